@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench lock
+
+demo: .venv/ready
+	$(BIN)/python demo/customers.py
+	$(BIN)/sqlpipe run daily_customers
+	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
+
+test: lint
+	$(BIN)/pytest -n auto
+
+lint: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. The lock holds for every platform and for Python 3.11 and later.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras pyproject.toml -o requirements.lock
+
+.venv/ready: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+.venv/dev-ready: .venv/ready
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,excel,delta,avro]'
+	touch $@
