@@ -1,0 +1,1 @@
+"""Frozen types, protocols and errors: the vocabulary that every other layer shares."""

@@ -1,0 +1,91 @@
+"""How running work is stopped, and how it speaks up."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from sqlpipe.spec.errors import Cancelled, SqlpipeError
+
+_REPEAT_SECONDS = 0.05
+
+
+class Control:
+    """Given to each attempt of a step. Stopping it stops everything started under it."""
+
+    def __init__(self, notice: Callable[[str], None] = lambda _: None) -> None:
+        self.notice = notice
+        self.rows = 0
+        """Rows moved, or items done, so far: for the progress view."""
+        self.total: int | None = None
+        self.reason: SqlpipeError | None = None
+        self._stoppers: list[Callable[[], object]] = []
+        self._lock = threading.RLock()
+
+    def stop(self, reason: SqlpipeError) -> None:
+        with self._lock:
+            if self.reason is None:
+                self.reason = reason
+                threading.Thread(target=self._insist, daemon=True).start()
+
+    def _insist(self) -> None:
+        # An interrupt that lands between two statements is lost, so it is repeated until the work lets go.
+        while self._stoppers:
+            with self._lock:
+                for stopper in self._stoppers:
+                    with suppress(Exception):
+                        stopper()
+            time.sleep(_REPEAT_SECONDS)
+
+    def check(self) -> None:
+        if self.reason is not None:
+            raise self.reason
+
+    @contextmanager
+    def stoppable(self, stopper: Callable[[], object]) -> Iterator[None]:
+        """Calls `stopper`, from another thread, if a stop comes while the block runs."""
+        with self._lock:
+            self.check()
+            self._stoppers.append(stopper)
+        try:
+            yield
+        except Exception:
+            self.check()
+            raise
+        finally:
+            with self._lock:
+                self._stoppers.remove(stopper)
+
+    @contextmanager
+    def child(self, notice: Callable[[str], None], timeout: float | None = None) -> Iterator["Control"]:
+        child = Control(notice)
+        timer = None
+        if timeout is not None:
+            expiry = SqlpipeError(f"timed out after {timeout:g} s")
+            timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), child.stop, [expiry])
+            timer.daemon = True
+            timer.start()
+        try:
+            with self.stoppable(lambda: child.stop(Cancelled(self.reason.message if self.reason else "cancelled"))):
+                yield child
+        finally:
+            if timer:
+                timer.cancel()
+
+    def sleep(self, seconds: float) -> None:
+        woken = threading.Event()
+        with self.stoppable(woken.set):
+            woken.wait(min(seconds, threading.TIMEOUT_MAX))
+        self.check()
+
+    def acquire(self, attempt: Callable[[], str | None], timeout: float | None = None, hint: str = "") -> None:
+        """Repeats `attempt` until it returns None. Any other answer says what stands in the way."""
+        started, announced = time.monotonic(), False
+        while (obstacle := attempt()) is not None:
+            waited = time.monotonic() - started
+            if timeout is not None and waited >= timeout:
+                raise SqlpipeError(f"{obstacle}; gave up after {timeout:g} s", hint=hint)
+            if waited > 0.1 and not announced:
+                self.notice(f"waiting: {obstacle}")
+                announced = True
+            self.sleep(min(0.002 + waited / 10, 0.2))

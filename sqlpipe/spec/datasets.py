@@ -1,0 +1,78 @@
+"""A dataset: files, a table or a query, on some connection."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, NonNegativeInt, model_validator
+
+from sqlpipe.spec.base import Keys, Names, Spec, Text, as_text
+from sqlpipe.spec.expressions import Leaf, PathText, SqlText
+
+TARGET = "target"
+"""The name of the connection that is the target itself."""
+
+
+def _as_path(value: Any) -> Any:
+    return PathText(text) if isinstance(text := as_text(value), str) else value
+
+
+def _as_sql(value: Any) -> Any:
+    return SqlText(value) if isinstance(value, str) else value
+
+
+PathField = Annotated[PathText | None, BeforeValidator(_as_path), Leaf.PATH]
+SqlField = Annotated[SqlText | None, BeforeValidator(_as_sql), Leaf.SQL]
+
+
+class FileOptions(Spec):
+    """How a file is laid out."""
+
+    format: Text | None = None
+    delimiter: Text | None = None
+    header: bool = True
+    date_format: Text | None = None
+
+
+class Dataset(FileOptions):
+    unsupported_keys: ClassVar[Keys] = (
+        "encoding",
+        "decimal",
+        "sheet",
+        "partition_by",
+        "records",
+        "paging",
+        "cursor_param",
+    )
+
+    description: Text = ""
+    connection: Text | None = None
+    path: PathField = None
+    archive: PathField = None
+    table: Text | None = None
+    query: SqlField = None
+    columns: dict[Text, Text] = {}
+    select: Names = ()
+    sample: NonNegativeInt | None = None
+    schema_drift: Literal["allow", "fail"] = "allow"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(place is not None for place in (self.path, self.table, self.query)) != 1:
+            raise ValueError("a dataset needs exactly one of 'path', 'table' and 'query'")
+        if self.path is None and (stray := self.model_fields_set & {"archive", *FileOptions.model_fields}):
+            raise ValueError(f"'{min(stray)}' applies to files, and this dataset has no 'path'")
+        if self.schema_drift == "fail" and not self.columns:
+            raise ValueError("'schema_drift: fail' needs 'columns' to compare with")
+        return self
+
+    @property
+    def label(self) -> str:
+        where = self.path.text if self.path else self.table or "a query"
+        return f"{self.connection}:{where}" if self.connection else where
+
+    def __repr__(self) -> str:
+        """Whatever decides which rows and columns are read."""
+        return repr({key: getattr(self, key) for key in sorted(self.model_fields_set - {"description"})})
+
+
+DatasetField = Annotated[Dataset, Leaf.DATASET]
+OptionalDataset = Annotated[Dataset | None, Leaf.DATASET]

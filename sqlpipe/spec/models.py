@@ -1,0 +1,140 @@
+"""The nodes of a project's graph: models, seeds, sources and tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sqlpipe.spec.base import Keys, Spec, Text, Texts
+from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, PathField
+from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.tables import Table
+from sqlpipe.spec.writes import Mode, SchemaChange, Write, WriteOptions
+
+Kind = Literal["model", "seed", "source", "test"]
+_HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "grants", "database", "quoting", "persist_docs")
+_LABELS = ("docs", "meta", "group", "access", "description")
+
+
+class NodeConfig(Spec):
+    inert_keys: ClassVar[Keys] = _LABELS
+
+    enabled: bool = True
+    tags: Texts = ()
+
+
+class StoredConfig(NodeConfig):
+    custom_schema: Text | None = Field(default=None, alias="schema")
+    alias: Text | None = None
+    full_refresh: bool | None = None
+
+
+class ModelConfig(StoredConfig, WriteOptions, FileOptions):
+    unsupported_keys: ClassVar[Keys] = (
+        *_HOOKS,
+        "contract",
+        "sql_header",
+        "indexes",
+        "engine",
+        "options",
+        "partition_by",
+    )
+    unsupported_keys += ("incremental_predicates", "merge_update_columns", "merge_exclude_columns", "event_time")
+
+    materialized: Literal["view", "table", "incremental", "ephemeral", "external"] = "view"
+    location: PathField = None
+    connection: Text | None = None
+    incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
+    on_schema_change: SchemaChange | None = None
+    allow_empty: bool = False
+
+    @model_validator(mode="after")
+    def _check_materialization(self) -> Self:
+        native = self.model_fields_set & {"cursor", "page_size", "latest_by", "replace_by", "deletes"}
+        if native and self.materialized not in ("incremental", "external"):
+            raise ValueError(f"'{min(native)}' needs materialized='incremental', and this is a {self.materialized}")
+        for_files = self.model_fields_set & {"location", "connection", *FileOptions.model_fields}
+        if for_files and self.materialized != "external" and not (self.materialized == "incremental" and self.location):
+            raise ValueError(f"'{min(for_files)}' needs materialized='external', and this is a {self.materialized}")
+        return self
+
+
+class SeedConfig(StoredConfig):
+    unsupported_keys: ClassVar[Keys] = _HOOKS
+    inert_keys: ClassVar[Keys] = (*_LABELS, "quote_columns")
+
+    column_types: dict[Text, Text] = {}
+    delimiter: Text | None = None
+    date_format: Text | None = None
+
+
+class TestConfig(NodeConfig):
+    unsupported_keys: ClassVar[Keys] = (
+        "error_if",
+        "warn_if",
+        "fail_calc",
+        "limit",
+        "store_failures",
+        "store_failures_as",
+        "schema",
+    )
+
+    severity: Annotated[Literal["error", "warn"], BeforeValidator(lambda value: str(value).lower())] = "error"
+    where: Text | None = None
+
+
+class CopySource(WriteOptions):
+    """What to copy, and how: the settings that a `copy` activity and a row of `copies` share."""
+
+    unsupported_keys: ClassVar[Keys] = ("rejects",)
+
+    source: DatasetField = Field(alias="from")
+    mode: Mode | None = None
+    mapping: dict[Text, Text] = {}
+    add: dict[Text, Any] = {}
+    allow_empty: bool = False
+
+    def as_write(self, full_refresh: bool = False, default: Mode | None = None) -> Write:
+        mode = self.mode or ("merge" if self.unique_key or self.replace_by else default)
+        if mode is None:
+            hint = "Say 'mode: append' or 'mode: replace', or give a 'unique_key' to merge by."
+            raise SqlpipeError("'mode' is required without a 'unique_key' or 'replace_by'", hint=hint)
+        return self.write(mode, allow_empty=self.allow_empty, full_refresh=full_refresh)
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Where a model places the watermark filter by hand."""
+
+    column: str
+
+
+class Renderer(Protocol):
+    def __call__(
+        self, *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
+    ) -> SqlText:
+        """The node's SELECT. `stand_ins` replace refs by name; `timeless` stops the clock, for a fingerprint."""
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    kind: Kind
+    place: Place
+    tags: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()
+    materialized: str = ""
+    description: str = ""
+    table: Table | None = None
+    elsewhere: Dataset | None = None
+    """Where the rows go, if not into `table`: files, or a table on another connection."""
+    write: Write | None = None
+    render: Renderer | None = None
+    copy: CopySource | None = None
+    """What a seed or a row of `copies` reads, in place of a SELECT."""
+    full_refresh: bool | None = None
+    warns: bool = False
+    datasets: tuple[str, ...] = ()
+    missing_vars: Mapping[str, Place] = field(default_factory=dict)

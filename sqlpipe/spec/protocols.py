@@ -1,0 +1,37 @@
+"""What the runner needs from a front end."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Place
+from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.pipelines import Pipeline
+
+
+@dataclass(frozen=True)
+class ConnectionEntry:
+    """A connection as a profile gives it. Its own module knows which settings it takes."""
+
+    name: str
+    type: str
+    settings: Callable[[], Mapping[str, Any]]
+    """Called when the connection is first needed, so that an unused one needs no environment variables."""
+    place: Place | None = None
+
+
+class Catalog(Protocol):
+    """A project's models, datasets and pipelines, by name."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def graph(self, passed: Mapping[str, Any] | None = None, parameters: Mapping[str, Any] | None = None) -> Graph:
+        """The nodes, under the vars that a pipeline passes, which never become SQL, and that pipeline's parameters."""
+
+    def pipeline(self, name: str) -> Pipeline: ...
+
+    def fixed_datasets(self) -> Mapping[str, Dataset]:
+        """The datasets that need no parameter."""

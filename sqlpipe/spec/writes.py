@@ -1,0 +1,63 @@
+"""How rows are written: the settings that models and copies share."""
+
+from typing import Literal, Self
+
+from pydantic import PositiveInt, model_validator
+
+from sqlpipe.spec.base import Names, Seconds, Spec, Text
+
+Mode = Literal["append", "replace", "merge"]
+SchemaChange = Literal["grow", "ignore", "fail", "append_new_columns", "sync_all_columns"]
+AUTO_KEY = ("auto",)
+
+
+class WriteOptions(Spec):
+    unique_key: Names = ()
+    latest_by: Names = ()
+    replace_by: Names = ()
+    cursor: Text | None = None
+    lookback: Seconds = 3600
+    page_size: PositiveInt | None = None
+    deletes: Literal["remove", "mark"] | None = None
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        for name in ("latest_by", "deletes"):
+            if getattr(self, name) and not self.unique_key:
+                raise ValueError(f"'{name}' needs a 'unique_key'")
+        if self.replace_by and self.unique_key:
+            raise ValueError("'replace_by' groups rows and 'unique_key' names one row; keep one of them")
+        if "lookback" in self.model_fields_set and not self.cursor:
+            raise ValueError("'lookback' needs a 'cursor'")
+        if self.page_size and not (self.cursor or self.unique_key):
+            raise ValueError("'page_size' needs a 'cursor' or a 'unique_key' to order the pages by")
+        return self
+
+    def write(self, mode: Mode, **policy: object) -> "Write":
+        given = {name: getattr(self, name) for name in self.model_fields_set & WriteOptions.model_fields.keys()}
+        return Write.parse({**given, "mode": mode, **policy})
+
+
+class Write(WriteOptions):
+    """The options, and the policy that a front end sets. The defaults are the native ones."""
+
+    mode: Mode
+    full_refresh: bool = False
+    allow_empty: bool = False
+    schema_change: SchemaChange = "grow"
+    null_keys_match: bool = True
+    owns_table: bool = False
+    """The table is sqlpipe's own, as a model's is, so a replacement need not look for what hangs on it."""
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> Self:
+        if self.mode == "merge" and not (self.unique_key or self.replace_by):
+            raise ValueError("a merge needs a 'unique_key' or 'replace_by'")
+        if self.mode == "append" and self.unique_key:
+            raise ValueError("an append would repeat a 'unique_key'; merge, or leave the key out")
+        for name in ("replace_by", "deletes"):
+            if self.mode != "merge" and getattr(self, name):
+                raise ValueError(f"'{name}' belongs to a merge, not to '{self.mode}'")
+        if self.mode == "replace" and self.cursor:
+            raise ValueError("'replace' reads everything each time, so it takes no 'cursor'")
+        return self

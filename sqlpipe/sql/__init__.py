@@ -1,0 +1,1 @@
+"""SQL as text: templates, values, and the statements of the write path."""

@@ -1,0 +1,62 @@
+"""Tells code from quoted text and comments, which is all that placing a value needs.
+
+A full tokenizer would add a tenth of a second to the start of every run.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+Kind = Literal["code", "string", "escape_string", "dollar_string", "name", "comment"]
+
+_STANDARD = r"""(?P<string>'[^']*(?:''[^']*)*'?)|(?P<name>"[^"]*(?:""[^"]*)*"?{names})|(?P<comment>--[^\r\n]*|/\*)"""
+_POSTGRES = (
+    r"(?P<escape_string>(?<![\w$])[eE]'(?:[^'\\]+|\\.|'')*+'?)"
+    r"|(?P<dollar_string>(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z))|"
+) + _STANDARD.format(names="")
+_PATTERNS = {
+    "duckdb": _POSTGRES,
+    "postgres": _POSTGRES,
+    "sqlite": _STANDARD.format(names=r"|\[[^\]]*\]?|`[^`]*`?"),
+}
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+class Span(NamedTuple):
+    kind: Kind
+    start: int
+    end: int
+
+
+def spans(sql: str, dialect: str) -> Iterator[Span]:
+    pattern, position = re.compile(_PATTERNS[dialect], re.DOTALL), 0
+    while match := pattern.search(sql, position):
+        yield Span("code", position, match.start())
+        position = _comment_end(sql, match.end(), dialect != "sqlite") if match[0] == "/*" else match.end()
+        yield Span(match.lastgroup, match.start(), position)  # type: ignore[arg-type]
+    yield Span("code", position, len(sql))
+
+
+def _comment_end(sql: str, start: int, nests: bool) -> int:
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(sql, start):
+        depth += nests if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return len(sql)
+
+
+def code_only(sql: str, dialect: str) -> str:
+    """The text with comments blanked and quoted text filled in, so that positions hold."""
+    fill = {"comment": " "}
+    return "".join(
+        sql[start:end] if kind == "code" else fill.get(kind, "'") * (end - start)
+        for kind, start, end in spans(sql, dialect)
+    )
+
+
+def split_statements(sql: str, dialect: str) -> list[str]:
+    if ";" not in sql:
+        return [sql]
+    pieces = re.finditer(r"[^;]+", code_only(sql, dialect))
+    return [sql[piece.start() : piece.end()] for piece in pieces if piece[0].strip()]

@@ -1,0 +1,22 @@
+"""Small builders of portable SQL."""
+
+from collections.abc import Iterable
+
+from sqlpipe.spec.tables import Column
+
+
+def names(columns: Iterable[Column], alias: str = "") -> str:
+    return ", ".join(f"{alias}.{column.sql}" if alias else column.sql for column in columns)
+
+
+def subquery(sql: str, alias: str = "q") -> str:
+    # On lines of its own, so that a closing comment ends and line numbers can be traced.
+    return f"(\n{sql}\n) AS {alias}"
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    return f"({' OR '.join(conditions) or 'FALSE'})"
+
+
+def all_of(conditions: Iterable[str]) -> str:
+    return " AND ".join(conditions) or "TRUE"

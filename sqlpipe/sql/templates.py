@@ -1,0 +1,242 @@
+"""Jinja templates as expressions: of settings, SQL, paths, URLs, models and macros."""
+
+import glob
+import re
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from traceback import walk_stack, walk_tb
+from types import TracebackType
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.runtime import Macro
+
+from sqlpipe.spec.errors import Place, SqlpipeError, nearest
+from sqlpipe.spec.expressions import Expression, Origin, PathText, Reference, Scope, SqlText, Value
+from sqlpipe.sql import jinja
+from sqlpipe.sql.values import plain_text
+
+_RESULT = "result"
+_SYNTAX_HINT = "Check that each {{ }}, {% %}, quote and bracket is closed. Put literal braces in {% raw %}."
+
+
+def has_jinja(text: str) -> bool:
+    return "{{" in text or "{%" in text or "{#" in text
+
+
+class Template(Expression):
+    """A setting. One that is a single `{{ }}` keeps its value's type."""
+
+    environment: jinja2.Environment = jinja.SETTINGS
+
+    def __init__(self, source: str, place: Place, functions: Mapping[str, Any]) -> None:
+        self.source, self.place, self.functions = source, place, functions
+        with _Explained(self):
+            self._tree = self.environment.parse(source)
+            for node in self._tree.find_all(nodes.Filter) if "|" in source else ():
+                if node.name not in self.environment.filters:
+                    hint = nearest(node.name, self.environment.filters)
+                    raise SqlpipeError(f"unknown filter '{node.name}'", place.within_text(node.lineno), hint)
+
+    @cached_property
+    def lone_expression(self) -> nodes.Expr | None:
+        match self._tree.body:
+            case [nodes.Output(nodes=parts)]:
+                if isinstance(parts[-1], nodes.TemplateData) and parts[-1].data == "\n":
+                    parts = parts[:-1]
+                if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData):
+                    return parts[0]
+        return None
+
+    def _compile(self, tree: nodes.Template) -> jinja2.Template:
+        template = self.environment.from_string(tree)
+        template.root_render_func.__globals__["__place__"] = self.place
+        return template
+
+    @cached_property
+    def _printer(self) -> jinja2.Template:
+        return self._compile(self._tree)
+
+    @cached_property
+    def _calculator(self) -> jinja2.Template:
+        assignment = nodes.Assign(nodes.Name(_RESULT, "store"), self.lone_expression, lineno=1)
+        return self._compile(nodes.Template([assignment], lineno=1).set_environment(self.environment))  # type: ignore[arg-type]
+
+    def _print(self) -> str:
+        return "".join(self._printer.root_render_func(self._printer.new_context(self.environment.globals, shared=True)))
+
+    def _parts(self, scope: Scope, *, has_data: bool = True) -> list[str | Value]:
+        with jinja.rendering(ChainMap(scope, self.functions), has_data=has_data) as rendering, _Explained(self):  # type: ignore[arg-type]
+            return rendering.parts(self._print())
+
+    def evaluate(self, scope: Scope) -> Any:
+        if self.lone_expression is None:
+            return "".join(part if isinstance(part, str) else plain_text(part.value) for part in self._parts(scope))
+        with jinja.rendering(ChainMap(scope, self.functions), has_data=True) as rendering, _Explained(self):  # type: ignore[arg-type]
+            context = self._calculator.new_context(self.environment.globals, shared=True)
+            list(self._calculator.root_render_func(context))
+            return rendering.plain(context.vars[_RESULT])
+
+    def references(self) -> Iterator[Reference]:
+        with _Explained(self):
+            free = meta.find_undeclared_variables(self._tree)
+        for node in self._tree.find_all((nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call)):
+            member: Any = None
+            detail: Any = None
+            match node:
+                case nodes.Getattr(node=nodes.Getattr(node=nodes.Name(name=root), attr=member), attr=detail) if (
+                    root in free
+                ):
+                    pass
+                case nodes.Name(name=root) if root in free and root not in self.functions:
+                    pass
+                case nodes.Getattr(node=nodes.Name(name=root), attr=member) if root in free and not hasattr(
+                    dict, member
+                ):
+                    pass
+                case nodes.Getitem(node=nodes.Name(name=root), arg=nodes.Const(value=member)) if root in free:
+                    pass
+                case nodes.Call(node=nodes.Name(name="ref" | "dataset" as root), args=[nodes.Const(value=member)]):
+                    pass
+                case nodes.Call(
+                    node=nodes.Name(name="source" as root), args=[nodes.Const(value=member), nodes.Const(value=detail)]
+                ):
+                    pass
+                case _:
+                    continue
+            if isinstance(member, str | None):
+                yield Reference(root, member, self.place.within_text(node.lineno), detail)
+
+
+class SqlTemplate(Template):
+    """An activity's SQL, or a dataset's query: whatever it prints is a value."""
+
+    @cached_property
+    def _printer(self) -> jinja2.Template:
+        # Text that the author hands to a macro is the author's own SQL, as it is in a model.
+        tree = self.environment.parse(self.source)
+        for call in tree.find_all(nodes.Call):
+            if isinstance(call.node, nodes.Name) and isinstance(self.functions.get(call.node.name), Macro):
+                call.args = [_trusted(argument) for argument in call.args]
+                for keyword in call.kwargs:
+                    keyword.value = _trusted(keyword.value)
+        return self._compile(tree)
+
+    def evaluate(self, scope: Scope) -> SqlText:
+        return SqlText(*self._parts(scope), origins=(Origin(self.source, self.place),))
+
+
+def _trusted(node: nodes.Expr) -> nodes.Expr:
+    if isinstance(node, nodes.List):
+        node.items = [_trusted(item) for item in node.items]
+    if isinstance(node, nodes.Const) and isinstance(node.value, str):
+        return nodes.Filter(node, "sql", [], [], None, None, lineno=node.lineno)
+    return node
+
+
+class PathTemplate(Template):
+    def evaluate(self, scope: Scope) -> PathText | None:
+        parts = self._parts(scope)
+        if Value(None) in parts and len(parts) > 1:
+            raise SqlpipeError("a value in this path is null", self.place)
+        text = _join(parts, str)
+        return PathText(text, _join(parts, glob.escape)) if text else None
+
+
+class UrlTemplate(Template):
+    """Values are percent-encoded, except one that begins the URL."""
+
+    def evaluate(self, scope: Scope) -> str:
+        parts = self._parts(scope)
+        return _join(parts[:1], str) + _join(parts[1:], lambda text: quote(text, safe=":"))
+
+
+def _join(parts: list[str | Value], escape: Callable[[str], str]) -> str:
+    return "".join(part if isinstance(part, str) else escape(plain_text(part.value)) for part in parts)
+
+
+class ModelTemplate(Template):
+    """A model, a test or a file of macros: it prints text as SQL, as dbt does."""
+
+    environment = jinja.MODELS
+
+    def evaluate(self, scope: Scope, *, has_data: bool = False) -> SqlText:
+        return SqlText(*self._parts(scope, has_data=has_data), origins=(Origin(self.source, self.place),))
+
+    @cached_property
+    def _plain_calls(self) -> list[str | tuple[nodes.Call, str, list[Any], dict[str, Any]]] | None:
+        """Most models are text and calls with constant arguments. Running those directly saves compiling them."""
+        steps: list[str | tuple[nodes.Call, str, list[Any], dict[str, Any]]] = []
+        for node in (part for output in self._tree.body for part in getattr(output, "nodes", [output])):
+            match node:
+                case nodes.TemplateData(data=text):
+                    steps.append(text)
+                case nodes.Call(node=nodes.Name(name=name), args=args, kwargs=kwargs, dyn_args=None, dyn_kwargs=None):
+                    try:
+                        keywords = {keyword.key: keyword.value.as_const() for keyword in kwargs}
+                        steps.append((node, name, [argument.as_const() for argument in args], keywords))
+                    except nodes.Impossible:
+                        return None
+                case _:
+                    return None
+        return steps
+
+    def _print(self) -> str:
+        names, steps = jinja.current().names, self._plain_calls
+        if steps is None or any(step[1] not in names for step in steps if not isinstance(step, str)):
+            return super()._print()
+        printed = []
+        for step in steps:
+            if not isinstance(step, str):
+                node, name, args, kwargs = step
+                jinja.current().line = node.lineno
+                step = str(jinja.print_in_model(jinja.call(names[name], *args, **kwargs)))
+            printed.append(step)
+        return "".join(printed)
+
+    def macros(self) -> dict[str, Macro]:
+        with jinja.rendering(self.functions, has_data=False), _Explained(self):
+            module = self._printer.make_module()
+        return {name: macro for name, macro in vars(module).items() if isinstance(macro, Macro)}
+
+
+def calling_place(default: Place) -> Place:
+    """The line of the template that called the function now running."""
+    return next(_template_places(walk_stack(sys._getframe())), default.within_text(jinja.current().line))
+
+
+def _template_places(frames: Iterator[tuple[Any, int]]) -> Iterator[Place]:
+    for frame, line in frames:
+        if place := frame.f_globals.get("__place__"):
+            yield place.within_text(frame.f_globals["__jinja_template__"].get_corresponding_lineno(line))
+
+
+class _Explained:
+    """Turns whatever goes wrong in a template into an error with its file and line."""
+
+    def __init__(self, template: Template) -> None:
+        self.template = template
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if not isinstance(error, Exception):
+            return
+        if isinstance(error, jinja2.TemplateSyntaxError):
+            place = self.template.place.within_text(error.lineno)
+            raise SqlpipeError(f"Jinja: {error.message}", place, _SYNTAX_HINT) from error
+        line = jinja.current_line()
+        place = [self.template.place.within_text(line), *_template_places(walk_tb(trace))][-1]
+        if isinstance(error, SqlpipeError):
+            error.place = error.place or place
+            return
+        if isinstance(error, RecursionError):
+            raise SqlpipeError("the template nests too deeply", place, "Look for a macro that calls itself.") from None
+        undefined = re.fullmatch(r"'(\w+)' is undefined", str(error))
+        hint = nearest(undefined[1], jinja.current().names) if undefined else ""
+        message = str(error) if isinstance(error, jinja2.UndefinedError) else f"{type(error).__name__}: {error}"
+        raise SqlpipeError(message, place, hint) from error

@@ -1,0 +1,143 @@
+"""Puts values into SQL, so that each stays a value."""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlpipe.spec.base import as_text
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import Identifiers, SqlText, Unknown, Value
+from sqlpipe.spec.models import NewRows
+from sqlpipe.spec.tables import quote
+from sqlpipe.sql.json import dumps
+from sqlpipe.sql.lexer import Kind, spans
+
+Expander = Callable[[Dataset | NewRows], str]
+_AFTER_IN = re.compile(r"\bin\s*(\(\s*)?$", re.IGNORECASE)
+_AFTER_TYPE = re.compile(r"\b(date|time|timestamp|timestamptz)\s+$", re.IGNORECASE)
+
+
+def plain_text(value: Any) -> str:
+    """A value as it reads inside text."""
+    if isinstance(value, Mapping) or is_list(value):
+        return dumps(value)
+    if isinstance(value, dt.timedelta):
+        return f"{value.days} days {value.seconds}.{value.microseconds:06} seconds"
+    return "" if value is None else str.__str__(str(as_text(value)))
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def string(text: str) -> str:
+    if "\0" in text:
+        raise SqlpipeError("text with a NUL character cannot be written into SQL")
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literal(value: Any, dialect: str = "duckdb") -> str:
+    match value:
+        case None:
+            return "NULL"
+        case Unknown():
+            return repr(value)
+        case str():
+            return string(value)
+        case bool():
+            return str(value).upper()
+        case int() | float() | Decimal():
+            return _number(value)
+        case bytes():
+            forms = {"duckdb": "from_hex('{}')", "postgres": "decode('{}', 'hex')", "sqlite": "X'{}'"}
+            return forms[dialect].format(value.hex())
+        case dt.date() | dt.time() | dt.timedelta():
+            return _temporal(value, dialect)
+        case Mapping() if value and dialect == "duckdb":
+            return "{" + ", ".join(f"{string(str(key))}: {literal(item)}" for key, item in value.items()) + "}"
+        case Sequence() if dialect != "sqlite":
+            items = ", ".join(literal(item, dialect) for item in value)
+            return f"[{items}]" if dialect == "duckdb" else f"ARRAY[{items}]" if items else "'{}'"
+    return string(plain_text(value))
+
+
+def _number(value: int | float | Decimal) -> str:
+    if not isinstance(value, int) and not math.isfinite(value):
+        return f"CAST('{value}' AS DOUBLE PRECISION)"
+    text = format(value, "f") if isinstance(value, Decimal) else str(value)
+    # Without parentheses, `1-{{ n }}` would begin a comment.
+    return f"({text})" if text.startswith("-") else text
+
+
+def _temporal(value: dt.date | dt.time | dt.timedelta, dialect: str) -> str:
+    text = string(value.isoformat(" ") if isinstance(value, dt.datetime) else plain_text(value))
+    if dialect == "sqlite":
+        return text
+    kinds = ((dt.datetime, "TIMESTAMP"), (dt.date, "DATE"), (dt.time, "TIME"), (dt.timedelta, "INTERVAL"))
+    name = next(name for kind, name in kinds if isinstance(value, kind))
+    return f"CAST({text} AS {name}{'TZ' if getattr(value, 'tzinfo', None) else ''})"
+
+
+def bind(text: SqlText, dialect: str, expand: Expander) -> str:
+    """Finished SQL: each value is a literal, or escaped text where it stands inside quotes."""
+    if not text.values:
+        return "".join(map(str, text.parts))
+    # One neutral character holds each value's place while the text around it is read.
+    skeleton = "".join("\0" if isinstance(part, Value) else part for part in text.parts)
+    pending, position, pieces = spans(skeleton, dialect), 0, list[str]()
+    span = next(pending)
+    for part in text.parts:
+        if isinstance(part, Value):
+            while span.end <= position:
+                span = next(pending)
+            before = skeleton[max(span.start, position - 80) : position]
+            if span.kind == "code":
+                pieces.append(_in_code(part.value, before, skeleton[position + 1 : position + 2], dialect, expand))
+            else:
+                pieces.append(_in_quotes(part.value, span.kind, skeleton[span.start], before))
+            position += 1
+        else:
+            pieces.append(part)
+            position += len(part)
+    return "".join(pieces)
+
+
+def _in_code(value: Any, before: str, after: str, dialect: str, expand: Expander) -> str:
+    if isinstance(value, Dataset | NewRows):
+        return expand(value)
+    if isinstance(value, Identifiers):
+        return ", ".join(map(quote, value.names))
+    if is_list(value) and (membership := _AFTER_IN.search(before)):
+        items = ", ".join(literal(item, dialect) for item in value) or "SELECT NULL WHERE FALSE"
+        return items if membership[1] else f"({items})"
+    if isinstance(value, dt.date | dt.time) and _AFTER_TYPE.search(before):
+        value = plain_text(value)
+    sql = literal(value, dialect)
+    if sql.isdigit() and not before.endswith("\0"):
+        return sql
+    # A space keeps a literal from fusing with its neighbour, as in E'...' or 'a''b'.
+    return " " * bool(re.search(r"[^\s(,=\[]$", before)) + sql + " " * (after == "'")
+
+
+def _in_quotes(value: Any, kind: Kind, opener: str, before: str) -> str:
+    if isinstance(value, Dataset | NewRows) and kind == "comment":
+        return ""
+    if kind == "comment":
+        raise SqlpipeError("a value stands in an SQL comment", hint="Remove it, or use a Jinja comment: {# ... #}")
+    if isinstance(value, Dataset | NewRows | Identifiers):
+        raise SqlpipeError("dataset(), new_rows() and | ident give SQL, so they cannot stand inside quotes")
+    if value is None:
+        raise SqlpipeError("a null value stands inside quotes", hint="Remove the quotes, and it becomes NULL.")
+    text = plain_text(value)
+    string(text)
+    if kind == "dollar_string" or opener in "[`" or (kind == "escape_string" and before.endswith("\\")):
+        if not re.fullmatch(r"[\w ]*", text):
+            raise SqlpipeError("this value cannot be escaped inside these quotes", hint="Use plain single quotes.")
+        return text
+    if kind == "name":
+        return text.replace('"', '""')
+    return (text.replace("\\", "\\\\") if kind == "escape_string" else text).replace("'", "''")
