@@ -1,0 +1,1 @@
+"""One module for each system that holds data, behind the interfaces of `base` and `session`."""

@@ -1,0 +1,338 @@
+"""DuckDB: a target, a connection, and the engine that reads files."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import duckdb
+from pydantic import Field
+
+from sqlpipe.connections import streams
+from sqlpipe.connections.base import Database
+from sqlpipe.connections.session import Query, Session, Stream, TableKind
+from sqlpipe.spec.base import Keys, Seconds, Spec, Text
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.sql.casts import exact_cast
+from sqlpipe.sql.statements import names, subquery
+from sqlpipe.sql.values import string
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MEMORY = ":memory:"
+BATCH_ROWS = 61_440
+_HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
+_LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
+# Keyed by file, because two projects in one process share one instance of it.
+_WRITERS: defaultdict[tuple[object, str], threading.Lock] = defaultdict(threading.Lock)
+_CACHES: defaultdict[object, dict[object, Any]] = defaultdict(dict)
+
+
+class DuckDBSettings(Spec):
+    unsupported_keys: ClassVar[Keys] = (
+        "extensions",
+        "attach",
+        "secrets",
+        "plugins",
+        "filesystems",
+        "external_root",
+        "database",
+    )
+    inert_keys: ClassVar[Keys] = ("keep_open",)
+
+    path: Text = MEMORY
+    default_schema: Text = Field(default="main", alias="schema")
+    settings: dict[Text, Text] = {}
+    lock_timeout: Seconds = 30
+
+
+class DuckDB(Database):
+    """The file admits one process at a time, so it is opened when a step needs it and released between uses."""
+
+    Settings = DuckDBSettings
+    settings: DuckDBSettings
+    dialect = "duckdb"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._root: duckdb.DuckDBPyConnection | None = None
+        self._users = 0
+        self._guard = threading.RLock()
+
+    @property
+    def address(self) -> str:
+        return f"duckdb:{self.settings.path}"
+
+    @property
+    def schema(self) -> str:
+        return self.settings.default_schema
+
+    @cached_property
+    def file(self) -> Path | None:
+        return None if self.settings.path == MEMORY else (self.folder / Path(self.settings.path).expanduser()).resolve()
+
+    @property
+    def cache(self) -> dict[object, Any]:
+        return _CACHES[self.file or id(self)]
+
+    def probe(self, control: Control) -> str:
+        with self.session(control) as session:
+            return f"DuckDB {session.fetch('SELECT version()')[0][0]} at {self.file or MEMORY}"
+
+    @contextmanager
+    def session(self, control: Control) -> Iterator["DuckDBSession"]:
+        cursors: list[duckdb.DuckDBPyConnection] = []
+        hint = "Close the other program, or raise 'lock_timeout' in profiles.yml."
+        control.acquire(lambda: self._join(cursors.append), self.settings.lock_timeout, hint)
+        try:
+            session = DuckDBSession(self, control, cursors[0])
+            if self.schema != "main":
+                with suppress(SqlError) if self.read_only else nullcontext():
+                    session.create_schema(Table("", self.schema))
+                    session.execute(f"SET search_path = {string(f'{quote(self.schema)},main')}")
+            yield session
+        finally:
+            cursors[0].close()
+            with self._guard:
+                self._users -= 1
+
+    def _join(self, receive: Callable[[duckdb.DuckDBPyConnection], None]) -> str | None:
+        with self._guard:
+            try:
+                self._root = self._root or self._open()
+            except (duckdb.Error, OSError) as error:
+                if "lock" not in str(error).lower() or not isinstance(error, duckdb.IOException):
+                    raise SqlpipeError(f"cannot open {self.settings.path}: {_explain(error, '').message}") from error
+                holder = _HOLDER.search(str(error))
+                return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
+            receive(self._root.cursor())
+            self._users += 1
+            return None
+
+    def _open(self) -> duckdb.DuckDBPyConnection:
+        file = self.file if self.file and (self.file.exists() or not self.read_only) else None
+        if file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+        if not file:
+            config["temp_directory"] = streams.spill_folder(self.folder)
+        root = duckdb.connect(file or MEMORY, read_only=bool(file) and self.read_only, config=config)
+        settings = {"TimeZone": "UTC", "file_search_path": str(self.folder)} | self.settings.settings
+        for name, value in settings.items():
+            root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
+        return root
+
+    def release(self) -> None:
+        if self.file:
+            self.close()
+
+    def close(self) -> None:
+        with self._guard:
+            if self._root and not self._users:
+                self._root.close()
+                self._root = None
+                self.cache.clear()
+
+    def create_schema(self, session: Session, table: Table) -> None:
+        with self._guard:
+            if table.schema not in (None, "main") and (table.database, table.schema) not in self.cache:
+                session.execute(f"CREATE SCHEMA IF NOT EXISTS {Table(table.schema or '', table.database)}")
+                self.cache[table.database, table.schema] = True
+
+
+def parse(sql: str) -> None:
+    try:
+        duckdb.extract_statements(sql)
+    except duckdb.Error as error:
+        raise _explain(error, sql) from error
+
+
+def _explain(error: Exception, sql: str) -> SqlError:
+    """The engine's message, less its quote of the statement, which may cut a secret in two."""
+    message, _, excerpt = str(error).partition("\n\nLINE ")
+    message = re.split(r"\n+Possible (?:fixes|Solution)|\n\n  file = ", message)[0] + "".join(
+        f"\nin {file}" for file in re.findall(r"\n  file = (.*)", message)
+    )
+    line = re.match(r"\d+", excerpt)
+    position = sum(len(text) + 1 for text in sql.split("\n")[: int(line[0]) - 1]) if line else None
+    return SqlError(re.sub(r"\n+", "\n  ", message.strip()), sql, position)
+
+
+class DuckDBSession(Session):
+    database: DuckDB
+
+    def __init__(self, database: DuckDB, control: Control, cursor: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(database, control)
+        self.cursor = cursor
+
+    @contextmanager
+    def failures(self, sql: str) -> Iterator[None]:
+        with self.control.stoppable(self.cursor.interrupt):
+            try:
+                yield
+            except duckdb.Error as error:
+                raise _explain(error, sql) from error
+
+    def execute(self, sql: str) -> int:
+        with self.failures(sql):
+            result = self.cursor.execute(sql)
+            if [column[0] for column in result.description] == ["Count"]:
+                return int(next(iter(result.fetchone() or ()), 0))
+            return sum(map(len, iter(lambda: result.fetchmany(BATCH_ROWS), [])))
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        with self.failures(sql):
+            return self.cursor.execute(sql).fetchall()
+
+    @contextmanager
+    def run(self, sql: str) -> Iterator["pa.RecordBatchReader"]:
+        with self.failures(sql):
+            relation = self.cursor.sql(sql)
+            reader = (self.cursor.sql("SELECT NULL WHERE FALSE") if relation is None else relation).to_arrow_reader(
+                BATCH_ROWS
+            )
+
+        def batches() -> Iterator["pa.RecordBatch"]:
+            while True:
+                with self.failures(sql):
+                    try:
+                        batch = next(reader, None)
+                    except OSError as error:
+                        raise _explain(error, sql) from error
+                if batch is None:
+                    return
+                yield batch
+
+        yield streams.reader(reader.schema, batches())
+
+    @contextmanager
+    def read(self, sql: str, *, ordered: bool = False) -> Iterator[Stream]:
+        columns = self.describe(sql)
+        if lossy := [column.sql for column in columns if _LOSSY_IN_ARROW.search(column.type)]:
+            as_text = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in lossy)
+            sql = f"SELECT * REPLACE ({as_text}) FROM {subquery(sql)}"
+        with self.run(sql) as batches:
+            yield Stream(columns, batches)
+
+    @contextmanager
+    def scanning(self, stream: Stream) -> Iterator[str]:
+        """A SELECT of the stream's rows in their hub types, good for one statement."""
+        with streams.Scan(stream.batches, self.control) as scan:
+            self.cursor.register("_sqlpipe_stream", scan)
+            fields = ", ".join(f"CAST({column.sql} AS {column.type}) AS {column.sql}" for column in stream.columns)
+            try:
+                yield f"SELECT {fields} FROM _sqlpipe_stream AS stream({names(stream.columns)})"
+            finally:
+                with suppress(duckdb.Error):
+                    self.cursor.unregister("_sqlpipe_stream")
+
+    @contextmanager
+    def importing(self, query: Query) -> Iterator[str]:
+        """A SELECT here of a query's rows, wherever that runs, good for one statement."""
+        if query.session is self:
+            yield query.sql
+        else:
+            with query.session.read(query.sql) as stream, self.scanning(stream) as sql:
+                yield sql
+
+    def append(self, table: Table, stream: Stream) -> int:
+        with self.scanning(stream) as sql:
+            return self.insert(table, stream.columns, sql)
+
+    def describe(self, sql: str) -> Columns:
+        sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"
+        with self.failures(sql):
+            return tuple(Column(name, str(kind), str(kind)) for name, kind, *_ in self.cursor.execute(sql).description)
+
+    def columns(self, table: Table) -> Columns | None:
+        if self._in_transaction and not self.kind(table):
+            return None
+        try:
+            rows = self.fetch(f"SELECT name, type, dflt_value FROM pragma_table_info({string(str(table))})")
+        except SqlError as error:
+            if isinstance(error.__cause__, duckdb.CatalogException | duckdb.BinderException) and not self.kind(table):
+                return None
+            raise
+        return tuple(Column(name, kind, kind, has_default=default is not None) for name, kind, default in rows)
+
+    def kind(self, table: Table) -> TableKind | None:
+        rows = self.fetch(
+            f"SELECT 'table' FROM duckdb_tables() WHERE {_is(table)} "
+            f"UNION ALL SELECT 'view' FROM duckdb_views() WHERE {_is(table, 'view_name')}"
+        )
+        return rows[0][0] if rows else None
+
+    def tables(self, schema: str | None) -> list[Table]:
+        rows = self.fetch(
+            "SELECT table_name, schema_name FROM duckdb_tables() WHERE database_name = current_database() "
+            + (f"AND lower(schema_name) = lower({string(schema)}) " if schema else "")
+            + "ORDER BY 2, 1"
+        )
+        return [Table(*row) for row in rows]
+
+    def primary_key(self, table: Table) -> tuple[str, ...]:
+        sql = f"SELECT constraint_column_names FROM duckdb_constraints() WHERE {_is(table)}"
+        return tuple(name for (key,) in self.fetch(f"{sql} AND constraint_type = 'PRIMARY KEY'") for name in key)
+
+    def has_dependents(self, table: Table) -> bool:
+        # Views are bound when they are read, so they outlive a rebuild.
+        sql = " UNION ALL ".join(
+            f"SELECT 1 FROM duckdb_{what}() WHERE {_is(table)}" for what in ("constraints", "indexes")
+        )
+        return bool(self.fetch(sql)) or any(column.has_default for column in self.columns(table) or ())
+
+    @contextmanager
+    def lock(self, table: Table) -> Iterator[None]:
+        lock = _WRITERS[self.database.file or id(self.database), table.label.lower()]
+        self.control.acquire(lambda: None if lock.acquire(timeout=0.05) else f"another step is writing {table.label}")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def create_schema(self, table: Table) -> None:
+        self.database.create_schema(self, table)
+
+    def type_name(self, column: Column) -> str:
+        return column.type
+
+    def exact_cast(self, column: Column, type_name: str) -> str:
+        return exact_cast(column, type_name)
+
+    def rebuild(self, table: Table, sql: str, kind: TableKind) -> int:
+        """Replaces a table or view with one of either kind, as the first statement of a transaction."""
+        statement = f"CREATE OR REPLACE {kind.upper()} {table} AS\n{sql}"
+        try:
+            return self.execute(statement)
+        except SqlError as error:
+            # Asking the catalogue first would make a build of n models take n squared.
+            if "trying to replace with type" not in error.message:
+                raise
+        self.execute("ROLLBACK")
+        self.begin()
+        self.drop(table)
+        return self.execute(statement)
+
+    def replace_view(self, view: Table, sql: str) -> None:
+        self.rebuild(view, sql, "view")
+
+    def replace_in_place(self, table: Table, query: Query) -> int:
+        if query.session is not self and self.kind(table) == "view":
+            self.drop(table)
+        with self.importing(query) as sql:
+            return self.rebuild(table, sql, "table")
+
+
+def _is(table: Table, name_column: str = "table_name") -> str:
+    database = string(table.database) if table.database else "current_database()" if table.schema else "'temp'"
+    return (
+        f"lower({name_column}) = lower({string(table.name)}) AND lower(database_name) = lower({database}) "
+        f"AND lower(schema_name) = lower({string(table.schema or 'main')})"
+    )

@@ -1,0 +1,82 @@
+"""File formats. Each is a module with a `Format`, and a row in the table here."""
+
+import glob
+from abc import ABC, abstractmethod
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, ClassVar
+
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.registry import Registry
+from sqlpipe.sql.values import string
+
+if TYPE_CHECKING:
+    from sqlpipe.connections.session import Query, Session
+
+
+PART_SIZE = "32MB"
+
+
+class Format(ABC):
+    """Reads and writes one dataset's files, in a DuckDB session."""
+
+    extension: ClassVar[str]
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    @abstractmethod
+    def read(self, session: "Session", files: list[Path], pattern: str | None = None) -> "Query":
+        """The rows of these files. With `pattern`, SQL fit for a view, which also reads files that match later."""
+
+    @abstractmethod
+    def copy_options(self) -> str:
+        """The options of DuckDB's COPY that write this format."""
+
+    def write(self, session: "Session", sql: str, file: Path, *, in_parts: bool = False) -> int:
+        """Writes a SELECT to `file`, whatever that is called, and counts the rows.
+
+        With `in_parts`, `file` is a new folder, and gets files of a size that a merge can afford to rewrite.
+        """
+        options = [self.copy_options()]
+        options.append(f"FILE_SIZE_BYTES '{PART_SIZE}', FILE_EXTENSION 'staged'" if in_parts else "USE_TMP_FILE false")
+        if self.compression:
+            options.append(f"COMPRESSION {self.compression}")
+        return session.execute(f"COPY (\n{sql}\n) TO {string(str(file))} ({', '.join(options)})")
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(PurePath(self.dataset.path.text if self.dataset.path else "").suffix.lower())
+
+
+FORMATS: Registry[type[Format]] = Registry(
+    "format",
+    "sqlpipe.formats",
+    {
+        "csv": "sqlpipe.connections.formats.csv:Csv",
+        "tsv": "sqlpipe.connections.formats.csv:Tsv",
+        "json": "sqlpipe.connections.formats.json:Json",
+        "jsonl": "sqlpipe.connections.formats.json:JsonLines",
+        "ndjson": "sqlpipe.connections.formats.json:JsonLines",
+        "parquet": "sqlpipe.connections.formats.parquet:Parquet",
+    },
+    refused=("xlsx", "excel", "delta", "orc", "avro", "xml", "zip", "binary"),
+)
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+
+
+def of(dataset: Dataset) -> Format:
+    assert dataset.path is not None
+    name = dataset.format or ("parquet" if dataset.path.text.endswith("/") else None)
+    if name is None:
+        suffixes = [suffix for suffix in PurePath(dataset.path.text.lower()).suffixes if suffix not in _COMPRESSIONS]
+        name = suffixes[-1][1:] if suffixes else ""
+        if name not in FORMATS:
+            hint = f"Set 'format' to one of: {', '.join(FORMATS)}."
+            raise SqlpipeError(f"the name '{dataset.path.text}' does not tell its format", hint=hint)
+    return FORMATS.load(name.lower())(dataset)
+
+
+def file_list(files: list[Path], pattern: str | None = None) -> str:
+    """The first argument of a DuckDB reader, which takes each name as a glob."""
+    return string(pattern) if pattern else f"[{', '.join(string(glob.escape(str(file))) for file in files)}]"

@@ -1,0 +1,45 @@
+"""Locks between processes. The system frees them when their holder dies."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from sqlpipe.spec.control import Control
+
+
+def _take(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def hold(paths: Sequence[Path], control: Control, obstacle: str) -> Iterator[None]:
+    """Waits for any one of these lock files, saying which process stands in the way."""
+    paths[0].parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("a+")) for path in paths]
+
+        def attempt() -> str | None:
+            for file in files:
+                if _take(file, fcntl.LOCK_EX):
+                    file.truncate(0)
+                    print(os.getpid(), file=file, flush=True)
+                    return None
+            return f"{obstacle} (PID {paths[0].read_text().strip()})"
+
+        control.acquire(attempt)
+        yield
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open() as file:
+            return not _take(file, fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,103 @@
+"""A target's connections by name, each made when it is first needed."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlpipe.connections.base import Connection, Database
+from sqlpipe.connections.duckdb import DuckDB, DuckDBSettings
+from sqlpipe.connections.files import Files, FilesSettings
+from sqlpipe.connections.session import Session
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.datasets import TARGET
+from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.registry import Registry
+from sqlpipe.spec.secrets import Secrets
+
+CONNECTIONS: Registry[type[Connection]] = Registry(
+    "connection type",
+    "sqlpipe.connections",
+    {
+        "duckdb": "sqlpipe.connections.duckdb:DuckDB",
+        "files": "sqlpipe.connections.files:Files",
+    },
+    refused=("sqlserver", "spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),
+)
+
+
+class Connections:
+    def __init__(
+        self,
+        entries: Mapping[str, ConnectionEntry],
+        folder: Path,
+        secrets: Secrets,
+        dialect: str = "duckdb",
+        *,
+        read_only: bool = False,
+    ) -> None:
+        self.entries, self.folder, self.secrets, self.read_only = entries, folder, secrets, read_only
+        self.dialect = dialect
+        """The one that the project's SQL is written in."""
+        self.engine = DuckDB("", DuckDBSettings(), folder)
+        """Works on files, so that they need not hold the target."""
+        self._made: dict[str, Connection] = {"": Files("", FilesSettings(), folder)}
+        self._waiting = 0
+        self._guard = threading.Lock()
+
+    def __getitem__(self, name: str) -> Connection:
+        with self._guard:
+            if name not in self._made:
+                if (entry := self.entries.get(name)) is None:
+                    raise unknown("connection", name, self.entries)
+                kind = CONNECTIONS.load(entry.type, entry.place and entry.place / "type")
+                settings = kind.Settings.parse(entry.settings(), entry.place)
+                self._made[name] = kind(name, settings, self.folder, read_only=self.read_only)
+            return self._made[name]
+
+    def add(self, entry: ConnectionEntry) -> str:
+        """Adds a connection that no profile names."""
+        self.entries = {**self.entries, entry.name: entry}
+        return entry.name
+
+    def database(self, name: str | None = None) -> Database:
+        connection = self[name or TARGET]
+        if not isinstance(connection, Database):
+            raise SqlpipeError(f"connection '{name}' runs no SQL", hint="Give a 'path' in place of a table or query.")
+        return connection
+
+    def files(self, name: str | None) -> Files:
+        connection = self[name or ""]
+        if not isinstance(connection, Files):
+            raise SqlpipeError(f"connection '{name}' holds no files", hint="Give a 'table' in place of a path.")
+        return connection
+
+    @contextmanager
+    def session(self, database: Database, control: Control) -> Iterator[Session]:
+        try:
+            with database.session(control) as session:
+                yield session
+        finally:
+            if self._waiting:
+                database.release()
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """Around a wait on something else: other processes may use the databases meanwhile."""
+        with self._guard:
+            self._waiting += 1
+        try:
+            self.release()
+            yield
+        finally:
+            with self._guard:
+                self._waiting -= 1
+
+    def release(self) -> None:
+        for connection in list(self._made.values()):
+            connection.release()
+
+    def close(self) -> None:
+        for connection in (*self._made.values(), self.engine):
+            connection.close()

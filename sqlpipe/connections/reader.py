@@ -1,0 +1,172 @@
+"""Turns datasets, and SQL that names them, into queries that can run."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from sqlpipe.connections import formats, publishing
+from sqlpipe.connections.base import Database
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.datasets import TARGET, Dataset
+from sqlpipe.spec.errors import SqlpipeError, nearest, unsupported
+from sqlpipe.spec.expressions import SqlText, Unknown
+from sqlpipe.spec.models import NewRows
+from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
+from sqlpipe.sql.lexer import split_statements
+from sqlpipe.sql.locate import located
+from sqlpipe.sql.statements import names
+from sqlpipe.sql.values import bind, string
+
+_SPOOLS = itertools.count()
+
+
+class Reader(ExitStack):
+    """Holds the sessions and spools of one step, until its `with` block ends."""
+
+    def __init__(self, connections: Connections, control: Control) -> None:
+        super().__init__()
+        self.connections, self.control = connections, control
+
+    def session(self, database: Database, near: Session | None = None) -> Session:
+        """`near` if it is on that database, so that rows stay in the engine; otherwise a new session."""
+        if near and near.database is database:
+            return near
+        return self.enter_context(self.connections.session(database, self.control))
+
+    def engine(self, near: Session | None = None) -> DuckDBSession:
+        session = near if isinstance(near, DuckDBSession) else self.session(self.connections.engine)
+        assert isinstance(session, DuckDBSession)
+        return session
+
+    def dataset(self, dataset: Dataset, near: Session | None = None, *, lasting: bool = False) -> Query:
+        """A SELECT of the dataset. `lasting` SQL is for a view, and names nothing that ends with this step."""
+        if dataset.path:
+            files = self.connections.files(dataset.connection)
+            written = publishing.settle(files.locate(dataset.path), dataset.path.text.endswith("/"), self.control)
+            matches = files.require(dataset)
+            stored = dataset.model_copy(update={"columns": written | dataset.columns})
+            query = formats.of(stored).read(self.engine(near), matches.files, matches.pattern if lasting else None)
+            return self.shape(self.declare(query, written), dataset)
+        session = self.session(self.connections.database(dataset.connection), near)
+        if dataset.query:
+            return self.shape(Query(session, self.select(dataset.query, session, lasting=lasting)), dataset)
+        table = session.find(session.database.table(dataset.table or ""))
+        return self.shape(Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite"), dataset)
+
+    def shape(self, query: Query, dataset: Dataset) -> Query:
+        """Applies a dataset's `columns`, `schema_drift`, `select` and `sample`."""
+        if dataset.schema_drift == "fail":
+            declared = {name.lower() for name in dataset.columns}
+            if extra := [column.name for column in query.columns() if column.name.lower() not in declared]:
+                hint = "Add it to 'columns', or set 'schema_drift: allow'."
+                raise SqlpipeError(f"{dataset.label} has the undeclared column '{extra[0]}'", hint=hint)
+        query = self.declare(query, dataset.columns, dataset.label)
+        if dataset.select:
+            query = query.select(names(pick_columns(query.columns(), dataset.select, "select")))
+        return query if dataset.sample is None else query.select(rest=f"LIMIT {dataset.sample}")
+
+    def declare(self, query: Query, declared: dict[str, str], label: str = "") -> Query:
+        if not declared:
+            return query
+        columns = query.columns()
+        fields = {column.name: column.sql for column in columns}
+        for wanted in self._hub_types(declared, query.session):
+            if column := find_column(columns, wanted.name):
+                fields[column.name] = f"{query.session.exact_cast(column, wanted.type)} AS {wanted.sql}"
+            elif label:
+                raise SqlpipeError(f"{label} has no column '{wanted.name}'", hint=nearest(wanted.name, fields))
+        return query.select(", ".join(fields.values()))
+
+    def _hub_types(self, declared: dict[str, str], near: Session) -> Columns:
+        fields = ", ".join(f"CAST(NULL AS {_type_text(kind)}) AS {Table(name)}" for name, kind in declared.items())
+        return self.engine(near).describe(f"SELECT {fields}")
+
+    def script(
+        self,
+        text: SqlText,
+        session: Session,
+        *,
+        dialect: str | None = None,
+        lasting: bool = False,
+        new_rows: Callable[[str], str] | None = None,
+        remote: Callable[[Dataset, Query], Query] = lambda _, query: query,
+    ) -> list[str]:
+        """The statements of `text`, ready for `session`. `remote` may narrow what is fetched from elsewhere."""
+        relations: dict[str, str] = {}
+
+        def expand(value: Dataset | NewRows) -> str:
+            if isinstance(value, NewRows):
+                if not new_rows:
+                    raise SqlpipeError("new_rows() belongs in an incremental model that has a 'cursor'")
+                return new_rows(value.column)
+            if (key := repr(value)) not in relations:
+                relations[key] = self._relation(value, session, lasting, remote)
+            return relations[key]
+
+        # SQL for the target is in the project's dialect, and SQL for any other connection is in that one's own.
+        written = dialect or (self.connections.dialect if session.database.name == TARGET else session.dialect)
+        with located(text):
+            if written != session.dialect:
+                raise unsupported(f"running {written} SQL on {session.dialect}")
+            return split_statements(bind(text, session.dialect, expand), session.dialect)
+
+    def select(self, text: SqlText, session: Session, **options: object) -> str:
+        statements = self.script(text, session, **options)  # type: ignore[arg-type]
+        if len(statements) != 1:
+            with located(text):
+                raise SqlpipeError(f"expected one SELECT, and found {len(statements)} statements")
+        return statements[0]
+
+    def _relation(
+        self, dataset: Dataset, session: Session, lasting: bool, remote: Callable[[Dataset, Query], Query]
+    ) -> str:
+        if (
+            self.connections.read_only
+            and dataset.path
+            and not self.connections.files(dataset.connection).find(dataset).files
+        ):
+            return Unknown(f"rows of {dataset.label}")
+        query = self.dataset(dataset, session, lasting=lasting)
+        if query.session is session:
+            plain = query.sql.removeprefix("SELECT * FROM ")
+            return plain if dataset.table and plain.startswith('"') else f"(\n{query.sql}\n)"
+        if lasting:
+            hint = "Use materialized='table'."
+            raise SqlpipeError(f"a view cannot read {dataset.label}, which is on another system", hint=hint)
+        return self.spool(remote(dataset, query), session)
+
+    def spool(self, query: Query, session: Session) -> str:
+        """Brings rows from another system to where `session` can scan them as often as it likes."""
+        if self.connections.read_only:
+            nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in query.columns())
+            return f"(SELECT {nulls} /* rows from {query.session.database.address.partition(':')[0]} */)"
+        table = Table(f"_sqlpipe_spool_{next(_SPOOLS)}")
+        if isinstance(session, DuckDBSession):
+            # A database file of its own: a temporary table would stay in memory, and Parquet lacks some types.
+            folder = self.enter_context(tempfile.TemporaryDirectory(prefix="sqlpipe-"))
+            session.execute(f"ATTACH {string(f'{folder}/spool.duckdb')} AS {table}")
+            self.callback(_tidy, session, f"DETACH {table}")
+            table = Table("rows", "main", table.name)
+        else:
+            table = session.scratch(table.name, Table("", session.database.schema))
+            self.callback(_tidy, session, f"DROP TABLE IF EXISTS {table}")
+        session.receive(table, query)
+        return str(table)
+
+
+def _tidy(session: Session, sql: str) -> None:
+    with session.tidying():
+        session.execute(sql)
+
+
+def _type_text(text: str) -> str:
+    """A declared type. A decimal with no size would be DuckDB's DECIMAL(18,3)."""
+    if text.strip().lower() in ("decimal", "numeric"):
+        return "DECIMAL(38,9)"
+    if len(split_statements(f"{text};x", "duckdb")) != 2 or text.count("(") != text.count(")"):
+        raise SqlpipeError(f"'{text}' is not a type")
+    return text

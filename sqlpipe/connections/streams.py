@@ -1,0 +1,99 @@
+"""Arrow streams. pyarrow is imported only when rows really cross between systems."""
+
+import datetime as dt
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from sqlpipe.spec.control import Control
+from sqlpipe.sql.values import plain_text
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def reader(schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> "pa.RecordBatchReader":
+    import pyarrow as pa
+
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def rechunk(batches: "pa.RecordBatchReader", size: int) -> Iterator["pa.Table"]:
+    """The same rows in tables of exactly `size`, but for the last."""
+    import pyarrow as pa
+
+    waiting = pa.Table.from_batches([], batches.schema)
+    for batch in batches:
+        waiting = pa.Table.from_batches([*waiting.to_batches(), batch])
+        while waiting.num_rows >= size:
+            yield waiting.slice(0, size)
+            waiting = waiting.slice(size)
+    if waiting.num_rows:
+        yield waiting
+
+
+def python_rows(batch: "pa.RecordBatch") -> Iterator[tuple[Any, ...]]:
+    """Rows as Python values, for a lookup or the screen. What Python has no type for becomes text."""
+    return zip(*map(_python_values, batch.columns), strict=True)
+
+
+def _python_values(column: "pa.Array") -> list[Any]:
+    import pyarrow as pa
+
+    try:
+        values: list[Any] = column.to_pylist(maps_as_pydicts="lossy" if pa.types.is_nested(column.type) else None)
+    except (OverflowError, ValueError):
+        return [_python_value(column.slice(index, 1)) for index in range(len(column))]
+    return [_interval(span) if span else None for span in values] if pa.types.is_interval(column.type) else values
+
+
+def _python_value(cell: "pa.Array") -> Any:
+    import duckdb
+    import pyarrow as pa
+
+    try:
+        return cell.to_pylist()[0]
+    except (OverflowError, ValueError):
+        return duckdb.cursor().from_arrow(pa.table({"value": cell})).select("value::VARCHAR").fetchall()[0][0]
+
+
+def _interval(span: Any) -> dt.timedelta | str:
+    rest = dt.timedelta(span.days, microseconds=span.nanoseconds // 1000)
+    return f"{span.months} months {plain_text(rest)}" if span.months else rest
+
+
+def spill_folder(project: Path) -> str:
+    """Where an in-memory engine puts what outgrows memory. DuckDB makes and removes it."""
+    return str(project / f".sqlpipe-spill-{os.getpid()}-{os.urandom(4).hex()}")
+
+
+class Scan:
+    """Hands batches to native code, counting them. The source's own error survives the trip."""
+
+    def __init__(self, batches: "pa.RecordBatchReader", control: Control) -> None:
+        self._batches, self._control = batches, control
+        self._failure: Exception | None = None
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._batches.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return reader(self._batches.schema, self._counted()).__arrow_c_stream__(requested_schema)
+
+    def _counted(self) -> Iterator["pa.RecordBatch"]:
+        try:
+            for batch in self._batches:
+                self._control.check()
+                self._control.rows += batch.num_rows
+                yield batch
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._failure:
+            raise self._failure

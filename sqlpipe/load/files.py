@@ -1,0 +1,192 @@
+"""A file, or a folder of files, as a destination."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from sqlpipe.connections import formats, publishing
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
+from sqlpipe.load.state import State, digest
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Columns, Table
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql.statements import subquery
+from sqlpipe.sql.values import string
+
+_PART = re.compile(r"part-(\d+)\.\w+")
+_SCRATCH = count()
+
+
+class FileDestination(Destination):
+    """A changed row stays in its file, which is swapped whole, so a reader never meets a key twice."""
+
+    def __init__(self, reader: Reader, dataset: Dataset, near: Session | None = None) -> None:
+        assert dataset.path is not None
+        if dataset.path.is_glob:
+            raise SqlpipeError(f"cannot write to the pattern '{dataset.path.text}'", hint="Name a file or a folder/.")
+        self.reader, self.dataset, self.label = reader, dataset, dataset.label
+        self.session = self._engine = reader.engine(near)
+        self._files = reader.connections.files(dataset.connection)
+        self._format = formats.of(dataset)
+        self._path, self._is_folder = self._files.locate(dataset.path), dataset.path.text.endswith("/")
+        if self._path.exists() and self._path.is_dir() != self._is_folder:
+            raise SqlpipeError(f"{self._path} is {'not ' * self._is_folder}a folder", hint="A folder's path ends in /.")
+        self._sidecar = publishing.Sidecar(self._path, self._is_folder)
+        self._staging = self._sidecar.folder / "staged"
+        self._staged: dict[str, list[Path]] = {}
+        self._pages: Table | None = None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._sidecar.locked(self.reader.control):
+            self._record = self._sidecar.read()
+            if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
+                self._record = {"paging": self._record.get("paging", {})}
+            self._existing = self._files.match(self.dataset).files
+            self._published: Query | None = None
+            shutil.rmtree(self._staging, ignore_errors=True)
+            self._staging.mkdir()
+            try:
+                yield
+            finally:
+                self._discard([])
+                if self._pages:
+                    with self.session.tidying():
+                        self.session.execute(f"DETACH {self._pages.database}")
+                record = self._sidecar.read()
+                if "pending" not in record:
+                    shutil.rmtree(self._staging, ignore_errors=True)
+                if not record.get("paging"):
+                    for leftover in self._sidecar.folder.glob("pages*"):
+                        leftover.unlink()
+
+    def read_state(self, *, will_save: bool) -> State:
+        return State.decode(self._record)
+
+    def save_state(self, state: State) -> None:
+        self._record = {
+            key: self._record.get(key) for key in ("types", "stamp") if key in self._record
+        } | state.encode()
+        self._sidecar.save(self._record)
+
+    def _read(self, files: list[Path], types: dict[str, str]) -> Query:
+        stored = self.dataset.model_copy(update={"columns": types})
+        return self.reader.declare(formats.of(stored).read(self.session, files), types)
+
+    def _rows(self) -> Query:
+        self._published = self._published or self._read(self._existing, self._record.get("types", self.dataset.columns))
+        return self._published
+
+    def columns(self) -> Columns | None:
+        return self._rows().columns() if self._existing else None
+
+    @property
+    def relation(self) -> str:
+        return f"(\n{self._rows().sql}\n)"
+
+    def page_table(self, writer: str) -> Table:
+        if self._pages is None:
+            self._pages = Table(f"pages_{digest(writer)}", "main", f"_sqlpipe_pages_{next(_SCRATCH)}")
+            self.session.execute(
+                f"ATTACH {string(str(self._sidecar.folder / 'pages'))} AS {self._pages.database} (TYPE duckdb)"
+            )
+        return self._pages
+
+    def _write(self, sql: str, *, in_parts: bool = False) -> tuple[list[Path], int]:
+        place = self._staging / str(next(_SCRATCH))
+        rows = self._format.write(self.session, sql, place, in_parts=in_parts)
+        return sorted(place.iterdir(), key=lambda file: (len(file.name), file.name)) if in_parts else [place], rows
+
+    def stage(self, query: Query, write: Write, *, whole: bool) -> Stage:
+        if not whole:
+            table = Table(f"_sqlpipe_stage_{next(_SCRATCH)}")
+            return Stage(self.session, str(table), self.session.receive(table, query), query.inferred)
+        with self._engine.importing(query) as sql:
+            columns = self.session.describe(sql)
+            files, rows = self._write(sql, in_parts=self._is_folder)
+        relation = f"(\n{self._read(files, _types(columns)).sql}\n)"
+        self._staged[relation] = files
+        return Stage(self.session, relation, rows, query.inferred, known_columns=columns)
+
+    def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
+        if audit:
+            audit(self.session, f"({stage.select})")
+        files = self._staged.get(stage.relation) or self._write(stage.select, in_parts=self._is_folder)[0]
+        moves = dict(zip(files, self._new_names(0), strict=False))
+        stale = [file for file in self._existing if file not in moves.values()]
+        own = [file for file in stale if file.parent == self._path and _PART.fullmatch(file.name)]
+        if len(own) < len(stale):
+            self.reader.control.notice(f"{self.label} also holds {len(stale) - len(own)} files of others, which stay")
+        self._publish(state, stage.columns, moves, own)
+
+    def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
+        columns = change.reshape.of(self.columns() or ())
+        moves: dict[Path, Path] = {}
+        if self._is_folder:
+            for file in self._existing if change.reshape else self._touched(change):
+                moves |= self._rewrite(file, change, counts)
+            current = self._after(moves, columns)
+            blank = f"SELECT * FROM {current} AS t WHERE FALSE"
+            files, added = self._write(f"{blank} UNION ALL BY NAME {change.additions(current)}", in_parts=True)
+            numbers = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
+            moves |= dict(zip(files if added else [], self._new_names(max(numbers, default=-1) + 1), strict=False))
+            counts.rows_written += added
+        else:
+            moves = self._rewrite(self._path, change, counts)
+        if audit:
+            audit(self.session, self._after(moves, columns))
+        self._publish(state, columns, moves, [])
+
+    def _touched(self, change: Change) -> list[Path]:
+        """The files that hold a row to edit, found by halving so that a quiet run reads them only once."""
+
+        def search(files: list[Path]) -> list[Path]:
+            rows = subquery(self._read(files, _types(self.columns() or ())).sql, "t")
+            if not any(
+                self.session.fetch(f"SELECT 1 FROM {rows} WHERE {edit.condition} LIMIT 1") for edit in change.edits
+            ):
+                return []
+            half = len(files) // 2
+            return search(files[:half]) + search(files[half:]) if half else files
+
+        return search(self._existing) if change.edits else []
+
+    def _rewrite(self, file: Path, change: Change, counts: Counts) -> dict[Path, Path]:
+        session, table, columns = self.session, Table(f"_sqlpipe_file_{next(_SCRATCH)}"), self.columns() or ()
+        session.create(table, columns)
+        session.execute(f"INSERT INTO {table} BY NAME {self._read([file], _types(columns)).sql}")
+        change.reshape.apply(session, table)
+        edited = sum(edit.apply(session, table, counts) for edit in change.edits)
+        if not self._is_folder:
+            added = session.insert(table, change.stage.columns, change.additions(str(table)))
+            counts.rows_written += added
+            edited += added
+        files = self._write(f"SELECT * FROM {table}")[0] if edited or change.reshape else []
+        session.discard(table)
+        return dict.fromkeys(files, file)
+
+    def _after(self, moves: dict[Path, Path], columns: Columns) -> str:
+        """The rows as they will be once these files have moved into place."""
+        replaced = set(moves.values())
+        files = [*(file for file in self._existing if file not in replaced), *moves]
+        return f"(\n{self._read(files, _types(columns)).sql}\n)"
+
+    def _new_names(self, first: int) -> Iterator[Path]:
+        if not self._is_folder:
+            return iter([self._path])
+        return (self._path / f"part-{number:05}{self._format.extension}" for number in count(first))
+
+    def _publish(self, state: State, columns: Columns, moves: dict[Path, Path], obsolete: list[Path]) -> None:
+        self.reader.control.check()
+        stamp = publishing.stamp(next(iter(moves), self._path), self._is_folder)
+        self._sidecar.publish(state.encode() | {"types": _types(columns), "stamp": stamp}, moves, obsolete)
+
+
+def _types(columns: Columns) -> dict[str, str]:
+    return {column.name: column.type for column in columns}

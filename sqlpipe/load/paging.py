@@ -1,0 +1,93 @@
+"""Stages one ordered stream a page at a time, so that a kill costs one page."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sqlpipe.connections import streams
+from sqlpipe.connections.session import Query, Session, Stream
+from sqlpipe.load.destination import Destination, Stage
+from sqlpipe.load.state import Checkpoint, State
+from sqlpipe.spec.tables import Column, Columns, pick_columns
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql import types
+from sqlpipe.sql.statements import all_of, names
+from sqlpipe.sql.values import literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ROW = Column("_sqlpipe_row", "BIGINT")
+"""Numbers the staged rows in the source's order. The last one is the resume position, so it commits with its page."""
+
+
+class Pages:
+    def __init__(self, destination: Destination, state: State, writer: str, write: Write) -> None:
+        self.destination, self.state, self.writer, self.write = destination, state, writer, write
+        self.session, self.table = destination.session, destination.page_table(writer)
+        self.rows_read = 0
+
+    def stage(self, query: Query, token: str, checkpoint: Checkpoint) -> tuple[Stage, Checkpoint]:
+        """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
+        ordering = (*filter(None, [self.write.cursor]), *self.write.unique_key)
+        order = pick_columns(query.columns(), ordering, "page order")
+        begun, first_checkpoint = self.state.paging.get(self.writer, (None, checkpoint))
+        resumes = begun == token and self.session.columns(self.table) is not None
+        position, last = self._rewind(query.session, order, first_checkpoint) if resumes else ("TRUE", 0)
+        sort = ", ".join(f"{query.session.sortable(f'q.{column.sql}', column)} NULLS FIRST" for column in order)
+        with query.session.read(query.select(rest=f"WHERE {position} ORDER BY {sort}").sql, ordered=True) as stream:
+            columns = (*stream.columns, _ROW)
+            if not resumes:
+                with self.session.transaction():
+                    self.session.discard(self.table)
+                    self.session.create(self.table, columns)
+                    self.state.paging[self.writer] = (token, checkpoint)
+                    self.destination.save_state(self.state)
+            for page in _pages(stream.batches, self.write.page_size or 1, last + 1):
+                self.rows_read += self.session.append(self.table, Stream(columns, page.to_reader()))
+        self.session.analyze(self.table)
+        staged = tuple(column for column in self.session.columns(self.table) or () if column.name != _ROW.name)
+        rows = self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
+        stage = Stage(self.session, str(self.table), rows, query.inferred, self.table, staged)
+        return stage, self.state.paging.pop(self.writer)[1]
+
+    def _rewind(self, source: Session, order: Columns, checkpoint: Checkpoint) -> tuple[str, int]:
+        """Takes back the rows at the last position, which the source may have more of. Gives the filter to go on."""
+        session, table = self.session, self.table
+        staged = pick_columns(session.columns(table) or (), tuple(column.name for column in order), "page order")
+        if self.write.cursor and checkpoint.value and types.family(order[0].type) == "time":
+            # Rows dated in the future sort last, and would hide what has changed since.
+            future = f"{session.sortable(staged[0].sql, staged[0])} > {session.constant(checkpoint.value, staged[0])}"
+            session.execute(f"DELETE FROM {table} WHERE {future}")
+        values = ", ".join(
+            column.sql if column.type == "BLOB" else session.as_text(column.sql, column) for column in staged
+        )
+        rows = session.fetch(f"SELECT {_ROW.sql}, {values} FROM {table} ORDER BY 1 DESC LIMIT 1")
+        if not rows:
+            return "TRUE", 0
+        last, *position = rows[0]
+        is_tied = all_of(session.same(f"t.{column.sql}", f"s.{column.sql}", column) for column in staged)
+        last_row = f"(SELECT {names(staged)} FROM {table} WHERE {_ROW.sql} = {last})"
+        session.execute(f"DELETE FROM {table} AS t WHERE EXISTS (SELECT 1 FROM {last_row} AS s WHERE {is_tied})")
+        session.control.notice("resuming after the pages that an earlier attempt staged")
+        return _from(source, order, position), last
+
+
+def _from(source: Session, order: Columns, position: list[str | bytes | None]) -> str:
+    """Rows at or after a position, in an order with NULLs first."""
+    condition = "TRUE"
+    for column, value in reversed(list(zip(order, position, strict=True))):
+        name = source.sortable(column.sql, column)
+        if value is None:
+            condition = f"({name} IS NOT NULL OR {condition})"
+        else:
+            bound = source.constant(value, column) if isinstance(value, str) else literal(value, source.dialect)
+            condition = f"({name} >= {bound} AND ({name} > {bound} OR {condition}))"
+    return condition
+
+
+def _pages(batches: "pa.RecordBatchReader", size: int, first_row: int) -> Iterator["pa.Table"]:
+    import pyarrow as pa
+
+    for page in streams.rechunk(batches, size):
+        yield page.append_column(_ROW.name, pa.arange(first_row, first_row + page.num_rows))
+        first_row += page.num_rows

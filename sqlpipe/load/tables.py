@@ -1,0 +1,124 @@
+"""A table as a destination: rows and state are published in one transaction."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.load import schema
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
+from sqlpipe.load.ledger import Ledger
+from sqlpipe.load.state import State, digest
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
+from sqlpipe.spec.writes import Write
+
+
+class TableDestination(Destination):
+    def __init__(self, session: Session, table: Table) -> None:
+        self.session, self.table, self.label = session, table, table.label
+        self._ledger = Ledger(session, table)
+        self._stages: list[Table] = []
+        self._rebuilding = ExitStack()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self.session.lock(self.table):
+            self.session.create_schema(self.table)
+            try:
+                with self._rebuilding:
+                    yield
+            finally:
+                self._discard(self._stages)
+
+    def read_state(self, *, will_save: bool) -> State:
+        if will_save:
+            self._ledger.prepare()
+        return self._ledger.read()
+
+    def save_state(self, state: State) -> None:
+        self._ledger.save(state)
+
+    def columns(self) -> Columns | None:
+        return self.session.columns(self.table)
+
+    @property
+    def relation(self) -> str:
+        return str(self.table)
+
+    def _stage_name(self, purpose: object) -> str:
+        # The same for each load, so that what a killed one left is found and removed by the next.
+        return f"_sqlpipe_stage_{digest(self._ledger.key, purpose)}"
+
+    def page_table(self, writer: str) -> Table:
+        return self.table.beside(self._stage_name(writer))
+
+    def stage(self, query: Query, write: Write, *, whole: bool) -> Stage:
+        session = self.session
+        if whole and isinstance(session, DuckDBSession) and (write.owns_table or not self._must_be_kept(write)):
+            # DuckDB's readers neither see an open transaction nor wait for it, so the table is its own stage.
+            self._rebuilding.enter_context(session.transaction())
+            return Stage(
+                session, self.relation, session.replace_in_place(self.table, query), query.inferred, self.table
+            )
+        name = self._stage_name(len(self._stages))
+        table = self.table.beside(name) if whole else session.scratch(name, self.table)
+        self._stages.append(table)
+        session.discard(table)
+        rows = session.receive(table, query)
+        if not whole:
+            session.analyze(table)
+        return Stage(session, str(table), rows, query.inferred, table)
+
+    def _must_be_kept(self, write: Write) -> bool:
+        kind = self.session.kind(self.table)
+        if kind == "view" and not write.owns_table:
+            raise SqlpipeError(
+                f"{self.label} is a view, and rows go into a table", hint="Drop it, or use another name."
+            )
+        return kind == "table" and self.session.has_dependents(self.table)
+
+    def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
+        session = self.session
+        assert stage.table is not None
+        if audit:
+            audit(session, f"({stage.select})" if stage.table != self.table else self.relation)
+        if stage.table == self.table:
+            self.save_state(state)
+        elif self._must_be_kept(write):
+            policy = "sync_all_columns" if write.owns_table or write.full_refresh else write.schema_change
+            reshape, fitted = schema.fit(stage, self.columns() or (), policy, self.label, replacing=True)
+            with session.transaction():
+                session.empty(self.table)
+                reshape.apply(session, self.table)
+                session.insert(self.table, fitted.columns, fitted.select)
+                self.save_state(state)
+        else:
+            with session.transaction():
+                for column in session.columns(stage.table) or ():
+                    if not find_column(stage.columns, column.name):
+                        session.drop_column(stage.table, column)
+                session.promote(stage.table, self.table)
+                if write.mode == "merge" and write.unique_key:
+                    session.index(self.table, pick_columns(stage.columns, write.unique_key, "unique_key"))
+                self.save_state(state)
+        self._rebuilding.close()
+
+    def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
+        session = self.session
+        with session.transaction():
+            change.reshape.apply(session, self.table)
+            for edit in change.edits:
+                edit.apply(session, self.table, counts)
+            if change.stage.rows:
+                counts.rows_written += session.insert(self.table, change.stage.columns, change.additions(self.relation))
+            if audit:
+                audit(session, self.relation)
+            self.save_state(state)
+
+
+def publish_view(session: Session, view: Table, sql: str, audit: Audit | None = None) -> None:
+    with TableDestination(session, view).locked(), session.transaction():
+        session.replace_view(view, sql)
+        if audit:
+            audit(session, str(view))

@@ -1,0 +1,132 @@
+"""Which rows a load reads, and the checkpoint that it will leave."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.load.state import ANY_WRITER, Checkpoint, State, digest
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Column, Columns, pick_columns
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql import types
+
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows from `overlap` seconds before a cursor value onwards, and rows with no cursor."""
+
+    start: str
+    overlap: float = 0
+
+    def condition(self, session: Session, sql: str, column: Column) -> str:
+        bound = (
+            session.earlier(self.start, self.overlap, column) if self.overlap else session.constant(self.start, column)
+        )
+        return f"({session.sortable(sql, column)} >= {bound} OR {sql} IS NULL)"
+
+
+class Reading(ABC):
+    """A source, opened for one load."""
+
+    writer: str
+    """Tells this source's checkpoint from those of others that feed the same destination."""
+    label: str
+
+    @property
+    @abstractmethod
+    def identity(self) -> object:
+        """Where the rows come from."""
+
+    @property
+    @abstractmethod
+    def definition(self) -> object:
+        """Whatever else decides what the rows are."""
+
+    @abstractmethod
+    def columns(self) -> Columns: ...
+
+    @abstractmethod
+    def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query: ...
+
+    def cursors(self, cursor: Column, window: Window | None) -> tuple[Query, Column]:
+        """The query, and its column, in which to look for the highest cursor."""
+        return self.rows(cursor, window), cursor
+
+    def is_quiet(self, surveyed: Query) -> bool:
+        return surveyed.session.is_quiet()
+
+    def primary_key(self) -> tuple[str, ...]:
+        return ()
+
+
+def plan(
+    reading: Reading, write: Write, state: State, label: str, *, has_rows: bool
+) -> tuple[Window | None, Checkpoint]:
+    """The window to read, or None for everything, and the checkpoint to publish with those rows."""
+    columns = reading.columns()
+    cursor = pick_columns(columns, (write.cursor,), "cursor")[0] if write.cursor else None
+    shape = [(column.name, column.native or column.type) for column in columns]
+    fingerprint = digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)
+    fresh = Checkpoint(
+        reading.label, digest(reading.identity), fingerprint, write.cursor, cursor.type if cursor else None
+    )
+    previous = _previous(reading.writer, fresh, write, state, label) if has_rows else _preset(fresh, state)
+    if cursor is None:
+        return None, fresh
+    started, is_time = time.time(), types.family(cursor.type) == "time"
+    overlap = math.ceil(write.lookback / _DAY) * _DAY if cursor.type == "DATE" else write.lookback
+    start = previous.value if is_time else previous.settled
+    window = None if start is None else Window(start, overlap if is_time else 0)
+    highest, surveyed = _highest(reading, cursor, window)
+    if highest is None and window and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
+        # The source has gone back, as after a restore, so the checkpoint says nothing about it.
+        window, previous = None, fresh
+    if highest is None:
+        return window, previous
+    checkpoint = replace(previous, value=highest, taken_at=started)
+    if is_time:
+        return window, checkpoint
+    taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) else started)]
+    # A value settles only once a read has begun after every transaction that was open at its time must have ended.
+    ripe = [index for index, (_, at) in enumerate(taken) if at + write.lookback <= started]
+    if ripe:
+        return window, replace(checkpoint, settled=taken[ripe[-1]][0], unsettled=taken[ripe[-1] + 1 :])
+    is_repeat = len(taken) > 1 and taken[-2][0] == highest
+    return window, replace(checkpoint, unsettled=taken[:-1] if is_repeat else taken)
+
+
+def _preset(fresh: Checkpoint, state: State) -> Checkpoint:
+    given = state.checkpoints.pop(ANY_WRITER, fresh)
+    return replace(fresh, value=given.value, settled=given.settled)
+
+
+def _previous(writer: str, fresh: Checkpoint, write: Write, state: State, label: str) -> Checkpoint:
+    if ANY_WRITER in state.checkpoints:
+        return _preset(fresh, state)
+    previous = state.checkpoints.get(writer)
+    is_same_source = previous and (previous.source, previous.cursor) == (fresh.source, fresh.cursor)
+    if write.mode == "append" and not is_same_source:
+        raise SqlpipeError(
+            f"{label} holds rows that this source and cursor did not load, and with no key they cannot be told apart",
+            hint="Give a 'unique_key', rebuild with --full-refresh, or vouch for it with `sqlpipe checkpoints set`.",
+        )
+    if write.deletes and any(other.source != fresh.source for other in state.checkpoints.values()):
+        raise SqlpipeError(
+            f"{label} was loaded from another source or SELECT, whose rows 'deletes' would take for deleted",
+            hint="If that is meant, run `sqlpipe checkpoints reset` for it, or rebuild with --full-refresh.",
+        )
+    return previous if previous and previous.fingerprint == fresh.fingerprint else fresh
+
+
+def _highest(reading: Reading, cursor: Column, window: Window | None) -> tuple[str | None, Query]:
+    query, column = reading.cursors(cursor, window)
+    session = query.session
+    value = session.sortable(f"q.{column.sql}", column)
+    is_past = f"{value} <= {session.now(column)}" if types.family(column.type) == "time" else f"{value} IS NOT NULL"
+    top = query.select(f"{value} AS top", f"WHERE {is_past} ORDER BY {value} DESC LIMIT 1")
+    rows = session.fetch(top.select(session.as_text("top", column)).sql)
+    return rows[0][0] if rows else None, query

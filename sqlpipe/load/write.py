@@ -1,0 +1,138 @@
+"""The write path. Every model, seed and copy goes through `load`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Session
+from sqlpipe.load import keys, schema, strategies, watermark
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
+from sqlpipe.load.files import FileDestination
+from sqlpipe.load.paging import Pages
+from sqlpipe.load.state import ANY_WRITER, Checkpoint, digest
+from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.watermark import Reading, Window
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Columns, pick_columns
+from sqlpipe.spec.writes import AUTO_KEY, Write
+from sqlpipe.sql.statements import names
+
+Source = Callable[[Session | None, bool], Reading]
+"""Opens the source, in the given session if it can. The flag says that the destination has rows to build on."""
+
+
+def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None) -> Destination:
+    for setting in ("query", "select", "sample"):
+        if getattr(dataset, setting):
+            raise SqlpipeError(f"a destination cannot have '{setting}'", hint="Give it a 'table' or a 'path'.")
+    if dataset.path:
+        return FileDestination(reader, dataset, near)
+    session = reader.session(reader.connections.database(dataset.connection), near)
+    return TableDestination(session, session.find(session.database.table(dataset.table or "")))
+
+
+def load(source: Source, destination: Destination, write: Write, load_id: str, audit: Audit | None = None) -> Counts:
+    """Stages, audits and publishes. If it fails, readers see nothing of it. A load with the same id is not repeated."""
+    with destination.locked():
+        return _Load(destination, write, load_id).run(source, audit)
+
+
+class _Load:
+    def __init__(self, destination: Destination, write: Write, load_id: str) -> None:
+        self.destination, self.write, self.load_id = destination, write, load_id
+        self.is_plain_append = write.mode == "append" and not write.cursor
+        self.has_checkpoint = bool(write.cursor or write.deletes)
+        self.state = destination.read_state(
+            will_save=self.is_plain_append or self.has_checkpoint or bool(write.page_size)
+        )
+        self.is_whole = write.mode == "replace" or write.full_refresh
+        self.existing: Columns | None = None if self.is_whole else destination.columns()
+        self.window: Window | None = None
+        self.counts = Counts()
+
+    def run(self, source: Source, audit: Audit | None) -> Counts:
+        destination, state = self.destination, self.state
+        if self.existing is not None and self.load_id in state.loads:
+            return Counts(state.loads[self.load_id], state.loads[self.load_id])
+        # Pages commit while their stream is open, so that needs a session of its own.
+        reading = source(None if self.write.page_size else destination.session, self.existing is not None)
+        write = self.write = _with_key(self.write, reading)
+        must_have_rows = not write.allow_empty and (self.is_whole or write.deletes) and destination.has_rows()
+        stage = self._stage(reading)
+        all_keys = self._all_keys(reading, stage)
+        if must_have_rows and not (all_keys or stage).rows:
+            hint = "If that is right, set 'allow_empty: true'."
+            raise SqlpipeError(f"the source is empty, so {destination.label} was left as it was", hint=hint)
+        if write.unique_key and (rows := keys.winners(stage, write)):
+            stage = destination.stage(rows, write, whole=self.existing is None)
+        if self.is_plain_append:
+            state.loads[self.load_id] = stage.rows
+        if self.existing is None:
+            destination.replace(stage, write, state, audit)
+            self.counts.rows_written = stage.rows
+        else:
+            destination.change(self._change(stage, all_keys), state, audit, self.counts)
+        return self.counts
+
+    def _stage(self, reading: Reading) -> Stage:
+        write, state, destination = self.write, self.state, self.destination
+        has_rows = self.existing is not None and (not self.has_checkpoint or destination.has_rows())
+        if not has_rows:
+            preset = {} if self.is_whole else state.checkpoints
+            state.checkpoints = {writer: checkpoint for writer, checkpoint in preset.items() if writer == ANY_WRITER}
+        checkpoint = Checkpoint()
+        if self.has_checkpoint:
+            self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)
+        cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
+        query = reading.rows(cursor, self.window)
+        if write.deletes == "mark" and self.existing is None:
+            query = query.select(
+                f"*, {query.session.cast('NULL', strategies.DELETED_AT)} AS {strategies.DELETED_AT.sql}"
+            )
+        if write.page_size:
+            pages = Pages(destination, state, reading.writer, write)
+            # With no cursor, nothing would ever mend rows staged long ago, so only a retry may keep them.
+            token = digest(checkpoint.fingerprint, self.window, self.existing is None, cursor is None and self.load_id)
+            stage, checkpoint = pages.stage(query, token, checkpoint)
+            self.counts.rows_read = pages.rows_read
+            destination.spent_pages = pages.table
+        else:
+            stage = destination.stage(query, write, whole=self.existing is None)
+            self.counts.rows_read = stage.rows
+        state.checkpoints.pop(reading.writer, None)
+        if self.has_checkpoint:
+            state.checkpoints[reading.writer] = checkpoint
+        return stage
+
+    def _all_keys(self, reading: Reading, stage: Stage) -> Stage | None:
+        """Every key that the source has now, for `deletes`."""
+        if not self.write.deletes or self.existing is None:
+            return None
+        key = pick_columns(reading.columns(), self.write.unique_key, "unique_key")
+        if self.window is None and not self.write.page_size:
+            return replace(stage, known_columns=pick_columns(stage.columns, self.write.unique_key, "unique_key"))
+        return self.destination.stage(reading.rows().select(names(key)), self.write, whole=False)
+
+    def _change(self, stage: Stage, all_keys: Stage | None) -> Change:
+        write, label, existing = self.write, self.destination.label, self.existing or ()
+        own = (strategies.DELETED_AT,) if write.deletes == "mark" else ()
+        reshape, stage = schema.fit(stage, existing, write.schema_change, label, own=own)
+        if write.unique_key:
+            key = pick_columns(reshape.of(existing), write.unique_key, "unique_key")
+            return strategies.merge(stage, reshape, write, all_keys and schema.fit(all_keys, key, "grow", label)[1])
+        if write.replace_by:
+            return strategies.replace_groups(stage, reshape, write.replace_by, write)
+        if write.cursor:
+            return strategies.append_past(stage, reshape, write, self.destination, self.window)
+        return Change(stage, reshape)
+
+
+def _with_key(write: Write, reading: Reading) -> Write:
+    if write.unique_key != AUTO_KEY:
+        return write
+    if not (key := reading.primary_key()):
+        raise SqlpipeError(
+            f"'unique_key: auto' needs a primary key, and {reading.label} has none", hint="Name the key."
+        )
+    return write.model_copy(update={"unique_key": key})
