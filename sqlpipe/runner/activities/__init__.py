@@ -1,0 +1,56 @@
+"""Activities. Each is a class whose fields are its keys, and a row in the table here."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Spec
+from sqlpipe.spec.registry import Registry
+
+Statement = tuple[str, str]
+"""A name, and SQL."""
+
+
+class Action(Spec):
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare value stands for, as in `wait: 5`."""
+    is_map: ClassVar[bool] = False
+    """Its keys are the user's own, and go to `shorthand` whole."""
+    is_container: ClassVar[bool] = False
+    outputs: ClassVar[tuple[str, ...] | None] = ()
+    """The keys of its output, or None if they cannot be known."""
+
+    def run(self, context: Context) -> Any:
+        """Does the work and returns the output, or raises."""
+        raise TypeError(f"{type(self).__name__} does not define run()")
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        """The SQL that `run` would send, for `compile`."""
+        return iter(())
+
+    @classmethod
+    def has_statements(cls) -> bool:
+        return cls.statements is not Action.statements
+
+
+def _homes(**families: str) -> dict[str, str]:
+    return {
+        name: f"{__name__}.{module}:{name.title().replace('_', '')}"
+        for module, names in families.items()
+        for name in names.split()
+    }
+
+
+ACTIVITIES: Registry[type[Action]] = Registry(
+    "activity",
+    "sqlpipe.activities",
+    _homes(
+        data="build copy sql lookup",
+        files="get_metadata wait_for move delete",
+        containers="for_each if switch until pipeline",
+        basics="filter set append wait fail log",
+        web="web",
+        programs="command python",
+    ),
+    refused=("webhook", "dataflow", "spark", "databricks"),
+)

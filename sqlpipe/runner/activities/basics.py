@@ -1,0 +1,86 @@
+"""Activities that touch nothing outside the run."""
+
+from typing import Annotated, Any
+
+from sqlpipe.runner.activities import Action
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Seconds, Text
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import Lazy, Leaf
+from sqlpipe.sql.values import is_list
+
+
+def items_of(value: Any) -> Any:
+    if not is_list(value):
+        kind = "null" if value is None else "text" if isinstance(value, str) else f"a {type(value).__name__}"
+        raise SqlpipeError(f"'items' must be a list, and is {kind}", hint="A lookup's list is activities.NAME.rows.")
+    return value
+
+
+class Filter(Action):
+    outputs = ("rows", "count")
+
+    items: Annotated[Lazy, Leaf.LAZY]
+    condition: Annotated[Lazy, Leaf.CONDITION]
+
+    def run(self, context: Context) -> dict[str, Any]:
+        scope, rows = context.scope, []
+        for item in items_of(self.items.value(scope)):
+            context.control.check()
+            if self.condition.holds({**scope, "item": item}):
+                rows.append(item)
+        context.result.rows = len(rows)
+        return {"rows": rows, "count": len(rows)}
+
+
+class Set(Action):
+    shorthand, is_map, outputs = "values", True, None
+
+    values: dict[str, Any]
+
+    def run(self, context: Context) -> dict[str, Any]:
+        self.restore(context, self.values)
+        return self.values
+
+    @staticmethod
+    def restore(context: Context, output: dict[str, Any]) -> None:
+        for name, value in output.items():
+            context.variables.set(name, value)
+
+
+class Append(Set):
+    @staticmethod
+    def restore(context: Context, output: dict[str, Any]) -> None:
+        for name, value in output.items():
+            context.variables.append(name, value)
+
+
+class Wait(Action):
+    shorthand = "seconds"
+
+    seconds: Seconds
+
+    def run(self, context: Context) -> None:
+        if self.seconds:
+            with context.workspace.connections.idle():
+                context.control.sleep(self.seconds)
+
+
+class Fail(Action):
+    shorthand = "message"
+
+    message: Text = "the pipeline reached a 'fail' activity"
+
+    def run(self, context: Context) -> None:
+        raise SqlpipeError(self.message)
+
+
+class Log(Action):
+    shorthand, outputs = "message", ("message",)
+
+    message: Text = ""
+
+    def run(self, context: Context) -> dict[str, str]:
+        if not context.is_secure:
+            context.control.notice(self.message)
+        return {"message": self.message}

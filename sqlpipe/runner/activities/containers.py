@@ -1,0 +1,157 @@
+"""Activities that run other activities."""
+
+from collections.abc import Iterator
+from itertools import count, islice, takewhile
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt
+
+from sqlpipe.runner import blocks
+from sqlpipe.runner.activities import Action
+from sqlpipe.runner.activities.basics import items_of
+from sqlpipe.runner.context import Context
+from sqlpipe.runner.scheduler import run_each
+from sqlpipe.runner.steps import StepFailed
+from sqlpipe.runner.variables import Outputs, Variables
+from sqlpipe.spec.base import Text
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import Lazy, Leaf
+from sqlpipe.spec.pipelines import Block
+from sqlpipe.sql.values import plain_text
+
+Activities = Annotated[Block, Leaf.BLOCK]
+Condition = Annotated[Lazy, Leaf.CONDITION]
+MAX_ITERATIONS = 10_000
+_NOTHING = Block()
+
+
+class Container(Action):
+    is_container = True
+
+
+class ForEach(Container):
+    outputs = ("failed",)
+
+    items: Annotated[Lazy, Leaf.LAZY]
+    parallel: Annotated[int, Field(ge=1, le=blocks.MAX_PARALLEL)] = 1
+    batch: PositiveInt | None = None
+    on_error: Literal["continue", "stop"] = "continue"
+    activities: Activities
+
+    def run(self, context: Context) -> dict[str, Any]:
+        items = context.decide(lambda: _fixed(self.items.value(context.scope)))
+        total = context.control.total = -(-len(items) // (self.batch or 1))
+        failures: dict[int, tuple[Any, StepFailed]] = {}
+        forks: dict[int, Variables] = {}
+
+        def iterate(numbered: tuple[int, Any]) -> None:
+            index, item = numbered
+            variables = context.variables.fork() if self.parallel > 1 else context.variables
+            names = {**context.names, "item": item}
+            try:
+                blocks.run_block(
+                    self.activities,
+                    context.iteration(index, names=names, variables=variables, outputs=Outputs(context.outputs)),
+                )
+            except StepFailed as failure:
+                failures[index] = (index if self.batch else item, failure.with_traceback(None))
+            context.control.rows += 1
+            if self.parallel > 1 and variables.has_appends:
+                forks[index] = variables
+
+        def goes_on(_: object) -> bool:
+            context.control.check()
+            return not (failures and self.on_error == "stop")
+
+        run_each(takewhile(goes_on, enumerate(self._pages(iter(items)))), iterate, min(self.parallel, len(items)) or 1)
+        for index in sorted(forks):
+            context.variables.merge(forks[index], appends_only=True)
+        context.result.output = {"failed": [failures[index][0] for index in sorted(failures)]}
+        if failures:
+            raise StepFailed(failures[min(failures)][1].cause, f"{len(failures)} of {total} iterations failed; ")
+        return {"failed": []}
+
+    def _pages(self, items: Iterator[Any]) -> Iterator[Any]:
+        return iter(lambda: list(islice(items, self.batch)), []) if self.batch else items
+
+
+def _fixed(items: Any) -> Any:
+    """The items as they are now, even if the loop appends to the variable that they came from."""
+    return list(items) if isinstance(items, list) else items_of(items)
+
+
+class If(Container):
+    condition: Condition
+    then: Activities = _NOTHING
+    otherwise: Activities = Field(default=_NOTHING, alias="else")
+
+    def run(self, context: Context) -> None:
+        blocks.run_block(
+            self.then if context.decide(lambda: self.condition.holds(context.scope)) else self.otherwise, context
+        )
+
+
+class Switch(Container):
+    value: Annotated[Lazy, Leaf.LAZY]
+    cases: Annotated[dict[Text, Block], Leaf.BLOCKS]
+    default: Activities = _NOTHING
+
+    def run(self, context: Context) -> None:
+        case = context.decide(lambda: plain_text(self.value.value(context.scope)))
+        blocks.run_block(self.cases.get(case, self.default), context)
+
+
+class Until(Container):
+    """Runs its activities, then tests its condition."""
+
+    outputs = ("iterations",)
+
+    condition: Condition
+    activities: Activities
+    max_iterations: PositiveInt = MAX_ITERATIONS
+
+    def run(self, context: Context) -> dict[str, int]:
+        answers = count(1)
+
+        def is_done() -> bool:
+            done = self.condition.holds(context.scope)
+            if not done and next(answers) >= self.max_iterations:
+                hint = "Check the condition, add a 'wait', or raise 'max_iterations'."
+                raise SqlpipeError(
+                    f"the condition is still false after the limit of {self.max_iterations:,} iterations", hint=hint
+                )
+            return done
+
+        index = 0
+        while True:
+            context.control.check()
+            iteration = context.iteration(index)
+            blocks.run_block(self.activities, iteration)
+            index += 1
+            if iteration.decide(is_done):
+                return {"iterations": index}
+
+
+class Pipeline(Container):
+    shorthand, outputs = "name", None
+
+    name: Text
+    parameters: Annotated[Lazy, Leaf.LAZY] = Lazy({})
+    wait: bool = True
+
+    def run(self, context: Context) -> dict[str, Any]:
+        pipeline = context.workspace.catalog.pipeline(self.name)
+
+        def bind() -> dict[str, Any]:
+            given = self.parameters.value(context.scope)
+            if not isinstance(given, dict):
+                raise SqlpipeError("'parameters' must be names and values")
+            values = pipeline.bind(given, {})
+            context.workspace.secrets.add(pipeline.secrets_among(values))
+            return values
+
+        if not self.wait:
+            return {"run_id": context.decide(lambda: context.start_run(self.name, bind(), context.depth).run_id)}
+        inside = blocks.enter(pipeline, context.decide(bind), context)
+        blocks.run_pipeline(pipeline, inside)
+        return {**inside.variables, "variables": dict(inside.variables)}

@@ -1,0 +1,143 @@
+"""Activities that read and write rows."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Session
+from sqlpipe.load.copies import CopyReading
+from sqlpipe.load.write import destination_of, load
+from sqlpipe.runner import builds, nodes, spool
+from sqlpipe.runner.activities import Action, Statement
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Text, Texts
+from sqlpipe.spec.datasets import DatasetField, OptionalDataset, SqlField
+from sqlpipe.spec.expressions import Leaf, SqlText
+from sqlpipe.spec.models import CopySource
+from sqlpipe.sql.locate import located
+
+
+class Build(Action):
+    shorthand, outputs = "select", None
+
+    select: Texts = ()
+    exclude: Texts = ()
+    vars: dict[str, Any] = {}
+    full_refresh: bool = False
+
+    def _plan(self, context: Context) -> builds.Plan:
+        graph = context.workspace.catalog.graph(self.vars, context.names["params"])
+        return builds.Plan(graph, "build", self.select, self.exclude, full_refresh=self.full_refresh)
+
+    def run(self, context: Context) -> dict[str, Any]:
+        return builds.build(self._plan(context), context)
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        return nodes.statements(self._plan(context).nodes, context)
+
+
+class Copy(Action, CopySource):
+    outputs = ("rows_read", "rows_written", "rows_deleted")
+
+    to: DatasetField
+    full_refresh: bool = False
+
+    @model_validator(mode="after")
+    def _check_write(self) -> Self:
+        self.as_write()
+        return self
+
+    def run(self, context: Context) -> dict[str, int]:
+        with context.reader() as reader:
+            counts = load(
+                lambda near, _: CopyReading(reader, self, near, self.to),
+                destination_of(reader, self.to),
+                self.as_write(self.full_refresh),
+                context.load_id,
+            )
+        context.result.rows = counts.rows_written
+        return asdict(counts)
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        with context.reader() as reader:
+            yield (
+                context.path,
+                nodes.commented(self.as_write(), self.to.label, CopyReading(reader, self, None).rows().sql),
+            )
+
+
+class _Script(Action):
+    shorthand = "sql"
+
+    sql: SqlField = None
+    connection: Text | None = None
+    dialect: Text | None = None
+
+    def _prepare(self, reader: Reader, text: SqlText) -> tuple[Session, list[str]]:
+        session = reader.session(reader.connections.database(self.connection))
+        return session, reader.script(text, session, dialect=self.dialect)
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        if self.sql:
+            with context.reader() as reader:
+                yield from ((context.path, sql.strip()) for sql in self._prepare(reader, self.sql)[1])
+
+
+class Sql(_Script):
+    """Several statements are one transaction, unless they say BEGIN themselves or cannot be in one."""
+
+    outputs = ("rows",)
+
+    file: Annotated[SqlText | None, Leaf.SQL_FILE] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_file(cls, data: Any) -> Any:
+        if isinstance(data, dict) and (data.get("sql") is None) == (data.get("file") is None):
+            raise ValueError("give either 'sql' or 'file'")
+        return {**data, "sql": data.get("sql") or data["file"]} if isinstance(data, dict) else data
+
+    def run(self, context: Context) -> dict[str, int]:
+        assert self.sql is not None
+        with context.reader() as reader, located(self.sql):
+            session, statements = self._prepare(reader, self.sql)
+            with session.atomically(statements):
+                context.result.rows = sum(map(session.execute, statements))
+        return {"rows": context.result.rows}
+
+
+class Lookup(_Script):
+    outputs = ("rows", "first", "count")
+
+    source: OptionalDataset = Field(default=None, alias="from")
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.sql is None) == (self.source is None):
+            raise ValueError("give either 'from' or 'sql'")
+        if self.source and (self.connection or self.dialect):
+            raise ValueError("'connection' and 'dialect' go with 'sql'; a dataset names its own")
+        return self
+
+    def run(self, context: Context) -> dict[str, Any]:
+        workspace = context.workspace
+        file = workspace.history.folder / "runs" / context.run.run_id / f"{context.load_id}.arrow"
+        with context.reader() as reader, located(self.sql or SqlText()):
+            if self.source:
+                query = reader.dataset(self.source)
+                session, statements = query.session, [query.sql]
+            else:
+                session, statements = self._prepare(reader, self.sql or SqlText())
+            with session.run_script(statements) as batches:
+                rows = spool.keep(batches, None if context.is_secure else file, workspace.secrets)
+        context.result.rows = len(rows)
+        return {"rows": rows, "first": rows[0] if rows else None, "count": len(rows)}
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        yield from super().statements(context)
+        if self.source:
+            with context.reader() as reader:
+                yield context.path, reader.dataset(self.source).sql

@@ -1,0 +1,180 @@
+"""Activities that look at, move and delete files, and look at tables."""
+
+import datetime as dt
+import errno
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from sqlpipe.connections import publishing
+from sqlpipe.connections.files import OWN_FOLDER, Files
+from sqlpipe.runner.activities import Action
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Seconds
+from sqlpipe.spec.datasets import Dataset, DatasetField, OptionalDataset
+from sqlpipe.spec.errors import SqlpipeError
+
+_ABSENT: dict[str, Any] = {"exists": False, "name": None, "size": None, "modified": None, "children": [], "columns": []}
+
+
+class GetMetadata(Action):
+    shorthand, outputs = "of", tuple(_ABSENT)
+
+    of: DatasetField
+
+    def run(self, context: Context) -> dict[str, Any]:
+        found = self._describe(context)
+        return found | {"columns": self._columns(context) if found["exists"] else []}
+
+    def _describe(self, context: Context) -> dict[str, Any]:
+        dataset = self.of
+        if dataset.path is None:
+            with context.reader() as reader:
+                session = reader.session(reader.connections.database(dataset.connection))
+                exists = not dataset.table or bool(session.kind(session.find(session.database.table(dataset.table))))
+            return _ABSENT | {"exists": exists, "name": dataset.table}
+        files = context.workspace.connections.files(dataset.connection)
+        place, matches = files.locate(dataset.path), files.find(dataset).files
+        is_folder = not dataset.path.is_glob and place.is_dir()
+        entries = [
+            _entry(files, file)
+            for file in (sorted(place.iterdir()) if is_folder else matches)
+            if file.name != OWN_FOLDER
+        ]
+        if not (entries or is_folder):
+            return _ABSENT | {"name": place.name}
+        return _ABSENT | {
+            "exists": True,
+            "name": place.name,
+            "size": sum(entry["size"] for entry in entries),
+            "modified": max((entry["modified"] for entry in entries), default=None),
+            "children": entries if is_folder or dataset.path.is_glob else [],
+        }
+
+    def _columns(self, context: Context) -> list[dict[str, str]]:
+        try:
+            with context.reader() as reader:
+                columns = reader.dataset(self.of).columns()
+        except SqlpipeError:
+            context.control.check()
+            if self.of.path is None:
+                raise
+            # A file need not hold a table to exist.
+            return []
+        return [{"name": column.name, "type": column.type} for column in columns]
+
+
+def _entry(files: Files, path: Path) -> dict[str, Any]:
+    status, is_folder = path.stat(), path.is_dir()
+    return {
+        "name": path.name,
+        "path": files.relative(path),
+        "type": "folder" if is_folder else "file",
+        "size": 0 if is_folder else status.st_size,
+        "modified": dt.datetime.fromtimestamp(status.st_mtime, dt.UTC),
+    }
+
+
+class WaitFor(GetMetadata):
+    min_size: NonNegativeInt = 0
+    poll: Seconds = 5
+
+    def run(self, context: Context) -> dict[str, Any]:
+        with context.workspace.connections.idle():
+            for attempt in count():
+                found = self._describe(context)
+                if found["exists"] and (self.of.path is None or found["size"] >= self.min_size):
+                    break
+                if not attempt:
+                    context.control.notice(f"waiting for {self.of.label}")
+                context.control.sleep(max(self.poll, 0.01))
+        return super().run(context)
+
+
+def _files_of(dataset: Dataset, context: Context) -> Files:
+    if dataset.path is None:
+        raise SqlpipeError(f"{dataset.label} is not a file", hint="For a table, use an 'sql' activity.")
+    return context.workspace.connections.files(dataset.connection)
+
+
+class Move(Action):
+    shorthand, outputs = "from", ("files",)
+
+    source: DatasetField = Field(alias="from")
+    to: OptionalDataset = None
+    if_exists: Literal["fail", "replace", "overwrite", "skip"] = "fail"
+
+    def run(self, context: Context) -> dict[str, list[str]]:
+        source, home = self.source, _files_of(self.source, context)
+        if self.to is None and source.archive is None:
+            raise SqlpipeError("'to' is required, because the dataset has no 'archive'")
+        matches = home.require(source)
+        if matches.is_archived:
+            return {"files": []}
+        there = _files_of(self.to or source, context)
+        moves = self._plan(matches.files, home, there)
+        if self.if_exists == "fail" and (taken := [place for place in moves.values() if place.exists()]):
+            raise SqlpipeError(f"{taken[0]} already exists", hint="Set 'if_exists' to 'replace' or 'skip'.")
+        moved = []
+        for file, place in moves.items():
+            context.control.check()
+            if not (self.if_exists == "skip" and place.exists()):
+                _move(file, place)
+                moved.append(there.relative(place))
+        return {"files": moved}
+
+    def _plan(self, files: list[Path], home: Files, there: Files) -> dict[Path, Path]:
+        origin, path = self.source.path, self.to.path if self.to else self.source.archive
+        assert origin is not None
+        assert path is not None
+        place = there.locate(path)
+        if path.is_glob and not self.to:
+            place = place.parent
+        elif not (path.text.endswith("/") or place.is_dir()):
+            if len(files) > 1 or path.is_glob:
+                raise SqlpipeError(
+                    f"{len(files)} files cannot all become '{path.text}'", hint="End it with / for a folder."
+                )
+            return {files[0]: place} if files[0] != place else {}
+        base = home.locate(origin)
+        while not base.is_dir() or not all(file.is_relative_to(base) for file in files):
+            base = base.parent
+        return {
+            file: place / file.relative_to(base)
+            for file in files
+            if base.is_relative_to(place) or not file.is_relative_to(place)
+        }
+
+
+def _move(file: Path, place: Path) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file.replace(place)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # Between file systems, the copy must be whole before it has its name, and before the original goes.
+        draft = place.with_name(f".{place.name}.moving")
+        shutil.copy2(file, draft)
+        publishing.sync(draft)
+        draft.replace(place)
+        file.unlink()
+
+
+class Delete(Action):
+    """Deletes the files at a dataset's path, never those in its archive. None there is no error."""
+
+    shorthand, outputs = "of", ("files",)
+
+    of: DatasetField
+
+    def run(self, context: Context) -> dict[str, list[str]]:
+        home = _files_of(self.of, context)
+        files = home.match(self.of).files
+        for file in files:
+            context.control.check()
+            file.unlink(missing_ok=True)
+        return {"files": [home.relative(file) for file in files]}

@@ -1,0 +1,74 @@
+"""Turns a pipeline's activities into steps, and runs them."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from sqlpipe.runner.context import Context
+from sqlpipe.runner.steps import Step, StepFailed, describe_error, raise_for_failure, run_steps
+from sqlpipe.runner.variables import Outputs, Variables
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import evaluate
+from sqlpipe.spec.pipelines import Activity, Block, Pipeline
+
+MAX_PARALLEL = 256
+
+
+def _step(activity: Activity) -> Step:
+    action = activity.settings.spec
+    step = Step(
+        activity.name,
+        activity.kind,
+        activity.place,
+        activity.needs,
+        lambda context: activity.settings.evaluate(context.scope).run(context),
+        is_container=action.is_container,
+        restore=getattr(action, "restore", None),
+    )
+    return (
+        replace(step, policy=lambda context: activity.policy.evaluate(context.scope)) if activity.policy.tree else step
+    )
+
+
+@cache
+def _steps(block: Block) -> list[Step]:
+    return [_step(activity) for activity in block.activities]
+
+
+def run_block(block: Block, context: Context) -> None:
+    """Raises if an activity without `allow_failure` failed."""
+    raise_for_failure(run_steps(_steps(block), context, MAX_PARALLEL).values(), context)
+
+
+def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> Context:
+    """The context inside a pipeline, which sees nothing of its caller."""
+    run = context.run
+    names = {
+        "params": parameters,
+        "run": {
+            "id": run.run_id,
+            "first_id": run.first_id,
+            "pipeline": pipeline.name,
+            "target": run.target,
+            "started_at": run.started_at,
+        },
+        "trigger": {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at},
+    }
+    first_values = replace(context, path=f"{context.path}#variables").decide(
+        lambda: evaluate(dict(pipeline.variables), names)
+    )
+    return replace(context, names=names, variables=Variables(first_values), outputs=Outputs())
+
+
+def run_pipeline(pipeline: Pipeline, context: Context) -> None:
+    try:
+        run_block(pipeline.activities, context)
+        run_block(pipeline.on_success, context)
+    except StepFailed as failure:
+        # Each failure is news, so a retry runs the handlers again.
+        handling = replace(context, names={**context.names, "error": describe_error(failure.cause)}, resumes=False)
+        try:
+            run_block(pipeline.on_failure, replace(handling, run=replace(context.run, first_id=context.run.run_id)))
+        except SqlpipeError as second:
+            context.control.notice(f"on_failure failed too: {second}")
+        raise

@@ -1,0 +1,172 @@
+"""Runs a selection of models, seeds and tests as steps."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Session
+from sqlpipe.load.views import keep_view
+from sqlpipe.runner import nodes
+from sqlpipe.runner.context import Context
+from sqlpipe.runner.steps import Skip, Step, raise_for_failure, run_steps
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Problems, SqlpipeError
+from sqlpipe.spec.graph import Graph, reach
+from sqlpipe.spec.models import Node
+from sqlpipe.spec.pipelines import CONDITIONS
+from sqlpipe.spec.runs import Status
+from sqlpipe.spec.tables import Table
+
+KINDS = {"build": ("model", "seed", "test"), "run": ("model",), "seed": ("seed",), "test": ("test",)}
+_NOT_FAILED = CONDITIONS["succeeded"] | CONDITIONS["skipped"]
+NeedsByName = dict[str, dict[str, frozenset[Status] | None]]
+
+
+class Plan:
+    """The nodes that a command runs, and what each waits for."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        command: str,
+        select: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        *,
+        full_refresh: bool = False,
+    ) -> None:
+        self.graph, self.command, self.full_refresh = graph, command, full_refresh
+        selected = graph.select(select, exclude)
+        self.nodes = [node for node in selected if node.kind in KINDS[command] and node.materialized != "ephemeral"]
+        self.own_tests: defaultdict[str, list[Node]] = defaultdict(list)
+        names = {node.name for node in self.nodes}
+        for node in self.nodes:
+            if node.kind == "test" and len(node.parents) == 1 and node.parents[0] in names and not node.datasets:
+                self.own_tests[node.parents[0]].append(node)
+
+    def refuse_missing_vars(self) -> None:
+        problems = Problems()
+        inlined = {
+            name: [p for p in node.parents if self.graph.nodes[p].materialized == "ephemeral"]
+            for name, node in self.graph.nodes.items()
+        }
+        for name in sorted(reach(inlined, (node.name for node in self.nodes))):
+            for var, place in self.graph.nodes[name].missing_vars.items():
+                problems.add(
+                    f"the var '{var}' has no value", place, f"Pass --vars '{{{var}: VALUE}}', or give var() a default."
+                )
+        problems.refuse()
+
+    def needs(self) -> NeedsByName:
+        chosen = {node.name for node in self.nodes}
+        # A node waits for the nearest chosen ones above it, through any that are not.
+        above: dict[str, set[str]] = {}
+        for name, node in self.graph.nodes.items():
+            above[name] = set().union(*({parent} if parent in chosen else above[parent] for parent in node.parents))
+        needs: NeedsByName = {node.name: dict.fromkeys(above[node.name]) for node in self.nodes}
+        own = {test.name: model for model, tests in self.own_tests.items() for test in tests}
+        for test in (node for node in self.nodes if node.kind == "test"):
+            if test.name in own:
+                needs[test.name] = {own[test.name]: CONDITIONS["completed"]}
+            elif self.command == "build":
+                upstream = reach(needs, [test.name])
+                for follower in self._followers(test, chosen) - upstream:
+                    needs[follower][test.name] = _NOT_FAILED
+        return needs
+
+    def _followers(self, test: Node, chosen: set[str]) -> set[str]:
+        """The nearest chosen models below those that the test reads."""
+        children = self.graph.children
+        through = {name: () if name in chosen and name not in test.parents else children[name] for name in children}
+        return {name for name in reach(through, test.parents) & chosen if self.graph.nodes[name].kind != "test"}
+
+
+class _Build:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._verdicts: dict[str, tuple[int, str] | SqlpipeError] = {}
+        self._unpublished: set[str] = set()
+
+    def work(self, node: Node, context: Context) -> dict[str, Any]:
+        with context.reader() as reader:
+            return (self._test if node.kind == "test" else self._model)(node, context, reader)
+
+    def _model(self, node: Node, context: Context, reader: Reader) -> dict[str, Any]:
+        audit = partial(self._audit, node, reader) if node.name in self.plan.own_tests else None
+        self._unpublished.add(node.name)
+        counts = nodes.materialize(node, context, reader, audit, full_refresh=self.plan.full_refresh)
+        self._unpublished.remove(node.name)
+        context.result.rows = counts.rows_written if counts else None
+        return asdict(counts) if counts else {}
+
+    def _audit(self, node: Node, reader: Reader, session: Session, relation: str) -> None:
+        failed = []
+        for test in self.plan.own_tests[node.name]:
+            try:
+                failures, _ = self._verdicts[test.name] = nodes.run_test(test, reader, session, relation)
+            except SqlpipeError as error:
+                reader.control.check()
+                self._verdicts[test.name] = error
+                raise SqlpipeError(
+                    f"not published, because its test {test.name} could not run: {error}", node.place
+                ) from error
+            if failures and not test.warns:
+                failed.append(test.name)
+        if failed:
+            raise SqlpipeError(f"not published, because it fails {', '.join(failed)}", node.place)
+
+    def _test(self, test: Node, context: Context, reader: Reader) -> dict[str, Any]:
+        verdict = self._verdicts.get(test.name)
+        if verdict is None and self._unpublished.intersection(test.parents):
+            raise Skip
+        if isinstance(verdict, SqlpipeError):
+            raise verdict
+        failures, examples = verdict or nodes.run_test(test, reader, reader.session(reader.connections.database()))
+        output = context.result.output = {"failures": failures}
+        message = f"{failures:,} {'row fails' if failures == 1 else 'rows fail'} this test"
+        if failures and not test.warns:
+            raise SqlpipeError(message, test.place, examples)
+        if failures:
+            context.result.status, context.result.error = Status.WARNED, message
+        return output
+
+
+def build(plan: Plan, context: Context) -> dict[str, Any]:
+    """Returns a result for each node by name, or raises if any failed."""
+    plan.refuse_missing_vars()
+    work, needs = _Build(plan).work, plan.needs()
+    steps = [Step(node.name, node.kind, node.place, needs[node.name], partial(work, node)) for node in plan.nodes]
+    if not steps:
+        context.control.notice("nothing is selected")
+    outcomes = run_steps(steps, context.without_outputs(), context.workspace.threads)
+    results = {
+        name: {"status": str(outcome.result.status), **_counts(outcome.result.output)}
+        for name, outcome in outcomes.items()
+    }
+    context.result.output = results
+    if plan.command == "build" and not context.control.reason:
+        _keep_views(plan.graph, context)
+    raise_for_failure(outcomes.values(), context)
+    return results
+
+
+def _counts(output: Any) -> dict[str, Any]:
+    return output if isinstance(output, dict) else {}
+
+
+def _keep_views(graph: Graph, context: Context) -> None:
+    target = context.workspace.connections.database()
+    taken = {node.table.name.lower() for node in graph.nodes.values() if node.table and node.kind != "source"}
+    datasets: dict[str, Dataset] = (
+        dict(context.workspace.catalog.fixed_datasets()) if target.dialect == "duckdb" else {}
+    )
+    for name, dataset in datasets.items():
+        if dataset.path and name.lower() not in taken:
+            try:
+                with context.reader() as reader:
+                    keep_view(reader, reader.session(target), Table(name, target.schema), dataset)
+            except SqlpipeError as error:
+                context.control.check()
+                context.control.notice(f"no view was made for the dataset {name}: {error}")

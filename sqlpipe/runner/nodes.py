@@ -1,0 +1,107 @@
+"""Builds one model or seed, or runs one test."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Session
+from sqlpipe.load.copies import CopyReading
+from sqlpipe.load.destination import Audit, Counts, Destination
+from sqlpipe.load.models import ModelReading
+from sqlpipe.load.tables import TableDestination, publish_view
+from sqlpipe.load.watermark import Reading
+from sqlpipe.load.write import destination_of, load
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.expressions import SqlText, Unknown
+from sqlpipe.spec.models import Node
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql.locate import located
+from sqlpipe.sql.statements import subquery
+
+_EXAMPLES = 3
+
+
+def _text(node: Node, **options: object) -> SqlText:
+    assert node.render is not None
+    return node.render(**options)  # type: ignore[arg-type]
+
+
+def destination(node: Node, reader: Reader, session: Session) -> Destination:
+    assert node.table is not None
+    return destination_of(reader, node.elsewhere, session) if node.elsewhere else TableDestination(session, node.table)
+
+
+def materialize(
+    node: Node, context: Context, reader: Reader, audit: Audit | None, *, full_refresh: bool
+) -> Counts | None:
+    """Writes the node's rows, or makes its view and returns None."""
+    assert node.table is not None
+    target = reader.connections.database()
+    session = reader.session(target)
+    if node.write is None:
+        with located(text := _text(node)):
+            publish_view(session, node.table, reader.select(text, session, lasting=True), audit)
+        return None
+
+    def source(near: Session | None, is_incremental: bool) -> Reading:
+        if node.copy:
+            return CopyReading(reader, node.copy, near, node.elsewhere)
+        reader.enter_context(located(text := _text(node, incremental=is_incremental)))
+        return ModelReading(reader, reader.session(target, near), node, text)
+
+    rebuilds = full_refresh if node.full_refresh is None else node.full_refresh
+    write = node.write.model_copy(update={"full_refresh": True}) if rebuilds else node.write
+    counts = load(source, destination(node, reader, session), write, context.load_id, audit)
+    if node.elsewhere and node.elsewhere.path and session.dialect == "duckdb":
+        publish_view(session, node.table, reader.dataset(node.elsewhere, session, lasting=True).sql)
+    return counts
+
+
+def run_test(test: Node, reader: Reader, session: Session, stand_in: str | None = None) -> tuple[int, str]:
+    """How many rows fail the test, and a few of them. `stand_in` is its one model, before that is published."""
+    text = _text(test, stand_ins=stand_in and {test.parents[0]: stand_in})
+    with located(text):
+        failing = subquery(reader.select(text, session))
+        if not (failures := session.fetch(f"SELECT count(*) FROM {failing}")[0][0]):
+            return 0, ""
+        columns = session.describe(f"SELECT * FROM {failing}")[:6]
+        values = ", ".join(session.as_text(column.sql, column) for column in columns)
+        rows = session.fetch(f"SELECT {values} FROM {failing} LIMIT {_EXAMPLES}")
+    mask = reader.connections.secrets.mask
+    examples = (
+        ", ".join(
+            f"{column.name} = {'NULL' if value is None else mask(value)[:40]}"
+            for column, value in zip(columns, row, strict=True)
+        )
+        for row in rows
+    )
+    return failures, "\n  ".join(examples)
+
+
+def statements(nodes: Iterable[Node], context: Context) -> Iterator[tuple[str, str]]:
+    for node in nodes:
+        with context.reader() as reader:
+            yield node.name, _statement(node, reader, reader.session(reader.connections.database()))
+
+
+def _statement(node: Node, reader: Reader, session: Session) -> str:
+    label = node.elsewhere.label if node.elsewhere else node.table.label if node.table else ""
+    if node.copy and node.write:
+        return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
+    builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table)
+    text = _text(node, incremental=bool(builds_on))
+    sql = reader.select(text, session, new_rows=lambda column: Unknown(f"{column} is past the checkpoint")).strip()
+    if node.kind == "test":
+        return sql
+    if node.write and (node.elsewhere or node.write.mode != "replace"):
+        return commented(node.write, label, sql)
+    verb = "CREATE OR REPLACE" if session.dialect == "duckdb" else "CREATE"
+    return f"{verb} {'TABLE' if node.write else 'VIEW'} {node.table} AS\n{sql}"
+
+
+def commented(write: Write, label: str, sql: str) -> str:
+    """A SELECT under a line that says how its rows are written."""
+    settings = {name: getattr(write, name) for name in ("unique_key", "latest_by", "replace_by", "cursor", "deletes")}
+    details = "".join(
+        f"; {name} {value if isinstance(value, str) else ', '.join(value)}" for name, value in settings.items() if value
+    )
+    return f"-- {' '.join(f'{write.mode} into {label}{details}'.split())}\n{sql}"
