@@ -1,0 +1,3 @@
+from sqlpipe.cli import main
+
+main()

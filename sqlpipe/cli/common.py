@@ -1,0 +1,214 @@
+"""What all commands share: their options, their output, and the one place where errors become exit statuses."""
+
+import functools
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from sqlpipe.api import Project
+    from sqlpipe.spec.runs import Listener, Run
+
+FAILED, REFUSED = 1, 2
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Invocation:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options, self.is_json = options, options["as_json"]
+        self.folder = os.path.abspath(options["project_dir"])
+        self._project: Project | None = None
+
+    def project(self, threads: int | None = None) -> "Project":
+        from sqlpipe.api import Project
+
+        options = self.options
+        profiles_dir = options["profiles_dir"] and os.path.abspath(options["profiles_dir"])
+        self._project = Project(
+            self.folder,
+            options["target"],
+            profiles_dir=profiles_dir,
+            now=options["now"],
+            threads=threads,
+            listener=self._listener(),
+            debug=options["debug"],
+        )
+        # So that a relative path inside a user's SQL starts at the project too.
+        os.chdir(self.folder)
+        # What start-up made lives to the end, so the collector need not look through it again and again.
+        gc.freeze()
+        gc.enable()
+        return self._project
+
+    def _listener(self) -> "Listener":
+        out = (
+            sys.stderr if self.is_json or click.get_current_context().info_name in ("query", "compile") else sys.stdout
+        )
+        if out.isatty() and os.environ.get("TERM") != "dumb":
+            from sqlpipe.report.live import LiveView
+
+            return LiveView(out)
+        from sqlpipe.report.progress import Lines
+
+        return Lines(out)
+
+    def show(self, document: Callable[[], Any], lines: Callable[[], Iterable[str]] = tuple) -> None:
+        if self.is_json:
+            from sqlpipe.sql.json import pieces
+
+            sys.stdout.writelines(pieces(document()))
+            print()
+        else:
+            sys.stdout.writelines(f"{line}\n" for line in lines())
+        sys.stdout.flush()
+
+    def conclude(self, run: "Run") -> int:
+        from sqlpipe.report import documents, text
+
+        self.show(lambda: documents.whole(run))
+        if run.succeeded:
+            return 0
+        click.echo(
+            f"error: {text.printable(run.error or '')}\nTo go on from there: sqlpipe retry {run.run_id}", err=True
+        )
+        return FAILED
+
+    def fail(self, error: BaseException) -> int:
+        from sqlpipe.report.text import printable
+        from sqlpipe.spec.errors import Refused, SqlpipeError
+
+        if run := getattr(error, "run", None):
+            return self.conclude(run)
+        if isinstance(error, KeyboardInterrupt):
+            problems = ["cancelled by a signal"]
+        elif isinstance(error, SqlpipeError):
+            problems = [str(problem) for problem in Refused(error).problems]
+        else:
+            problems = [f"{type(error).__name__}: {error}\n  Run it again with --debug to see where."]
+        if self.options["debug"]:
+            import traceback
+
+            problems[-1] += "\n" + "".join(traceback.format_exception(error))
+        problems = [self._project.secrets.mask(problem) if self._project else problem for problem in problems]
+        status = (
+            "Refused"
+            if isinstance(error, Refused)
+            else "Cancelled"
+            if isinstance(error, KeyboardInterrupt)
+            else "Failed"
+        )
+        self.show(lambda: {"status": status, "problems": problems})
+        click.echo("\n".join(f"error: {printable(problem)}" for problem in problems), err=True)
+        return REFUSED if isinstance(error, Refused) else FAILED
+
+    def close(self) -> None:
+        if self._project:
+            self._project.close()
+
+
+def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    import datetime as dt
+
+    try:
+        return text and dt.datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter("write it like 2027-01-31T07:00:00Z") from None
+
+
+def _parse_vars(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if not text:
+        return {}
+    from sqlpipe.project import yaml
+    from sqlpipe.spec.errors import SqlpipeError
+
+    try:
+        return yaml.mapping(*yaml.parse(text, "--vars"), "it")
+    except SqlpipeError as error:
+        raise click.BadParameter(f"{error.message}\nWrite it like '{{day: 2027-01-31, limit: 10}}'.") from None
+
+
+def parse_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+_SHARED = (
+    click.option("--project-dir", default=".", envvar="SQLPIPE_PROJECT_DIR", metavar="DIR", help="The project folder."),
+    click.option("--profiles-dir", envvar="SQLPIPE_PROFILES_DIR", metavar="DIR", help="The folder of profiles.yml."),
+    click.option("--target", "-t", envvar="SQLPIPE_TARGET", metavar="NAME", help="A target of the profile."),
+    click.option("--now", callback=_parse_now, metavar="ISO", help="The clock of templates."),
+    click.option("--json", "as_json", is_flag=True, help="One JSON document on stdout; all else on stderr."),
+    click.option("--debug", is_flag=True, help="Show tracebacks."),
+)
+VARS = click.option("--vars", callback=_parse_vars, metavar="YAML", help="Vars, such as '{day: 2027-01-31}'.")
+PARAMETERS = click.option(
+    "--param",
+    "-p",
+    "parameters",
+    multiple=True,
+    callback=parse_pairs,
+    metavar="KEY=VALUE",
+    help="A pipeline parameter.",
+)
+THREADS = click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="How many to run at once.")
+SELECTION = (
+    click.option(
+        "--select", "-s", multiple=True, metavar="SELECTOR...", help="Nodes: name, +name, name+, tag:x, a path."
+    ),
+    click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Nodes to leave out."),
+    VARS,
+)
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As in dbt, `--select a b` takes both."""
+        spread: list[str] = []
+        flag = None
+        for argument in args:
+            if argument.startswith("-"):
+                flag = argument if argument in ("--select", "-s", "--exclude") else None
+            elif flag and spread[-1] != flag and self.name != "copy":
+                spread.append(flag)
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Makes a command of a function that takes an `Invocation` and returns the exit status."""
+
+    def make(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def call(**arguments: Any) -> None:
+            shared = ("project_dir", "profiles_dir", "target", "now", "as_json", "debug")
+            invocation = Invocation({key: arguments.pop(key) for key in shared})
+            _prepare_process()
+            try:
+                status = function(invocation, **arguments)
+                invocation.close()
+            except (click.ClickException, BrokenPipeError):
+                raise
+            except (Exception, KeyboardInterrupt) as error:
+                status = invocation.fail(error)
+            sys.exit(status)
+
+        decorated: Callable[..., Any] = call
+        for option in reversed((*options, *_SHARED)):
+            decorated = option(decorated)
+        return click.command(name, cls=_Command)(decorated)
+
+    return make
+
+
+def _prepare_process() -> None:
+    gc.disable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=False)  # type: ignore[union-attr]

@@ -1,0 +1,128 @@
+"""Commands that look."""
+
+from typing import Any
+
+import click
+
+from sqlpipe.cli.common import FAILED, PARAMETERS, REFUSED, SELECTION, VARS, Invocation, command
+
+
+@command(
+    "query",
+    click.argument("sql"),
+    click.option("--connection", "-c", metavar="NAME", help="Run it there, not on the target."),
+    click.option("--dialect", metavar="NAME", help="The dialect that it is written in."),
+    VARS,
+)
+def query(cli: Invocation, sql: str, **options: Any) -> None:
+    """Run templated SQL and show the rows."""
+    from sqlpipe.report import documents, text
+
+    table = cli.project().query(sql, **options)
+    names = table.column_names
+    cli.show(
+        lambda: {"columns": names, "rows": documents.rows(table)}, lambda: text.table(names, documents.rows(table))
+    )
+
+
+@command(
+    "compile",
+    click.argument("pipeline", required=False),
+    click.option("--inline", metavar="SQL", help="Compile this instead."),
+    PARAMETERS,
+    *SELECTION,
+)
+def compile_(cli: Invocation, pipeline: str | None, parameters: dict[str, str], **options: Any) -> None:
+    """Print the SQL of the models, or of a pipeline. Changes nothing."""
+    statements = cli.project().compile(pipeline, parameters, **options)
+    cli.show(
+        lambda: {"statements": [{"name": name, "sql": sql} for name, sql in statements]},
+        lambda: (f"-- {name}\n{sql}{chr(10) * ('--' in sql.rpartition(chr(10))[2])};\n" for name, sql in statements),
+    )
+
+
+@command(
+    "check", click.option("--connect", is_flag=True, help="Check columns and types against the connections too."), VARS
+)
+def check(cli: Invocation, **options: Any) -> int:
+    """Validate the whole project, and list every problem."""
+    from sqlpipe.project.inspection import Findings
+    from sqlpipe.report.text import printable
+    from sqlpipe.spec.errors import Refused
+
+    try:
+        findings = cli.project().check(**options)
+    except Refused as refusal:
+        findings = Findings([str(problem) for problem in refusal.problems], {})
+    pipelines = [
+        {"name": name, "supported": not found, "problems": found, "external": []}
+        for name, found in findings.pipelines.items()
+    ]
+    for problem in findings.problems:
+        click.echo(f"error: {printable(problem)}", err=True)
+    verdict = f"{len(findings.problems) or 'No'} problem{'s' * (len(findings.problems) != 1)} found."
+    cli.show(lambda: {"problems": findings.problems, "pipelines": pipelines, "dataflows": []}, lambda: [verdict])
+    return REFUSED if findings.problems else 0
+
+
+@command("ls", *SELECTION)
+def ls(cli: Invocation, **selection: Any) -> None:
+    """List models, seeds, tests, sources, datasets and pipelines."""
+    from dataclasses import asdict
+
+    from sqlpipe.report import text
+
+    found = cli.project().ls(**selection)
+    rows = ((each.name, each.kind, each.materialized, each.file) for each in found)
+    cli.show(
+        lambda: {"resources": map(asdict, found)}, lambda: text.table(("name", "kind", "materialized", "file"), rows)
+    )
+
+
+@command("debug")
+def debug(cli: Invocation) -> int:
+    """Show the project's setup, and try each connection."""
+    from dataclasses import asdict
+
+    from sqlpipe import __version__
+
+    project = cli.project()
+    facts = {"version": __version__, "project": project.folder, "profiles": project.profiles_file}
+    facts |= {"target": project.target.name, "dialect": project.dialect}
+    probes = project.debug()
+    lines = [f"{name:<9} {value}" for name, value in facts.items()]
+    lines += [f"{'ok' if probe.ok else 'FAILED':<9} {probe.name}: {probe.detail}" for probe in probes]
+    cli.show(lambda: {**facts, "connections": map(asdict, probes)}, lambda: lines)
+    return 0 if all(probe.ok for probe in probes) else FAILED
+
+
+@command(
+    "runs",
+    click.argument("run_id", metavar="[RUN]", required=False),
+    click.option("--limit", type=click.IntRange(1), default=50, metavar="N", help="How many to list (50)."),
+)
+def runs(cli: Invocation, run_id: str | None, limit: int) -> None:
+    """List past runs, newest first, or show one."""
+    from sqlpipe.report import documents, text
+
+    if run_id:
+        run = cli.project().find_run(run_id)
+        cli.show(lambda: documents.whole(run), lambda: text.run_report(run))
+        return
+    found = cli.project().runs(limit)
+    rows = (
+        (
+            run.run_id,
+            text.title(run),
+            run.target,
+            run.status,
+            f"{run.started_at:%Y-%m-%d %H:%M:%S}",
+            text.seconds(run.duration),
+        )
+        for run in found
+    )
+    header = ("run", "what", "target", "status", "started (UTC)", "took")
+    cli.show(lambda: {"runs": map(documents.summary, found)}, lambda: text.table(header, rows))
+
+
+COMMANDS = (query, compile_, check, ls, debug, runs)

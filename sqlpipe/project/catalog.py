@@ -1,0 +1,187 @@
+"""A project's models, datasets and pipelines by name. Each part is read when it is first needed."""
+
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from sqlpipe.project import datasets, references, yaml
+from sqlpipe.project.datasets import Datasets
+from sqlpipe.project.functions import Vars, plain
+from sqlpipe.project.nodes import NodeFiles
+from sqlpipe.project.pipelines import PipelineReader
+from sqlpipe.project.profiles import Target
+from sqlpipe.project.relations import Relation, Relations
+from sqlpipe.project.settings import Layout
+from sqlpipe.project.sql_files import source_name, template_of
+from sqlpipe.project.trees import Trees
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.expressions import Expression, Leaf, Scope
+from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.pipelines import Pipeline
+from sqlpipe.sql import jinja
+from sqlpipe.sql.templates import SqlTemplate
+
+_YAML = (".yml", ".yaml")
+
+
+class ProjectCatalog:
+    def __init__(
+        self, layout: Layout, target: Target, dialect: str, basics: Mapping[str, Any], command_vars: Mapping[str, Any]
+    ) -> None:
+        self.layout, self.target, self.dialect = layout, target, dialect
+        self.problems = Problems()
+        """Those of the files that everything shares: macros, datasets, and any YAML that is not a pipeline."""
+        self._functions = {
+            **basics,
+            "target": target.facts,
+            "project_name": layout.name,
+            "run_started_at": basics["now"](),
+            "invocation_id": os.urandom(16).hex(),
+            "ref": lambda *names: self._relation(names[-1]),
+            "source": lambda *names: self._relation(source_name(*names)),
+            "dataset": lambda name, /, **given: jinja.current().hold(
+                self.dataset(plain(name), plain(given), jinja.current().names)
+            ),
+        }
+        self.trees = Trees(self._functions)
+        self.trees.readers[Leaf.DATASET] = lambda tree, place: datasets.read_use(tree, place, self.trees, self.dataset)
+        self.vars = Vars(self._project_vars(), command_vars)
+        self._functions["var"] = self.vars.var
+        self._read_macros()
+        self._pipelines: dict[str, tuple[Pipeline, Problems]] = {}
+        self._unreadable: dict[str, SqlpipeError] = {}
+        self._guard = threading.RLock()
+
+    @property
+    def folder(self) -> Path:
+        return self.layout.folder
+
+    def _project_vars(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for tree, place in self.layout.documents:
+            shared = (tree or {}).get("vars") or {}
+            own = shared.get(self.layout.name)
+            for values, spot in (
+                (shared, place / "vars"),
+                (own if isinstance(own, dict) else {}, place / "vars" / self.layout.name),
+            ):
+                found |= {name: partial(self.trees.render, value, spot / name) for name, value in values.items()}
+        return found
+
+    def _read_macros(self) -> None:
+        macros: dict[str, Any] = {}
+        homes: dict[str, str] = {}
+        for file, name, _ in self.layout.files(self.layout.settings.macro_paths, ".sql"):
+            with self.problems.gather():
+                found = template_of(yaml.read_text(file, name), name, self._functions).macros()
+                for twice in found.keys() & homes.keys():
+                    self.problems.add(f"the macro '{twice}' is also in {homes[twice]}", Place(name), "Rename one.")
+                macros |= found
+                homes |= dict.fromkeys(found, name)
+        self._functions |= macros
+        if self.layout.settings.name:
+            self._functions.setdefault(self.layout.name, SimpleNamespace(**macros))
+
+    @cached_property
+    def _documents(self) -> tuple[list[yaml.Document], dict[str, yaml.Document]]:
+        """The YAML files that are not pipelines, and the pipelines by name."""
+        settings = self.layout.settings
+        others, pipelines = list[yaml.Document](), dict[str, yaml.Document]()
+        beside_models = self.layout.files((*settings.model_paths, *settings.seed_paths), *_YAML)
+        for file, name, _ in dict.fromkeys(beside_models + self.layout.files(settings.pipeline_paths, *_YAML)):
+            is_among_pipelines = name.startswith(
+                tuple(f"{os.path.normpath(path)}/" for path in settings.pipeline_paths)
+            )
+            try:
+                tree, place = yaml.read(file, name)
+                document = yaml.Document(yaml.mapping(tree, place, "the file"), place)
+            except SqlpipeError as error:
+                # One pipeline's slip does not stop the others.
+                if is_among_pipelines:
+                    self._unreadable[file.stem] = error
+                else:
+                    self.problems.append(error)
+                continue
+            if "activities" not in document.tree and not (
+                is_among_pipelines and document.tree.keys() - {"datasets", "triggers", "version"}
+            ):
+                others.append(document)
+            elif (first := pipelines.setdefault(file.stem, document)) is not document:
+                self.problems.add(f"the pipeline '{file.stem}' is also at {first.place.file}", place, "Rename one.")
+        return others, pipelines
+
+    @cached_property
+    def datasets(self) -> Datasets:
+        others, pipelines = self._documents
+        project_files = [document for document in self.layout.documents if document.tree]
+        return Datasets([*project_files, *others, *pipelines.values()], self.trees, self.problems)
+
+    def dataset(self, name: str, given: Mapping[str, Any], scope: Scope) -> Dataset:
+        return self.datasets[name].bind(given, replace(self.vars, parameters=scope.get("params", {})).for_dataset)
+
+    def fixed_datasets(self) -> Mapping[str, Dataset]:
+        found = {}
+        for name, declaration in self.datasets.items():
+            if not declaration.parameters:
+                with Problems().gather():
+                    found[name] = self.dataset(name, {}, {})
+        return found
+
+    @cached_property
+    def _node_files(self) -> NodeFiles:
+        return NodeFiles(self.layout, self.target, self._documents[0], self.trees, lambda: self.datasets)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return self._node_files.graph(self.vars, self.dialect)
+
+    def graph(self, passed: Mapping[str, Any] | None = None, parameters: Mapping[str, Any] | None = None) -> Graph:
+        with self._guard:
+            if not passed and not parameters:
+                return self._graph
+            return self._node_files.graph(
+                replace(self.vars, passed=passed or {}, parameters=parameters or {}), self.dialect
+            )
+
+    def _relation(self, name: str) -> Any:
+        relations = Relations(self.graph().nodes, self.dialect, has_views_of_files=self.target.type == "duckdb")
+        found = relations.of(plain(name))
+        return found.table if isinstance(found, Relation) else jinja.current().inline(found)
+
+    @property
+    def pipeline_names(self) -> list[str]:
+        return sorted({*self._documents[1], *self._unreadable})
+
+    def read_pipeline(self, name: str) -> tuple[Pipeline, Problems]:
+        """As much of the pipeline as could be read, and what is wrong with it."""
+        with self._guard:
+            if name not in self._pipelines:
+                if name not in self._documents[1]:
+                    raise self._unreadable.get(name) or unknown("pipeline", name, self.pipeline_names)
+                problems = Problems()
+                pipeline = PipelineReader(self.trees, problems, self._sql_file).read(name, self._documents[1][name])
+                with problems.gather():
+                    problems.extend(references.problems_of(pipeline))
+                self._pipelines[name] = pipeline, problems
+            return self._pipelines[name]
+
+    def pipeline(self, name: str) -> Pipeline:
+        pipeline, problems = self.read_pipeline(name)
+        problems.refuse()
+        return pipeline
+
+    def _sql_file(self, name: Any, place: Place) -> Expression:
+        if not (self.folder / str(name)).is_file():
+            raise SqlpipeError(
+                f"there is no file '{name}'", place, "Give a fixed path, starting at the project folder."
+            )
+        return self.sql(yaml.read_text(self.folder / name, name), name)
+
+    def sql(self, text: str, name: str) -> SqlTemplate:
+        return SqlTemplate(text, Place.at(name, 1), self._functions)

@@ -1,0 +1,76 @@
+"""The sides of `sqlpipe copy`, as people write them on a command line."""
+
+import glob
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from sqlpipe.connections.base import Database
+from sqlpipe.connections.pool import Connections
+from sqlpipe.project.catalog import ProjectCatalog
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.expressions import PathText
+from sqlpipe.spec.protocols import ConnectionEntry
+
+_FILE_DATABASES = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+
+
+def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Dataset:
+    """A dataset, CONNECTION:TABLE, CONNECTION:PATH, a database URL or file with #TABLE, a file or a folder."""
+    place, _, table = text.rpartition("#") if "#" in text else (text, "", "")
+    if entry := _database(place, connections):
+        return Dataset(connection=connections.add(entry), table=table or "*")
+    name, colon, rest = text.partition(":")
+    if colon and name in connections.entries:
+        if isinstance(connections[name], Database):
+            return Dataset(connection=name, table=rest or "*")
+        return Dataset(connection=name, path=_path(rest or "./", connections.files(name).root))
+    if colon and re.fullmatch(r"\w+", name) and not rest.startswith("//") and not (catalog.folder / text).exists():
+        raise unknown("connection", name, connections.entries)
+    return catalog.dataset(text, {}, {}) if text in catalog.datasets else Dataset(path=_path(text, catalog.folder))
+
+
+def destination(text: str, catalog: ProjectCatalog, connections: Connections) -> Dataset:
+    """As `parse`, or a model, or a table of the target."""
+    if node := catalog.graph().nodes.get(text):
+        return node.elsewhere or Dataset(table=str(node.table))
+    if re.fullmatch(r"\w+(\.\w+)?", text) and text not in catalog.datasets and not (catalog.folder / text).exists():
+        with connections.session(connections.database(), Control()) as session:
+            if not session.kind(session.find(session.database.table(text))):
+                raise unknown("model or table", text, catalog.graph().nodes)
+        return Dataset(table=text)
+    return parse(text, catalog, connections)
+
+
+def _path(text: str, root: Path) -> PathText:
+    text += "/" * ((root / text).is_dir() and not text.endswith("/"))
+    return PathText(text, glob.escape(text) if (root / text).exists() else text)
+
+
+def _database(place: str, connections: Connections) -> ConnectionEntry | None:
+    scheme, is_url, rest = place.partition("://")
+    settings: dict[str, Any]
+    if is_url and scheme in ("postgres", "postgresql"):
+        connections.secrets.add_setting("url", place)
+        kind, name, settings = (
+            "postgres",
+            re.sub(r":[^/@]*@|\?.*", lambda cut: "@" * cut[0].endswith("@"), rest),
+            {"url": place},
+        )
+    elif is_url and scheme in _FILE_DATABASES.values():
+        # As in SQLAlchemy, three slashes begin a relative path and four an absolute one.
+        path = unquote(rest).removeprefix("/")
+        is_absolute = (
+            rest.startswith("/") and not (connections.folder / path).parent.is_dir() and Path("/", path).parent.is_dir()
+        )
+        kind, name, settings = scheme, path, {"path": f"/{path}" if is_absolute else path}
+    elif not is_url and (kind := _FILE_DATABASES.get(Path(place).suffix, "")):
+        name, settings = place, {"path": place}
+    elif is_url and scheme in ("mysql", "mssql", "sqlserver", "oracle", "mongodb"):
+        raise SqlpipeError(f"a {scheme} URL is not supported by this version of sqlpipe")
+    else:
+        return None
+    return ConnectionEntry(f"{kind}://{name}", kind, lambda: settings)

@@ -1,0 +1,109 @@
+"""What `check`, `ls` and `debug` report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlpipe.connections.pool import Connections
+from sqlpipe.project.catalog import ProjectCatalog
+from sqlpipe.project.preflight import Preflight
+from sqlpipe.runner import preview
+from sqlpipe.runner.context import Workspace
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import Refused, SqlpipeError
+from sqlpipe.spec.expressions import Unknown
+from sqlpipe.spec.graph import Graph
+
+
+@dataclass(frozen=True)
+class Findings:
+    problems: list[str]
+    """All of them, each once."""
+    pipelines: dict[str, list[str]]
+    """Those that would stop each pipeline."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    name: str
+    kind: str
+    file: str
+    materialized: str = ""
+    tags: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    type: str
+    ok: bool
+    detail: str
+
+
+def guessed_graph(catalog: ProjectCatalog) -> Graph:
+    """The graph with a labelled placeholder for each var that only a run would give."""
+    missing = {name for node in catalog.graph().nodes.values() for name in node.missing_vars}
+    return catalog.graph({name: Unknown(f"var {name}") for name in missing})
+
+
+def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Findings:
+    connections = workspace.connections
+    whole = Preflight(catalog, connections)
+    by_pipeline = {name: Preflight(catalog, connections) for name in catalog.pipeline_names}
+    for name, preflight in by_pipeline.items():
+        preflight.pipeline(name)
+    for name in connections.entries:
+        whole.connection(name)
+    for declaration in catalog.datasets.values():
+        whole.settings(declaration.settings)
+    with whole.problems.gather():
+        graph = catalog.graph()
+        supplied = set().union(*(preflight.vars_supplied for preflight in by_pipeline.values()))
+        for node in graph.nodes.values():
+            for var, place in node.missing_vars.items():
+                if var not in supplied:
+                    whole.problems.add(
+                        f"the var '{var}' has no value",
+                        place,
+                        "Set it in sqlpipe.yml or with --vars, or give var() a default.",
+                    )
+        whole.problems.extend(preview.syntax_problems(graph, connections.dialect))
+    if connect and not whole.problems:
+        whole.problems.extend(
+            SqlpipeError(f"connection '{probe.name}': {probe.detail}") for probe in probes(connections) if not probe.ok
+        )
+    if connect and not whole.problems:
+        whole.problems.extend(preview.column_problems(graph, preview.context_of(workspace)))
+
+    def texts(*preflights: Preflight) -> list[str]:
+        problems = Refused(
+            *catalog.problems, *(problem for preflight in preflights for problem in preflight.problems)
+        ).problems
+        return [connections.secrets.mask(str(problem)) for problem in problems]
+
+    return Findings(texts(whole, *by_pipeline.values()), {name: texts(each) for name, each in by_pipeline.items()})
+
+
+def resources(catalog: ProjectCatalog, select: Sequence[str], exclude: Sequence[str]) -> list[Resource]:
+    found = [
+        Resource(node.name, node.kind, node.place.file, node.materialized, node.tags, node.parents, node.description)
+        for node in catalog.graph().select(select, exclude)
+    ]
+    if not select:
+        found += [Resource(name, "dataset", each.settings.place.file) for name, each in catalog.datasets.items()]
+        pipelines = (catalog.read_pipeline(name)[0] for name in catalog.pipeline_names)
+        found += [Resource(each.name, "pipeline", each.place.file, description=each.description) for each in pipelines]
+    catalog.problems.refuse()
+    return found
+
+
+def probes(connections: Connections) -> list[Probe]:
+    found = []
+    for name, entry in connections.entries.items():
+        try:
+            ok, detail = True, connections[name].probe(Control())
+        except SqlpipeError as error:
+            ok, detail = False, str(error)
+        found.append(Probe(name, entry.type, ok, connections.secrets.mask(detail)))
+    return found

@@ -1,0 +1,177 @@
+"""Reads a pipeline's YAML."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from sqlpipe.project import yaml
+from sqlpipe.project.trees import Trees
+from sqlpipe.runner.activities import ACTIVITIES
+from sqlpipe.spec.base import Keys, Spec, Text, fields_by_key
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, nearest, unknown
+from sqlpipe.spec.expressions import Expression, Leaf
+from sqlpipe.spec.pipelines import CONDITIONS, Activity, Block, Needs, Parameter, Pipeline, Policy
+from sqlpipe.spec.runs import Status
+
+_COMMON_KEYS = ("name", "depends_on", "description", *Policy.model_fields)
+_SECTIONS = ("activities", "on_success", "on_failure")
+
+
+class _Header(Spec):
+    unsupported_keys: ClassVar[Keys] = ("triggers", "compat")
+
+    description: Text = ""
+    annotations: Any = None
+    concurrency: int = Field(default=1, ge=1, le=256)
+    parameters: Any = None
+    variables: dict[str, Any] = {}
+    datasets: Any = None
+    activities: Any = None
+    on_success: Any = None
+    on_failure: Any = None
+
+
+class PipelineReader:
+    def __init__(self, trees: Trees, problems: Problems, sql_file: Callable[[Any, Place], Expression]) -> None:
+        self.problems = problems
+        self.trees = trees.with_readers({Leaf.BLOCK: self._block, Leaf.BLOCKS: self._blocks, Leaf.SQL_FILE: sql_file})
+
+    def read(self, name: str, document: yaml.Document) -> Pipeline:
+        tree, place = document
+        header, variables, blocks = _Header(), {}, dict.fromkeys(_SECTIONS, Block())
+        with self.problems.gather():
+            header = _Header.parse(tree, place)
+        with self.problems.gather():
+            variables = self.trees.values(
+                yaml.mapping(tree.get("variables"), place / "variables", "'variables'"), place / "variables"
+            )
+        for section in _SECTIONS:
+            with self.problems.gather():
+                blocks[section] = self._block(tree.get(section), place / section)
+        appends = (activity for block in blocks.values() for activity in block.walk() if activity.kind == "append")
+        variables = {name: [] for activity in appends for name in activity.settings.tree.get("values", ())} | variables
+        parameters = self._parameters(tree.get("parameters"), place / "parameters")
+        return Pipeline(
+            name, place, header.description, parameters, variables, concurrency=header.concurrency, **blocks
+        )
+
+    def _parameters(self, tree: Any, place: Place) -> dict[str, Parameter]:
+        parameters = {}
+        with self.problems.gather():
+            listed = (
+                dict.fromkeys(map(str, tree)) if isinstance(tree, list) else yaml.mapping(tree, place, "'parameters'")
+            )
+            for name, entry in listed.items():
+                parameters[name] = Parameter(required=True)
+                with self.problems.gather(place / name):
+                    parameters[name] = self._parameter(name, entry, place / name)
+        return parameters
+
+    def _parameter(self, name: str, entry: Any, place: Place) -> Parameter:
+        if not isinstance(entry, dict):
+            implied = {bool: "boolean", int: "integer", list: "list"}.get(
+                type(entry), "number" if isinstance(entry, float) else None
+            )
+            entry = {} if entry is None else {"default": entry, "type": implied}
+        parameter = Parameter.parse({"required": "default" not in entry} | entry, place)
+        default = self.trees.values(entry.get("default"), place / "default")
+        if not isinstance(default, Expression | dict | list):
+            parameter.convert(name, default)
+        return parameter.model_copy(update={"default": default})
+
+    def _blocks(self, tree: Any, place: Place) -> dict[str, Block]:
+        return {
+            case: self._block(entries, place / case) for case, entries in yaml.mapping(tree, place, "'cases'").items()
+        }
+
+    def _block(self, tree: Any, place: Place) -> Block:
+        entries = list(yaml.entries(tree, place, f"'{place.path[-1]}'"))
+        names = [str(entry.get("name") or "") if isinstance(entry, dict) else "" for entry, _ in entries]
+        known, activities = set(names), dict[str, Activity]()
+        for index, (entry, spot) in enumerate(entries):
+            with self.problems.gather(spot):
+                entry = yaml.mapping(entry, spot, "an activity")
+                name = _checked_name(names[index], activities, spot)
+                needs = {names[index - 1]: None} if index and names[index - 1] else {}
+                with self.problems.gather(spot / "depends_on"):
+                    needs = (
+                        needs
+                        if entry.get("depends_on") is None
+                        else _needs(entry["depends_on"], known, spot / "depends_on")
+                    )
+                activities[name] = self._activity(name, entry, needs, spot)
+        try:
+            TopologicalSorter({name: activity.needs for name, activity in activities.items()}).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            hint = "An activity without 'depends_on' follows the one above it."
+            self.problems.add(f"these activities form a cycle: {' -> '.join(cycle)}", activities[cycle[0]].place, hint)
+        return Block(*activities.values())
+
+    def _activity(self, name: str, entry: dict[str, Any], needs: Needs, place: Place) -> Activity:
+        others = [key for key in entry if key not in _COMMON_KEYS]
+        kinds = [key for key in others if key in ACTIVITIES]
+        kind, tree = "log", {}
+        policy = self.trees.settings(
+            Policy, {key: entry[key] for key in entry if key in Policy.model_fields}, place, self.problems
+        )
+        # A stand-in takes the place of an activity that cannot be read, so that references to it are still checked.
+        action = ACTIVITIES.load("set")
+        if len(kinds) > 1 or not others:
+            hint = f"Give it exactly one of: {', '.join(kinds or ACTIVITIES)}."
+            self.problems.add(f"'{name}' says {'more than one thing' if kinds else 'nothing'} to do", place, hint)
+        elif kinds:
+            with self.problems.gather():
+                action, kind, tree = ACTIVITIES.load(kinds[0], place / kinds[0]), kinds[0], entry[kinds[0]]
+        for key in (key for key in others if key not in kinds):
+            belongs_inside = kinds and key in fields_by_key(action)
+            hint = (
+                f"Indent it under '{kind}'."
+                if belongs_inside
+                else nearest(key, _COMMON_KEYS if kinds else (*ACTIVITIES, *_COMMON_KEYS))
+            )
+            self.problems.add(f"unknown key '{key}'", place / key, hint)
+        spot = place / kind
+        names_dataset = (
+            isinstance(tree, dict)
+            and action.shorthand in ("of", "from")
+            and bool(tree.keys() & {"path", "table", "dataset"})
+        )
+        if action.shorthand and tree is not None and (action.is_map or names_dataset or not isinstance(tree, dict)):
+            tree, spot = {action.shorthand: tree}, _Shorthand(spot.file, spot.path, spot.lines)
+        return Activity(name, kind, self.trees.settings(action, tree, spot, self.problems), policy, needs, place)
+
+
+class _Shorthand(Place):
+    """The place of settings whose one key was left unsaid, so that the key's own place is this one."""
+
+    def __truediv__(self, key: str | int) -> Place:
+        return Place(self.file, self.path, self.lines)
+
+
+def _checked_name(name: str, earlier: dict[str, Activity], place: Place) -> str:
+    if not name:
+        raise SqlpipeError("an activity needs a 'name'", place, "Add `name:` to it.")
+    if name in earlier:
+        raise SqlpipeError(f"the name '{name}' is also used at {earlier[name].place}", place / "name", "Rename one.")
+    if set(name) & set("/[]#"):
+        raise SqlpipeError("an activity's name cannot hold /, [, ] or #", place / "name", "Rename it.")
+    return name
+
+
+def _needs(tree: Any, known: set[str], place: Place) -> dict[str, Any]:
+    problems, needs = Problems(), dict[str, frozenset[Status] | None]()
+    listed = tree if isinstance(tree, list) else [tree]
+    pairs = [pair for item in listed for pair in (item.items() if isinstance(item, dict) else [(str(item), None)])]
+    for name, conditions in pairs:
+        if name not in known:
+            problems.append(unknown("activity beside this one:", name, known - {""}, place))
+        words = [str(word).lower() for word in (conditions if isinstance(conditions, list) else [conditions]) if word]
+        problems.extend(
+            unknown("condition", word, CONDITIONS, place / name) for word in words if word not in CONDITIONS
+        )
+        needs[name] = frozenset().union(*(CONDITIONS.get(word, ()) for word in words)) if words else None
+    problems.refuse()
+    return needs

@@ -1,0 +1,161 @@
+"""Finds every problem that can be found before anything runs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlpipe.connections.pool import Connections
+from sqlpipe.project.catalog import ProjectCatalog
+from sqlpipe.project.datasets import Named
+from sqlpipe.project.functions import UNSET
+from sqlpipe.project.relations import Relations
+from sqlpipe.project.sql_files import source_name
+from sqlpipe.runner.builds import Plan
+from sqlpipe.spec.datasets import TARGET
+from sqlpipe.spec.errors import Place, Problems, unknown
+from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Unknown
+from sqlpipe.spec.pipelines import Activity, Pipeline
+
+_USES_TARGET = ("build", "sql", "lookup")
+
+
+class Preflight:
+    def __init__(self, catalog: ProjectCatalog, connections: Connections) -> None:
+        self.catalog, self.connections, self.problems = catalog, connections, Problems()
+        self.vars_supplied: set[str] = set()
+        self._seen: set[str] = set()
+
+    def refuse(self) -> None:
+        Problems([*self.catalog.problems, *self.problems]).refuse()
+
+    def connection(self, name: str, place: Place | None = None) -> None:
+        with self.problems.gather(place):
+            self.connections[name]
+
+    def plan(self, command: str, select: Any = (), exclude: Any = (), *, full_refresh: bool = False) -> Plan:
+        self.connection(TARGET)
+        with self.problems.gather():
+            plan = Plan(self.catalog.graph(), command, select, exclude, full_refresh=full_refresh)
+            self._nodes(plan)
+        self.refuse()
+        return plan
+
+    def _nodes(self, plan: Plan) -> None:
+        for node in plan.nodes:
+            for dataset in filter(None, (node.elsewhere, node.copy.source if node.copy else None)):
+                if dataset.connection:
+                    self.connection(dataset.connection, node.place)
+            for name in node.datasets:
+                self.settings(self.catalog.datasets[name].settings)
+        plan.refuse_missing_vars()
+
+    def pipeline(self, name: str, place: Place | None = None) -> Pipeline | None:
+        """Checks a pipeline and all that it uses."""
+        with self.problems.gather(place):
+            pipeline, problems = self.catalog.read_pipeline(name)
+            if name not in self._seen:
+                self._seen.add(name)
+                self.problems.extend(problems)
+                for activity in pipeline.walk():
+                    with self.problems.gather(activity.place):
+                        self._activity(activity, pipeline)
+            return pipeline
+        return None
+
+    def _activity(self, activity: Activity, pipeline: Pipeline) -> None:
+        tree, place = activity.settings.tree, activity.settings.place
+        if activity.kind in _USES_TARGET and "connection" not in tree and "from" not in tree:
+            self.connection(TARGET, place)
+        self.settings(activity.settings)
+        for root, member, spot, detail in activity.settings.references():
+            with self.problems.gather(spot):
+                if root == "dataset" and member:
+                    self.settings(self.catalog.datasets[member].settings)
+                elif root in ("ref", "source") and member:
+                    name, nodes = source_name(member, detail) if detail else member, self.catalog.graph().nodes
+                    if name not in nodes:
+                        raise Relations(nodes, "", has_views_of_files=True).missing(name)
+        for use in (value for value in tree.values() if isinstance(value, Named)):
+            if isinstance(use.name, str) and use.name in self.catalog.datasets and isinstance(use.given, dict):
+                with self.problems.gather(use.place):
+                    self._dataset_use(use, pipeline)
+        if activity.kind == "build":
+            with self.problems.gather(place):
+                self._build(tree, pipeline)
+        elif activity.kind == "pipeline" and isinstance(tree.get("name"), str):
+            self._call(tree, place, pipeline, activity)
+        elif activity.kind == "copy" and not any(map(tree.get, ("mode", "unique_key", "replace_by"))):
+            hint = "Say 'mode: append' or 'mode: replace', or give a 'unique_key' to merge by."
+            self.problems.add("'mode' is required without a 'unique_key' or 'replace_by'", place, hint)
+
+    def settings(self, settings: Deferred[Any]) -> None:
+        if isinstance(name := settings.tree.get("connection"), str) and name:
+            self.connection(name, settings.place / "connection")
+        elif "table" in settings.tree and "connection" not in settings.tree:
+            self.connection(TARGET, settings.place)
+        for inner in settings.tree.values():
+            if isinstance(inner, Deferred):
+                self.settings(inner)
+
+    def _dataset_use(self, use: Named, pipeline: Pipeline) -> None:
+        def fallback(name: str) -> Any:
+            return None if name in pipeline.parameters else self.catalog.vars.get(name)
+
+        arguments = self.catalog.datasets[use.name].arguments(use.given, fallback)
+        for name in (name for name, value in arguments.items() if value is UNSET):
+            hint = (
+                f"Write {{dataset: {use.name}, with: {{{name}: ...}}}}, or give the pipeline a parameter of that name."
+            )
+            self.problems.add(f"the dataset '{use.name}' needs its parameter '{name}'", use.place, hint)
+
+    def _build(self, tree: Mapping[str, Any], pipeline: Pipeline) -> None:
+        passed = tree.get("vars") or {}
+        if not isinstance(passed, dict):
+            self.catalog.graph()
+            return
+        self.vars_supplied.update(passed, pipeline.parameters)
+        guessed = {
+            name: Unknown(f"var {name}") if any(_expressions(value)) else value for name, value in passed.items()
+        }
+        graph = self.catalog.graph(guessed, {name: Unknown(f"params.{name}") for name in pipeline.parameters})
+        select, exclude = (
+            [tree[key]] if isinstance(tree.get(key), str) else tree.get(key) or [] for key in ("select", "exclude")
+        )
+        if not any(_expressions([select, exclude])) and isinstance(select, list) and isinstance(exclude, list):
+            self._nodes(Plan(graph, "build", list(map(str, select)), list(map(str, exclude))))
+
+    def _call(self, tree: Mapping[str, Any], place: Place, caller: Pipeline, activity: Activity) -> None:
+        child, given = self.pipeline(tree["name"], place / "name"), tree.get("parameters", Lazy({}))
+        if child is None or not isinstance(given, Lazy) or not isinstance(given.tree, dict):
+            return
+        for name in given.tree.keys() - child.parameters.keys():
+            self.problems.append(
+                unknown(f"parameter of '{child.name}':", name, child.parameters, place / "parameters" / name)
+            )
+        for name, parameter in child.parameters.items():
+            if parameter.required and name not in given.tree:
+                self.problems.add(f"'{child.name}' needs the parameter '{name}'", place, "Add it under 'parameters'.")
+        if cycle := self._endless_calls([caller.name]):
+            hint = "Put one of the calls under an 'if', or remove it."
+            self.problems.add(f"these pipelines call each other in a cycle: {' -> '.join(cycle)}", activity.place, hint)
+
+    def _endless_calls(self, start: list[str]) -> list[str] | None:
+        """A way back to the first pipeline through calls that stand under no condition."""
+        paths, visited = [start], set[str]()
+        for path in paths:
+            with Problems().gather():
+                for activity in self.catalog.read_pipeline(path[-1])[0].activities.activities:
+                    name = activity.settings.tree.get("name")
+                    if activity.kind == "pipeline" and isinstance(name, str) and name not in visited:
+                        if name == start[0]:
+                            return [*path, name]
+                        visited.add(name)
+                        paths.append([*path, name])
+        return None
+
+
+def _expressions(tree: Any) -> Iterator[bool]:
+    if isinstance(tree, dict | list):
+        for value in tree.values() if isinstance(tree, dict) else tree:
+            yield from _expressions(value)
+    else:
+        yield isinstance(tree, Expression)

@@ -1,0 +1,159 @@
+"""profiles.yml: the chosen target, and its connections."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import PositiveInt
+
+from sqlpipe.project import yaml
+from sqlpipe.project.trees import Trees
+from sqlpipe.spec.base import Keys, Spec, Text
+from sqlpipe.spec.datasets import TARGET
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.secrets import SECRET_NAME, Secrets
+
+FILE = "profiles.yml"
+TARGET_TYPES = {"duckdb": "main", "postgres": "public"}
+"""Each with its default schema."""
+
+
+class _Shared(Spec):
+    """What a profile gives all its targets, and a target may give for itself."""
+
+    unsupported_keys: ClassVar[Keys] = ("substitutes", "linked_services", "collation")
+
+    connections: dict[str, Any] = {}
+    state: Text | None = None
+    threads: PositiveInt | None = None
+
+
+class _Profile(_Shared):
+    target: Text | None = None
+    outputs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str = "default"
+    type: str = "duckdb"
+    schema: str = "main"
+    threads: int = 4
+    state: str = ".sqlpipe"
+    profile_name: str = ""
+    connections: Mapping[str, ConnectionEntry] = field(default_factory=dict)
+    public: Mapping[str, Any] = field(default_factory=dict)
+    """Its own settings, less the secret ones."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """`target` in templates."""
+        database = self.public.get("dbname") or Path(str(self.public.get("path", "memory"))).stem.strip(":")
+        own = {name: getattr(self, name) for name in ("name", "type", "schema", "threads", "profile_name")}
+        return {"database": database, **self.public, **own}
+
+
+def find(folder: Path, profiles_dir: Path | None, *, is_dbt: bool) -> Path | None:
+    if profiles_dir:
+        if not (profiles_dir / FILE).is_file():
+            raise SqlpipeError(f"there is no {FILE} in {profiles_dir}", hint="Check --profiles-dir.")
+        return profiles_dir / FILE
+    folders = [os.environ.get("DBT_PROFILES_DIR"), folder, "~/.dbt"] if is_dbt else [folder]
+    return next((file for each in filter(None, folders) if (file := Path(each).expanduser() / FILE).is_file()), None)
+
+
+def without_profile(name: str | None) -> Target:
+    """For `query` and `copy`, which need no project. Nothing can be stored in this target."""
+
+    def refuse() -> Mapping[str, Any]:
+        raise SqlpipeError(
+            f"there is no {FILE} here", hint="Run `sqlpipe init`, or give --project-dir or --profiles-dir."
+        )
+
+    return Target(name or Target.name, connections={TARGET: ConnectionEntry(TARGET, "duckdb", refuse)})
+
+
+def load(
+    document: yaml.Document, profile_name: str | None, target_name: str | None, trees: Trees, secrets: Secrets
+) -> Target:
+    profiles = {
+        name: tree for name, tree in yaml.mapping(document.tree, document.place, FILE).items() if name != "config"
+    }
+    if profile_name is None and len(profiles) != 1:
+        hint = "Name one in sqlpipe.yml, as `profile: NAME`. A profile has `target` and `outputs` under its name."
+        raise SqlpipeError(f"expected one profile, and found {len(profiles)}", document.place, hint)
+    profile_name = profile_name or next(iter(profiles))
+    if profile_name not in profiles:
+        raise unknown("profile", profile_name, profiles, document.place)
+    place = document.place / profile_name
+    profile = _Profile.parse(
+        _rendered(profiles[profile_name], place, trees, skip=("target",) if target_name else ()), place
+    )
+    name = target_name or profile.target or (next(iter(profile.outputs)) if len(profile.outputs) == 1 else "default")
+    if name not in profile.outputs:
+        raise unknown("target", name, profile.outputs, place / ("outputs" if target_name else "target"))
+
+    target_place = place / "outputs" / name
+    tree = _rendered(profile.outputs[name], target_place, trees)
+    own_keys = {*_Shared.model_fields, *_Shared.unsupported_keys}
+    own = _Shared.parse({key: value for key, value in tree.items() if key in own_keys}, target_place)
+    settings = {key: value for key, value in tree.items() if key not in own_keys}
+    problems, connections = Problems(), {TARGET: _entry(TARGET, settings, target_place, None, secrets)}
+    if (kind := connections[TARGET].type) not in TARGET_TYPES:
+        where = target_place / "type"
+        raise (
+            unsupported(f"a {kind} target", where)
+            if kind in ("sqlserver", "spark")
+            else unknown("target type", kind, TARGET_TYPES, where)
+        )
+    for owner, owner_place in ((profile, place), (own, target_place)):
+        for each, entry in owner.connections.items():
+            with problems.gather(owner_place / "connections" / each):
+                if each == TARGET:
+                    raise SqlpipeError("the name 'target' is taken by the target itself", hint="Choose another.")
+                connections[each] = _entry(each, entry, owner_place / "connections" / each, trees, secrets)
+    problems.refuse()
+    if (state := own.state or profile.state or Target.state) in connections:
+        raise unsupported("keeping 'state' on a connection", place / "state", "Give a folder.")
+    public = {key: value for key, value in settings.items() if not SECRET_NAME.search(key)}
+    schema = str(settings.get("schema") or TARGET_TYPES[kind])
+    return Target(
+        name, kind, schema, own.threads or profile.threads or Target.threads, state, profile_name, connections, public
+    )
+
+
+def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Only this level is rendered, so that a target or connection that is not used needs no environment."""
+    problems, rendered = Problems(), {}
+    for key, value in yaml.mapping(tree, place, "this").items():
+        with problems.gather():
+            rendered[key] = value if key in ("outputs", "connections", *skip) else trees.render(value, place / key)
+    problems.refuse()
+    return rendered
+
+
+def _entry(name: str, tree: Any, place: Place, trees: Trees | None, secrets: Secrets) -> ConnectionEntry:
+    settings = dict(yaml.mapping(tree, place, f"the connection '{name}'"))
+    if not (kind := settings.pop("type", None)):
+        raise SqlpipeError("'type' is required", place, "Add one, such as `type: duckdb` or `type: files`.")
+    _learn(settings, secrets)
+    kind = trees.render(kind, place / "type") if trees else kind
+    return ConnectionEntry(name, str(kind), cache(partial(_settings, settings, place, trees, secrets)), place)
+
+
+def _settings(tree: dict[str, Any], place: Place, trees: Trees | None, secrets: Secrets) -> Mapping[str, Any]:
+    settings = _rendered(tree, place, trees) if trees else tree
+    _learn(settings, secrets)
+    return settings
+
+
+def _learn(settings: Mapping[str, Any], secrets: Secrets) -> None:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            _learn(value, secrets)
+        else:
+            secrets.add_setting(key, value)

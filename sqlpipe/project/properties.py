@@ -1,0 +1,161 @@
+"""The YAML beside models: descriptions, configs, tests and sources."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from sqlpipe.project import yaml
+from sqlpipe.project.settings import Layout
+from sqlpipe.project.trees import Trees
+from sqlpipe.spec.base import Keys, Spec, Text, Texts
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
+
+_DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?%\}", re.DOTALL)
+
+
+class PropertiesFile(Spec):
+    unsupported_keys: ClassVar[Keys] = ("unit_tests", "snapshots", "triggers")
+    inert_keys: ClassVar[Keys] = (
+        "version",
+        "exposures",
+        "macros",
+        "analyses",
+        "groups",
+        "metrics",
+        "semantic_models",
+        "saved_queries",
+        "anchors",
+    )
+
+    models: list[Any] = []
+    seeds: list[Any] = []
+    sources: list[Any] = []
+    copies: list[Any] = []
+    datasets: Any = None
+
+
+class _Tested(Spec):
+    inert_keys: ClassVar[Keys] = ("meta", "docs", "access", "group")
+
+    name: Text
+    description: Text = ""
+    tags: Texts = ()
+    config: dict[str, Any] = {}
+    tests: list[Any] = []
+    data_tests: list[Any] = []
+
+
+class ColumnEntry(_Tested):
+    inert_keys: ClassVar[Keys] = (
+        *_Tested.inert_keys,
+        "data_type",
+        "quote",
+        "constraints",
+        "policy_tags",
+        "granularity",
+    )
+
+
+class Entry(_Tested):
+    unsupported_keys: ClassVar[Keys] = ("versions", "latest_version")
+    inert_keys: ClassVar[Keys] = (*_Tested.inert_keys, "constraints", "deprecation_date", "time_spine")
+
+    columns: list[ColumnEntry] = []
+
+
+class SourceTable(Entry):
+    unsupported_keys: ClassVar[Keys] = ("external",)
+    inert_keys: ClassVar[Keys] = ("docs", "freshness", "loaded_at_field", "quoting")
+
+    identifier: Text | None = None
+    meta: dict[str, Any] = {}
+
+
+class Source(Spec):
+    unsupported_keys: ClassVar[Keys] = ("overrides",)
+    inert_keys: ClassVar[Keys] = ("loader", "freshness", "loaded_at_field", "quoting")
+
+    name: Text
+    description: Text = ""
+    source_schema: Text | None = Field(default=None, alias="schema")
+    database: Text | None = None
+    tags: Texts = ()
+    meta: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+    tables: list[SourceTable] = []
+
+
+@dataclass(frozen=True)
+class Described:
+    entry: Entry
+    place: Place
+
+
+class Properties:
+    def __init__(self, layout: Layout, documents: list[yaml.Document], trees: Trees, problems: Problems) -> None:
+        self._layout, self._trees = layout, trees
+        self.described: dict[str, Described] = {}
+        self.sources: list[tuple[Source, Place]] = []
+        self.copies: list[tuple[Any, Place]] = []
+        for tree, place in documents:
+            with problems.gather():
+                PropertiesFile.parse(tree, place)
+            for section in ("models", "seeds", "sources", "copies"):
+                for entry, spot in (
+                    yaml.entries(tree[section], place / section, "") if isinstance(tree.get(section), list) else ()
+                ):
+                    with problems.gather(spot):
+                        self._add(section, entry, spot)
+
+    def _add(self, section: str, tree: Any, place: Place) -> None:
+        if section == "copies":
+            self.copies.append((tree, place))
+        elif section == "sources":
+            source = Source.parse(tree, place)
+            settings = [source.meta, source.config, *((table.meta, table.config) for table in source.tables)]
+            if "external_location" in repr(settings):
+                raise unsupported("'external_location'", place, "Declare the file under 'datasets'.")
+            self.sources.append((source, place))
+        else:
+            entry = Entry.parse(tree, place)
+            if entry.name in self.described:
+                raise SqlpipeError(
+                    f"'{entry.name}' is also described at {self.described[entry.name].place}", hint="Keep one."
+                )
+            self.described[entry.name] = Described(entry, place)
+
+    def description(self, described: Described) -> str:
+        """The node's own. Its columns' are rendered too, so that a wrong doc() is found."""
+        entry, place = described.entry, described.place
+        for index, column in enumerate(entry.columns):
+            self._trees.render(column.description, place / "columns" / index / "description", {"doc": self._doc})
+        return str(self._trees.render(entry.description, place / "description", {"doc": self._doc})).strip()
+
+    def _doc(self, *names: str) -> str:
+        if names[-1] not in self._docs:
+            raise unknown("docs block", names[-1], self._docs)
+        return self._docs[names[-1]]
+
+    @cached_property
+    def _docs(self) -> dict[str, str]:
+        settings = self._layout.settings
+        files = self._layout.files(
+            settings.docs_paths or (*settings.model_paths, *settings.seed_paths, *settings.macro_paths), ".md"
+        )
+        return {
+            name: text.strip()
+            for file, shown, _ in files
+            for name, text in _DOCS_BLOCK.findall(yaml.read_text(file, shown))
+        }
+
+
+def tests_of(entry: Entry, place: Place) -> Iterator[tuple[Any, Place, ColumnEntry | None]]:
+    owners: list[tuple[_Tested, Place, ColumnEntry | None]] = [(entry, place, None)]
+    owners += [(column, place / "columns" / index, column) for index, column in enumerate(entry.columns)]
+    for owner, spot, column in owners:
+        for key in ("tests", "data_tests"):
+            yield from ((test, spot / key / index, column) for index, test in enumerate(getattr(owner, key)))

@@ -1,0 +1,70 @@
+"""What `ref()` and `source()` stand for."""
+
+from collections.abc import Callable, Mapping
+
+from sqlpipe.spec.errors import Place, SqlpipeError, unknown
+from sqlpipe.spec.expressions import SqlText, Value
+from sqlpipe.spec.models import Node, Renderer
+from sqlpipe.spec.tables import Table
+from sqlpipe.sql.lexer import code_only
+
+MAX_INLINED_CHARACTERS = 16 * 2**20
+_RENDER = Callable[..., SqlText]
+
+
+class Relation(SqlText):
+    """A table's name. Templates get the table itself, so that they can ask for its parts."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(str(table))
+        self.table = table
+
+
+class Relations:
+    def __init__(self, nodes: Mapping[str, Node], dialect: str, *, has_views_of_files: bool) -> None:
+        self._nodes, self._dialect, self._has_views = nodes, dialect, has_views_of_files
+
+    def missing(self, name: str, place: Place | None = None, *, is_disabled: bool = False) -> SqlpipeError:
+        if is_disabled:
+            return SqlpipeError(f"the model '{name}' is disabled", place, "Enable it, or disable this too.")
+        if name.startswith("source:"):
+            sources = (each.removeprefix("source:") for each, node in self._nodes.items() if node.kind == "source")
+            return unknown("source", name.removeprefix("source:"), sources, place)
+        return unknown(
+            "model", name, (each for each, node in self._nodes.items() if node.kind in ("model", "seed")), place
+        )
+
+    def of(self, name: str, stand_ins: Mapping[str, str] | None = None) -> SqlText:
+        """What goes in a FROM clause: a name, a dataset, or an ephemeral model's own SELECT."""
+        if stand_ins and name in stand_ins:
+            return SqlText(stand_ins[name])
+        if (node := self._nodes.get(name)) is None:
+            raise self.missing(name)
+        if node.elsewhere and not (self._has_views and node.elsewhere.path):
+            return SqlText(Value(node.elsewhere))
+        if node.table:
+            return Relation(node.table)
+        if node.render is None:
+            raise self.missing(name)
+        text = node.render(stand_ins=stand_ins)
+        if sum(len(part) for part in text.parts if isinstance(part, str)) > MAX_INLINED_CHARACTERS:
+            raise SqlpipeError(
+                "with its ephemeral parents written out, this model is too long", node.place, "Make it a view."
+            )
+        return SqlText.join("(\n", self._unterminated(text), "\n)")
+
+    def _unterminated(self, text: SqlText) -> SqlText:
+        *rest, last = text.parts or [""]
+        if isinstance(last, str) and (
+            code := code_only("".join(part for part in text.parts if isinstance(part, str)), self._dialect)
+        ).rstrip().endswith(";"):
+            last = last[: len(code.rstrip().rstrip("; \n")) - len(code)]
+        return SqlText(*rest, last, origins=text.origins)
+
+    def renderer(self, render: _RENDER) -> Renderer:
+        def rendered(
+            *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
+        ) -> SqlText:
+            return render(lambda name: self.of(name, stand_ins), incremental=incremental, timeless=timeless)
+
+        return rendered

@@ -1,0 +1,4 @@
+my_project:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: warehouse.duckdb}

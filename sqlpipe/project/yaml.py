@@ -1,0 +1,207 @@
+"""YAML that remembers its lines, keeps text as it was typed, and refuses what would be ambiguous."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import yaml
+
+from sqlpipe.spec.errors import KeyPath, Place, Problems, SqlpipeError
+
+MAX_DEPTH = 200
+MAX_VALUES = 500_000
+MAX_FILE_BYTES = 16 * 2**20
+_WORDS: dict[str, Any] = {"": None, "~": None}
+_WORDS |= {
+    spell(word): value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spell in (str, str.title, str.upper)
+}
+_DBT_WORDS = {
+    spell(word): word in ("yes", "on") for word in ("yes", "no", "on", "off") for spell in (str, str.title, str.upper)
+}
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]+)?")
+_QUOTE_JINJA = 'Put quotes around a value that has {{ }} in it: "{{ x }}"'
+
+
+class TypedNumber(float):
+    """A fraction that reads as it was typed, so that `1.10` stays that where text is expected."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (self.text,)
+
+
+class Document(NamedTuple):
+    tree: Any
+    place: Place
+
+
+def read_bytes(file: Path, name: str) -> bytes:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise SqlpipeError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB", Place(name))
+        return file.read_bytes()
+    except OSError as error:
+        raise SqlpipeError(f"cannot read the file: {error.strerror}", Place(name)) from error
+
+
+def read_text(file: Path, name: str) -> str:
+    try:
+        return read_bytes(file, name).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SqlpipeError("this is not UTF-8 text", Place.at(name, line), "Save the file as UTF-8.") from error
+
+
+def read(file: Path, name: str) -> Document:
+    return parse(read_text(file, name), name)
+
+
+def parse(text: str, name: str) -> Document:
+    builder = _Builder(text, name)
+    try:
+        tree = builder.document()
+    except yaml.YAMLError as error:
+        builder.problems.append(_explain(error, text, name))
+    builder.problems.refuse()
+    return Document(tree, Place(name, (), builder.lines))
+
+
+def _explain(error: yaml.YAMLError, text: str, name: str) -> SqlpipeError:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return SqlpipeError(f"YAML: {str(error).splitlines()[0]}", Place(name), "Save the file as plain UTF-8 text.")
+    is_unclosed = error.context_mark and re.search("quoted|flow|simple key", error.context or "")
+    index = (error.context_mark if is_unclosed and error.context_mark else error.problem_mark).line
+    line = "".join(text.split("\n")[index : index + 1])
+    hints = (
+        (r"^ *\t", "Indent with spaces, not tabs."),
+        (r"[:\-\[,]\s+\*|\[\*", 'Put quotes around a value that starts with *: "*.csv"'),
+        (r"^[^\"']*\{[{%]", _QUOTE_JINJA),
+        (r":\s+[^\"'{\[]*:\s", "Put quotes around a value that has a colon and a space in it."),
+        (r'"[^"]*\\', "Use single quotes around text that has a backslash."),
+    )
+    hint = next(
+        (hint for pattern, hint in hints if re.search(pattern, line)),
+        "Check the indentation and quotes here and just above.",
+    )
+    return SqlpipeError(f"YAML: {error.problem}", Place.at(name, index + 1), hint)
+
+
+class _Built(NamedTuple):
+    value: Any
+    size: int = 1
+    depth: int = 1
+
+
+class _Builder:
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        self.lines: dict[KeyPath, int] = {(): 1}
+        self.problems = Problems()
+        self._events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+        self._anchors: dict[str, _Built] = {}
+        self._words = _WORDS | _DBT_WORDS if name == "dbt_project.yml" else _WORDS
+
+    def _place(self, event: Any) -> Place:
+        return Place.at(self.name, _line(event))
+
+    def document(self) -> Any:
+        trees = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (tree := self._build(event, ()).value) is not None:
+                trees.append(tree)
+                if len(trees) > 1:
+                    raise SqlpipeError("a second document starts here", self._place(event), "Remove the --- above it.")
+        return trees[0] if trees else None
+
+    def _build(self, event: Any, path: KeyPath) -> _Built:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                hint = "Put quotes around a value that starts with *."
+                raise SqlpipeError(f"YAML: no anchor &{event.anchor} stands above this", self._place(event), hint)
+            built = self._anchors[event.anchor]
+        elif len(path) > MAX_DEPTH:
+            built = _Built(None)
+        elif event.tag and not event.tag.endswith(":str"):
+            raise SqlpipeError(
+                f"YAML: the tag {event.tag} has no meaning here", self._place(event), "Put quotes around the value."
+            )
+        elif isinstance(event, yaml.ScalarEvent):
+            self.lines[*path, "|"] = _line(event) + (event.style in ("|", ">"))
+            built = _Built(event.value if event.style or event.tag else self._typed(event.value))
+        else:
+            built = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path)
+        if len(path) + built.depth > MAX_DEPTH:
+            raise SqlpipeError(f"this nests deeper than the limit of {MAX_DEPTH} levels", self._place(event))
+        if built.size > MAX_VALUES:
+            raise SqlpipeError(
+                f"with its aliases expanded, this passes the limit of {MAX_VALUES:,} values", self._place(event)
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = built
+        return built
+
+    def _typed(self, text: str) -> Any:
+        if text in self._words:
+            return self._words[text]
+        return int(text) if _WHOLE.fullmatch(text) else TypedNumber(text) if _FRACTION.fullmatch(text) else text
+
+    def _list(self, path: KeyPath) -> _Built:
+        items: list[_Built] = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            self.lines[*path, len(items)] = _line(event)
+            items.append(self._build(event, (*path, len(items))))
+        return _of([item.value for item in items], items)
+
+    def _map(self, path: KeyPath) -> _Built:
+        items: dict[str, _Built] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                self.problems.add("YAML reads this as a map inside a key", self._place(event), _QUOTE_JINJA)
+                self._build(event, (*path, "?"))
+                self._build(next(self._events), (*path, "?"))
+                continue
+            if event.value in items:
+                hint = f"It is also on line {self.lines[*path, event.value]}; keep one."
+                self.problems.add(f"the key '{event.value}' is repeated", self._place(event), hint)
+            self.lines[*path, event.value] = _line(event)
+            items[event.value] = self._build(next(self._events), (*path, event.value))
+        values = {key: item.value for key, item in items.items()}
+        merged = values.pop("<<", [])
+        for inherited in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(inherited, dict):
+                raise SqlpipeError("'<<' takes a map, or a list of maps", Place(self.name, (*path, "<<"), self.lines))
+            values = inherited | values
+        return _of(values, list(items.values()))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _of(value: Any, parts: list[_Built]) -> _Built:
+    return _Built(value, 1 + sum(part.size for part in parts), 1 + max((part.depth for part in parts), default=0))
+
+
+def mapping(tree: Any, place: Place, what: str) -> dict[str, Any]:
+    if tree is not None and not isinstance(tree, dict):
+        raise SqlpipeError(f"{what} must be keys and values", place, "Write each on its own line, as `key: value`.")
+    return tree or {}
+
+
+def entries(tree: Any, place: Place, what: str) -> Iterator[tuple[Any, Place]]:
+    if tree is not None and not isinstance(tree, list):
+        raise SqlpipeError(f"{what} must be a list", place, "Start each entry with `- `.")
+    return ((entry, place / index) for index, entry in enumerate(tree or ()))

@@ -1,0 +1,37 @@
+"""The documents of `--json`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from sqlpipe.connections.streams import python_rows
+from sqlpipe.spec.runs import Run
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_STEP = ("name", "status", "output", "error", "duration", "kind", "path", "rows", "attempts", "reused")
+
+
+def summary(run: Run) -> dict[str, Any]:
+    own = {name: getattr(run, name) for name in ("command", "target", "started_at", "duration", "error", "retry_of")}
+    return {
+        "run_id": run.run_id,
+        "pipeline": run.pipeline,
+        "trigger": None,
+        "scheduled_at": None,
+        "status": run.status,
+        **own,
+    }
+
+
+def whole(run: Run) -> dict[str, Any]:
+    steps = ({name: getattr(step, name) for name in _STEP} for step in run.steps)
+    return summary(run) | {
+        "parameters" if run.pipeline else "arguments": run.arguments,
+        "variables": run.variables,
+        "steps": steps,
+    }
+
+
+def rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:
+    return (row for batch in table.to_batches(4096) for row in python_rows(batch))

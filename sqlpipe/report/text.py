@@ -1,0 +1,69 @@
+"""Results as plain text."""
+
+import datetime as dt
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any
+
+from sqlpipe.spec.runs import Run, StepResult
+from sqlpipe.sql.values import plain_text
+
+_ROWS_MEASURED = 1000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Data cannot steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def seconds(duration: float) -> str:
+    return f"{duration:.2f} s" if duration < 60 else str(dt.timedelta(seconds=round(duration)))
+
+
+def step_details(step: StepResult) -> str:
+    rows = "" if step.rows is None else f"{step.rows:,} {'row' if step.rows == 1 else 'rows'}"
+    if isinstance(step.output, dict) and step.kind in ("copy", "model") and step.rows is not None:
+        read, deleted = step.output.get("rows_read", step.rows), step.output.get("rows_deleted")
+        rows += f" of {read:,} read" * (read != step.rows) + f", {deleted or 0:,} deleted" * bool(deleted)
+    timing = "done before" if step.reused else seconds(step.duration) if step.attempts else ""
+    return ", ".join(filter(None, (rows, timing, f"{step.attempts} attempts" * (step.attempts > 1))))
+
+
+def title(run: Run) -> str:
+    return run.pipeline or run.command
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    """Aligned lines. Widths come from the first rows, so that the rest can stream."""
+    remaining = iter(rows)
+    first = list(islice(remaining, _ROWS_MEASURED))
+    columns = [[row[index] for row in first] for index in range(len(header))]
+    widths = [
+        min(max(len(_cell(value)) for value in (name, *values)), 60)
+        for name, values in zip(header, columns, strict=True)
+    ]
+    is_number = [any(type(value) in (int, float, Decimal) for value in values) for values in columns]
+    for row in chain([header, ["-" * width for width in widths]], first, remaining):
+        cells = zip(map(_cell, row), widths, is_number, strict=True)
+        yield "  ".join(
+            cell.rjust(width) if to_right else cell.ljust(width) for cell, width, to_right in cells
+        ).rstrip()
+
+
+def _cell(value: Any) -> str:
+    text = "NULL" if value is None else value.isoformat(" ") if isinstance(value, dt.datetime) else plain_text(value)
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def run_report(run: Run) -> Iterator[str]:
+    when = f"{run.started_at:%Y-%m-%d %H:%M:%S} UTC, {seconds(run.duration)}"
+    yield f"{title(run)}: {run.status} (run {run.run_id}, {when})"
+    yield from (f"  {name} = {_cell(value)}" for name, value in run.arguments.items() if run.pipeline)
+    yield from table(
+        ("step", "kind", "status", ""), ((step.path, step.kind, step.status, step_details(step)) for step in run.steps)
+    )
+    if run.error:
+        yield f"\n{printable(run.error)}"
