@@ -18,6 +18,7 @@ _PATTERNS = {
     "duckdb": _POSTGRES,
     "postgres": _POSTGRES,
     "sqlite": _STANDARD.format(names=r"|\[[^\]]*\]?|`[^`]*`?"),
+    "tsql": _STANDARD.format(names=r"|\[[^\]]*(?:\]\][^\]]*)*\]?"),
 }
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 

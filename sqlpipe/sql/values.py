@@ -40,7 +40,15 @@ def string(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def bracket(name: str) -> str:
+    """A name in T-SQL, whatever QUOTED_IDENTIFIER is."""
+    quote(name)
+    return "[" + name.replace("]", "]]") + "]"
+
+
 def literal(value: Any, dialect: str = "duckdb") -> str:
+    if dialect == "tsql" and (sql := _tsql_literal(value)):
+        return sql
     match value:
         case None:
             return "NULL"
@@ -63,6 +71,34 @@ def literal(value: Any, dialect: str = "duckdb") -> str:
             items = ", ".join(literal(item, dialect) for item in value)
             return f"[{items}]" if dialect == "duckdb" else f"ARRAY[{items}]" if items else "'{}'"
     return string(plain_text(value))
+
+
+def _tsql_literal(value: Any) -> str | None:
+    """None for what T-SQL writes as the others do."""
+    match value:
+        case None | Unknown():
+            return None
+        case bool():
+            return f"CAST({value:d} AS BIT)"
+        case float() | Decimal() if not math.isfinite(value):
+            raise SqlpipeError(f"SQL Server has no number {value}")
+        case int() if 2**31 <= abs(value) < 2**63:
+            # Bare, it would be a decimal, and would divide as one.
+            return f"CAST({value} AS BIGINT)"
+        case int() | float() | Decimal():
+            return None
+        case bytes():
+            return f"0x{value.hex()}"
+        case dt.datetime():
+            return f"CAST('{value.isoformat()}' AS {'DATETIMEOFFSET' if value.tzinfo else 'DATETIME2'})"
+        case dt.date() | dt.time():
+            return f"CAST('{value.isoformat()}' AS {'DATE' if isinstance(value, dt.date) else 'TIME'})"
+    return "N" + _keep_backslashes(string(plain_text(value)))
+
+
+def _keep_backslashes(text: str) -> str:
+    """T-SQL drops a backslash that ends a line, with the line break, so both are doubled."""
+    return re.sub(r"\\(\r?\n)", r"\\\\\1\1", text)
 
 
 def _number(value: int | float | Decimal) -> str:
@@ -98,7 +134,7 @@ def bind(text: SqlText, dialect: str, expand: Expander) -> str:
             if span.kind == "code":
                 pieces.append(_in_code(part.value, before, skeleton[position + 1 : position + 2], dialect, expand))
             else:
-                pieces.append(_in_quotes(part.value, span.kind, skeleton[span.start], before))
+                pieces.append(_in_quotes(part.value, span.kind, skeleton[span.start], before, dialect))
             position += 1
         else:
             pieces.append(part)
@@ -110,11 +146,12 @@ def _in_code(value: Any, before: str, after: str, dialect: str, expand: Expander
     if isinstance(value, Dataset | NewRows):
         return expand(value)
     if isinstance(value, Identifiers):
-        return ", ".join(map(quote, value.names))
+        return ", ".join(map(bracket if dialect == "tsql" else quote, value.names))
     if is_list(value) and (membership := _AFTER_IN.search(before)):
-        items = ", ".join(literal(item, dialect) for item in value) or "SELECT NULL WHERE FALSE"
+        nothing = f"SELECT NULL WHERE {'1 = 0' if dialect == 'tsql' else 'FALSE'}"
+        items = ", ".join(literal(item, dialect) for item in value) or nothing
         return items if membership[1] else f"({items})"
-    if isinstance(value, dt.date | dt.time) and _AFTER_TYPE.search(before):
+    if isinstance(value, dt.date | dt.time) and dialect != "tsql" and _AFTER_TYPE.search(before):
         value = plain_text(value)
     sql = literal(value, dialect)
     if sql.isdigit() and not before.endswith("\0"):
@@ -123,7 +160,7 @@ def _in_code(value: Any, before: str, after: str, dialect: str, expand: Expander
     return " " * bool(re.search(r"[^\s(,=\[]$", before)) + sql + " " * (after == "'")
 
 
-def _in_quotes(value: Any, kind: Kind, opener: str, before: str) -> str:
+def _in_quotes(value: Any, kind: Kind, opener: str, before: str, dialect: str) -> str:
     if isinstance(value, Dataset | NewRows) and kind == "comment":
         return ""
     if kind == "comment":
@@ -134,6 +171,8 @@ def _in_quotes(value: Any, kind: Kind, opener: str, before: str) -> str:
         raise SqlpipeError("a null value stands inside quotes", hint="Remove the quotes, and it becomes NULL.")
     text = plain_text(value)
     string(text)
+    if dialect == "tsql" and opener != '"':
+        return text.replace("]", "]]") if opener == "[" else _keep_backslashes(text.replace("'", "''"))
     if kind == "dollar_string" or opener in "[`" or (kind == "escape_string" and before.endswith("\\")):
         if not re.fullmatch(r"[\w ]*", text):
             raise SqlpipeError("this value cannot be escaped inside these quotes", hint="Use plain single quotes.")
