@@ -1,10 +1,11 @@
 """DuckDB: a target, a connection, and the engine that reads files."""
 
 import re
+import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -91,14 +92,15 @@ class DuckDB(Database):
         cursors: list[duckdb.DuckDBPyConnection] = []
         hint = "Close the other program, or raise 'lock_timeout' in profiles.yml."
         control.acquire(lambda: self._join(cursors.append), self.settings.lock_timeout, hint)
+        session = DuckDBSession(self, control, cursors[0])
         try:
-            session = DuckDBSession(self, control, cursors[0])
             if self.schema != "main":
                 with suppress(SqlError) if self.read_only else nullcontext():
                     session.create_schema(Table("", self.schema))
                     session.execute(f"SET search_path = {string(f'{quote(self.schema)},main')}")
             yield session
         finally:
+            session.held.close()
             cursors[0].close()
             with self._guard:
                 self._users -= 1
@@ -171,6 +173,12 @@ class DuckDBSession(Session):
     def __init__(self, database: DuckDB, control: Control, cursor: duckdb.DuckDBPyConnection) -> None:
         super().__init__(database, control)
         self.cursor = cursor
+        self.held = ExitStack()
+        """What must last as long as this session's queries may run."""
+
+    def scratch_file(self) -> Path:
+        """A place for a file that goes when the session ends, as that of a step's `Reader` does with the step."""
+        return Path(self.held.enter_context(tempfile.TemporaryDirectory(prefix="sqlpipe-")), "scratch")
 
     @contextmanager
     def failures(self, sql: str) -> Iterator[None]:

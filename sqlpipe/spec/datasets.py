@@ -4,8 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, NonNegativeInt, model_validator
 
-from sqlpipe.spec.base import Keys, Names, Spec, Text, as_text
+from sqlpipe.spec.base import Keys, Names, Text, as_text
 from sqlpipe.spec.expressions import Leaf, PathText, SqlText
+from sqlpipe.spec.layouts import LayoutOptions
 
 TARGET = "target"
 """The name of the connection that is the target itself."""
@@ -23,7 +24,7 @@ PathField = Annotated[PathText | None, BeforeValidator(_as_path), Leaf.PATH]
 SqlField = Annotated[SqlText | None, BeforeValidator(_as_sql), Leaf.SQL]
 
 
-class FileOptions(Spec):
+class FileOptions(LayoutOptions):
     """How a file is laid out."""
 
     format: Text | None = None
@@ -34,11 +35,9 @@ class FileOptions(Spec):
 
 class Dataset(FileOptions):
     unsupported_keys: ClassVar[Keys] = (
-        "encoding",
         "decimal",
         "sheet",
         "partition_by",
-        "records",
         "paging",
         "cursor_param",
     )

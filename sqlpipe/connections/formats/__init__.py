@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 PART_SIZE = "32MB"
 
 
+class NoView(SqlpipeError):
+    """DuckDB alone cannot read these files, so no view can."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        message = f"a view cannot read {dataset.label}, which has to be converted for DuckDB on each read"
+        super().__init__(message, hint="Use materialized='table'.")
+
+
 class Format(ABC):
     """Reads and writes one dataset's files, in a DuckDB session."""
 

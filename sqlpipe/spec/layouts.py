@@ -1,0 +1,9 @@
+"""Where the rows are in a file that is not delimited text."""
+
+from sqlpipe.spec.base import Spec, Text
+
+
+class LayoutOptions(Spec):
+    encoding: Text | None = None
+    records: Text | None = None
+    """The path to the rows inside a JSON or XML document."""
