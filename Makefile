@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/sqlpipe run daily_customers
 	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
 
-test: lint
+test: lint .venv/postgres-ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev-ready
@@ -28,4 +28,11 @@ lock:
 
 .venv/dev-ready: .venv/ready
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,excel,delta,avro]'
+	touch $@
+
+# The tests start a PostgreSQL of their own, from the system's binaries or else conda-forge's.
+.venv/postgres-ready: .venv/ready
+	ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null || command -v initdb \
+		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql) \
+		|| micromamba create -y -p .venv/postgres -c conda-forge postgresql
 	touch $@

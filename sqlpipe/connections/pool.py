@@ -22,6 +22,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
     {
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
+        "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
     },
     refused=("sqlserver", "spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),
 )

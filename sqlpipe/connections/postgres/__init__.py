@@ -1,0 +1,1 @@
+"""PostgreSQL, as a target, a source and a destination."""
