@@ -80,7 +80,7 @@ class Invocation:
 
     def fail(self, error: BaseException) -> int:
         from sqlpipe.report.text import printable
-        from sqlpipe.spec.errors import Refused, SqlpipeError
+        from sqlpipe.spec.errors import Refused, SqlpipeError, trace
 
         if run := getattr(error, "run", None):
             return self.conclude(run)
@@ -91,9 +91,7 @@ class Invocation:
         else:
             problems = [f"{type(error).__name__}: {error}\n  Run it again with --debug to see where."]
         if self.options["debug"]:
-            import traceback
-
-            problems[-1] += "\n" + "".join(traceback.format_exception(error))
+            problems[-1] += f"\n{trace(error)}"
         problems = [self._project.secrets.mask(problem) if self._project else problem for problem in problems]
         status = (
             "Refused"

@@ -35,8 +35,7 @@ class ProjectCatalog:
         self, layout: Layout, target: Target, dialect: str, basics: Mapping[str, Any], command_vars: Mapping[str, Any]
     ) -> None:
         self.layout, self.target, self.dialect = layout, target, dialect
-        self.problems = Problems()
-        """Those of the files that everything shares: macros, datasets, and any YAML that is not a pipeline."""
+        self._problems = Problems()
         self._functions = {
             **basics,
             "target": target.facts,
@@ -78,10 +77,10 @@ class ProjectCatalog:
         macros: dict[str, Any] = {}
         homes: dict[str, str] = {}
         for file, name, _ in self.layout.files(self.layout.settings.macro_paths, ".sql"):
-            with self.problems.gather():
+            with self._problems.gather():
                 found = template_of(yaml.read_text(file, name), name, self._functions).macros()
                 for twice in found.keys() & homes.keys():
-                    self.problems.add(f"the macro '{twice}' is also in {homes[twice]}", Place(name), "Rename one.")
+                    self._problems.add(f"the macro '{twice}' is also in {homes[twice]}", Place(name), "Rename one.")
                 macros |= found
                 homes |= dict.fromkeys(found, name)
         self._functions |= macros
@@ -106,21 +105,26 @@ class ProjectCatalog:
                 if is_among_pipelines:
                     self._unreadable[file.stem] = error
                 else:
-                    self.problems.append(error)
+                    self._problems.append(error)
                 continue
             if "activities" not in document.tree and not (
                 is_among_pipelines and document.tree.keys() - {"datasets", "triggers", "version"}
             ):
                 others.append(document)
             elif (first := pipelines.setdefault(file.stem, document)) is not document:
-                self.problems.add(f"the pipeline '{file.stem}' is also at {first.place.file}", place, "Rename one.")
+                self._problems.add(f"the pipeline '{file.stem}' is also at {first.place.file}", place, "Rename one.")
         return others, pipelines
 
     @cached_property
     def datasets(self) -> Datasets:
         others, pipelines = self._documents
         project_files = [document for document in self.layout.documents if document.tree]
-        return Datasets([*project_files, *others, *pipelines.values()], self.trees, self.problems)
+        return Datasets([*project_files, *others, *pipelines.values()], self.trees, self._problems)
+
+    def shared_problems(self) -> Problems:
+        """Those of the files that everything shares: macros, datasets, and any YAML that is not a pipeline."""
+        _ = self.datasets
+        return self._problems
 
     def dataset(self, name: str, given: Mapping[str, Any], scope: Scope) -> Dataset:
         return self.datasets[name].bind(given, replace(self.vars, parameters=scope.get("params", {})).for_dataset)

@@ -78,7 +78,7 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
 
     def texts(*preflights: Preflight) -> list[str]:
         problems = Refused(
-            *catalog.problems, *(problem for preflight in preflights for problem in preflight.problems)
+            *catalog.shared_problems(), *(problem for preflight in preflights for problem in preflight.problems)
         ).problems
         return [connections.secrets.mask(str(problem)) for problem in problems]
 
@@ -94,7 +94,7 @@ def resources(catalog: ProjectCatalog, select: Sequence[str], exclude: Sequence[
         found += [Resource(name, "dataset", each.settings.place.file) for name, each in catalog.datasets.items()]
         pipelines = (catalog.read_pipeline(name)[0] for name in catalog.pipeline_names)
         found += [Resource(each.name, "pipeline", each.place.file, description=each.description) for each in pipelines]
-    catalog.problems.refuse()
+    catalog.shared_problems().refuse()
     return found
 
 

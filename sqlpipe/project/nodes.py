@@ -107,7 +107,7 @@ class _Assembly:
                 self.broken.add(name)
         self._link()
         with self.problems.gather():
-            graph = Graph(self.nodes.values(), files.layout.name)
+            graph = Graph(self.nodes.values(), files.layout.name, self.wanted)
         self.problems.refuse()
         return graph
 

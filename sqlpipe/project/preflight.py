@@ -10,12 +10,15 @@ from sqlpipe.project.functions import UNSET
 from sqlpipe.project.relations import Relations
 from sqlpipe.project.sql_files import source_name
 from sqlpipe.runner.builds import Plan
-from sqlpipe.spec.datasets import TARGET
+from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import Place, Problems, unknown
 from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Unknown
+from sqlpipe.spec.models import CopySource
 from sqlpipe.spec.pipelines import Activity, Pipeline
+from sqlpipe.spec.writes import WriteOptions
 
 _USES_TARGET = ("build", "sql", "lookup")
+_WRITE_KEYS = ("mode", *WriteOptions.model_fields)
 
 
 class Preflight:
@@ -25,7 +28,7 @@ class Preflight:
         self._seen: set[str] = set()
 
     def refuse(self) -> None:
-        Problems([*self.catalog.problems, *self.problems]).refuse()
+        Problems([*self.catalog.shared_problems(), *self.problems]).refuse()
 
     def connection(self, name: str, place: Place | None = None) -> None:
         with self.problems.gather(place):
@@ -45,7 +48,12 @@ class Preflight:
                 if dataset.connection:
                     self.connection(dataset.connection, node.place)
             for name in node.datasets:
-                self.settings(self.catalog.datasets[name].settings)
+                settings = self.catalog.datasets[name].settings
+                self.settings(settings)
+                is_elsewhere = "path" not in settings.tree and settings.tree.get("connection") not in (None, "", TARGET)
+                if node.materialized == "view" and is_elsewhere and isinstance(settings.tree["connection"], str):
+                    message = f"a view cannot read the dataset '{name}', which is on another system"
+                    self.problems.add(message, node.place, "Use materialized='table'.")
         plan.refuse_missing_vars()
 
     def pipeline(self, name: str, place: Place | None = None) -> Pipeline | None:
@@ -83,9 +91,11 @@ class Preflight:
                 self._build(tree, pipeline)
         elif activity.kind == "pipeline" and isinstance(tree.get("name"), str):
             self._call(tree, place, pipeline, activity)
-        elif activity.kind == "copy" and not any(map(tree.get, ("mode", "unique_key", "replace_by"))):
-            hint = "Say 'mode: append' or 'mode: replace', or give a 'unique_key' to merge by."
-            self.problems.add("'mode' is required without a 'unique_key' or 'replace_by'", place, hint)
+        elif activity.kind == "copy":
+            options = {key: value for key, value in tree.items() if key in _WRITE_KEYS}
+            if not any(_expressions(options)):
+                with self.problems.gather(place):
+                    CopySource.parse({"from": Dataset(table="any"), **options}).as_write()
 
     def settings(self, settings: Deferred[Any]) -> None:
         if isinstance(name := settings.tree.get("connection"), str) and name:

@@ -23,6 +23,7 @@ _DBT_WORDS = {
 }
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]+)?")
+_TOO_DEEP = f"this nests deeper than the limit of {MAX_DEPTH} levels"
 _QUOTE_JINJA = 'Put quotes around a value that has {{ }} in it: "{{ x }}"'
 
 
@@ -82,6 +83,8 @@ def parse(text: str, name: str) -> Document:
 def _explain(error: yaml.YAMLError, text: str, name: str) -> SqlpipeError:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return SqlpipeError(f"YAML: {str(error).splitlines()[0]}", Place(name), "Save the file as plain UTF-8 text.")
+    if "nesting depth" in str(error.problem):
+        return SqlpipeError(_TOO_DEEP, Place.at(name, error.problem_mark.line + 1))
     is_unclosed = error.context_mark and re.search("quoted|flow|simple key", error.context or "")
     index = (error.context_mark if is_unclosed and error.context_mark else error.problem_mark).line
     line = "".join(text.split("\n")[index : index + 1])
@@ -144,7 +147,7 @@ class _Builder:
         else:
             built = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path)
         if len(path) + built.depth > MAX_DEPTH:
-            raise SqlpipeError(f"this nests deeper than the limit of {MAX_DEPTH} levels", self._place(event))
+            raise SqlpipeError(_TOO_DEEP, self._place(event))
         if built.size > MAX_VALUES:
             raise SqlpipeError(
                 f"with its aliases expanded, this passes the limit of {MAX_VALUES:,} values", self._place(event)

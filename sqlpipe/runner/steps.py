@@ -2,7 +2,6 @@
 
 import re
 import time
-import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.scheduler import run_graph
 from sqlpipe.runner.variables import Withheld
-from sqlpipe.spec.errors import Cancelled, Place, SqlpipeError
+from sqlpipe.spec.errors import Cancelled, Place, SqlpipeError, trace
 from sqlpipe.spec.pipelines import Needs, Policy
 from sqlpipe.spec.runs import Status, StepResult
 from sqlpipe.spec.secrets import MASK
@@ -181,7 +180,7 @@ def _message(error: Exception, step: Step, context: Context) -> str:
         # What a secure step was about to give cannot be known, so nothing that it quotes is kept.
         text = re.sub(r"'.*'|\".*\"|\(.*\)", MASK, text.split("\n")[0])
     elif context.workspace.debug and not isinstance(failure, StepFailed):
-        text += "\n" + "".join(traceback.format_exception(error))
+        text += f"\n{trace(error)}"
     return context.workspace.secrets.mask(text)
 
 

@@ -29,6 +29,7 @@ def plan(
                     raise SqlpipeError(f"{destination.label} already exists", hint=hint)
                 mode = "append" if options.get("cursor") else "replace"
             copies[name] = Copy.parse({**options, "from": origin, "to": destination, "mode": mode})
+            copies[name].as_write()
     problems.refuse()
     return copies
 

@@ -89,11 +89,10 @@ class Problems(list[SqlpipeError]):
     def gather(self, place: Place | None = None) -> Iterator[None]:
         try:
             yield
-        except Refused as refusal:
-            self.extend(refusal.problems)
         except SqlpipeError as error:
-            error.place = error.place or place
-            self.append(error)
+            for problem in Refused(error).problems:
+                problem.place = problem.place or place
+                self.append(problem)
 
     def refuse(self) -> None:
         if self:
@@ -109,6 +108,15 @@ def refusing() -> Iterator[None]:
         raise
     except SqlpipeError as error:
         raise Refused(error) from error
+
+
+def trace(error: BaseException) -> str:
+    """The traceback, for --debug. A driver's own message is left out, since it may quote part of a secret."""
+    import traceback
+
+    cause = f"{trace(error.__cause__)}\n" if error.__cause__ else ""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"{cause}Traceback (most recent call last):\n{frames}{type(error).__name__}"
 
 
 def nearest(name: object, known: Iterable[object]) -> str:

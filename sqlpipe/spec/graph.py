@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
-from sqlpipe.spec.errors import Problems, SqlpipeError, nearest, unknown, unsupported
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, nearest, unknown, unsupported
 from sqlpipe.spec.models import Node
 
 _TERM = re.compile(r"(?P<up>\d*\+)?(?:(?P<method>[a-z_.]+):)?(?P<value>.+?)(?P<down>\+\d*)?")
@@ -23,7 +23,8 @@ def reach(edges: Mapping[str, Iterable[str]], start: Iterable[str], depth: int |
 
 
 class Graph:
-    def __init__(self, nodes: Iterable[Node], project: str = "") -> None:
+    def __init__(self, nodes: Iterable[Node], project: str, refs: Mapping[str, Mapping[str, Place]]) -> None:
+        """`refs` says where each node names each of its parents."""
         unordered = {node.name: node for node in nodes}
         self.project = project
         self.parents = {name: node.parents for name, node in unordered.items()}
@@ -32,7 +33,7 @@ class Graph:
         except CycleError as error:
             cycle = error.args[1][::-1]
             message = f"these models form a cycle: {' -> '.join(cycle)}"
-            raise SqlpipeError(message, unordered[cycle[0]].place, "Remove one of those refs.") from None
+            raise SqlpipeError(message, refs[cycle[0]][cycle[1]], "Remove one of those refs.") from None
         self.children: dict[str, list[str]] = {name: [] for name in self.nodes}
         for name, node in self.nodes.items():
             for parent in node.parents:

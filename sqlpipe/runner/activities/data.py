@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
@@ -44,11 +44,6 @@ class Copy(Action, CopySource):
 
     to: DatasetField
     full_refresh: bool = False
-
-    @model_validator(mode="after")
-    def _check_write(self) -> Self:
-        self.as_write()
-        return self
 
     def run(self, context: Context) -> dict[str, int]:
         with context.reader() as reader:
@@ -114,13 +109,14 @@ class Lookup(_Script):
 
     source: OptionalDataset = Field(default=None, alias="from")
 
-    @model_validator(mode="after")
-    def _check_source(self) -> Self:
-        if (self.sql is None) == (self.source is None):
+    @model_validator(mode="before")
+    @classmethod
+    def _check_source(cls, data: Any) -> Any:
+        if isinstance(data, dict) and bool(data.get("sql")) == bool(data.get("from")):
             raise ValueError("give either 'from' or 'sql'")
-        if self.source and (self.connection or self.dialect):
+        if isinstance(data, dict) and data.get("from") and (data.get("connection") or data.get("dialect")):
             raise ValueError("'connection' and 'dialect' go with 'sql'; a dataset names its own")
-        return self
+        return data
 
     def run(self, context: Context) -> dict[str, Any]:
         workspace = context.workspace
