@@ -1,20 +1,73 @@
-from pathlib import Path
+"""JSON: an array of records, one record a line, one object, or records inside a document."""
 
-from sqlpipe.connections.formats import Format, file_list
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+from typing import TextIO
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.formats import Format, NoView
+from sqlpipe.connections.formats.json_records import MAX_RECORD_BYTES, Records, too_deep
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.spec.errors import Place, SqlError, SqlpipeError
 
 
 class Json(Format):
-    """Reads an array of objects or one object a line, and writes an array."""
+    """Writes an array."""
 
     extension = ".json"
+    options = ("records", "encoding")
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
-        options = "union_by_name = true, hive_partitioning = false, sample_size = -1, maximum_sample_files = -1"
-        return Query(session, f"SELECT * FROM read_json({file_list(files, pattern)}, {options})", inferred=True)
+        assert isinstance(session, DuckDBSession)
+        is_recoded = (self.dataset.encoding or "utf8").lower().replace("-", "") != "utf8"
+        if is_recoded and pattern:
+            raise NoView(self.dataset)
+        sources = {self._recoded(session, file) if is_recoded else file: file for file in files}
+        records = Records(session, self.dataset.label, self.dataset.columns, self.dataset.records)
+        with self._locating(sources):
+            return records.read(list(sources), pattern, None if is_recoded else self.compression)
 
     def copy_options(self) -> str:
         return "FORMAT json, ARRAY true"
+
+    @contextmanager
+    def _text(self, file: Path) -> Iterator[TextIO]:
+        import pyarrow as pa
+
+        encoding = self.dataset.encoding or "utf-8-sig"
+        try:
+            with TextIOWrapper(pa.input_stream(file, self.compression), encoding) as text:
+                yield text
+        except (UnicodeError, LookupError) as error:
+            hint = "Set 'encoding' to the file's, such as utf-16 or windows-1252."
+            raise SqlpipeError(
+                f"this is not {self.dataset.encoding or 'UTF-8'} text", Place(str(file)), hint
+            ) from error
+        except OSError as error:
+            raise SqlpipeError(f"this cannot be read: {error}", Place(str(file))) from error
+
+    def _recoded(self, session: DuckDBSession, file: Path) -> Path:
+        copy = session.scratch_file()
+        with self._text(file) as text, copy.open("w", encoding="utf-8") as out:
+            shutil.copyfileobj(text, out)
+        return copy
+
+    @contextmanager
+    def _locating(self, sources: dict[Path, Path]) -> Iterator[None]:
+        """DuckDB counts records where people count lines, so a broken file is parsed again to find the place."""
+        try:
+            yield
+        except SqlError as error:
+            broken = next((file for source, file in sources.items() if f'"{source}"' in error.message), None)
+            if broken:
+                with self._text(broken) as text:
+                    _find_fault(text, broken)
+            raise
 
 
 class JsonLines(Json):
@@ -22,3 +75,29 @@ class JsonLines(Json):
 
     def copy_options(self) -> str:
         return "FORMAT json"
+
+
+def _find_fault(text: TextIO, file: Path) -> None:
+    waiting, first, is_by_line = "", 1, False
+    try:
+        for number, line in enumerate(text, 1):
+            if line.strip():
+                first, waiting = number, line
+                try:
+                    _decode_all(line)
+                    is_by_line = True
+                except json.JSONDecodeError:
+                    if is_by_line:
+                        raise
+                    _decode_all(waiting := line + text.read(MAX_RECORD_BYTES))
+    except json.JSONDecodeError as error:
+        line_number = first + waiting[: error.pos].rstrip("\n" if error.pos == len(waiting) else "").count("\n")
+        raise SqlpipeError(f"this is not valid JSON: {error.msg}", Place.at(str(file), line_number)) from error
+    except RecursionError:
+        raise too_deep(str(file)) from None
+
+
+def _decode_all(text: str) -> None:
+    decode, position = json.JSONDecoder(object_pairs_hook=len).raw_decode, 0
+    while start := re.compile(r"\S").search(text, position):
+        position = decode(text, start.start())[1]
