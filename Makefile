@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/sqlpipe run daily_customers
 	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
 
-test: lint .venv/postgres-ready
+test: lint .venv/postgres-ready .venv/sqlserver-ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev-ready
@@ -35,4 +35,10 @@ lock:
 	ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null || command -v initdb \
 		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql) \
 		|| micromamba create -y -p .venv/postgres -c conda-forge postgresql
+	touch $@
+
+# On Linux, SQL Server's driver loads libltdl and Kerberos from the system.
+.venv/sqlserver-ready: .venv/postgres-ready
+	[ "$$(uname)" != Linux ] || [ "$$(/sbin/ldconfig -p | grep -oE 'lib(ltdl|gssapi_krb5)\.so' | sort -u | wc -l)" = 2 ] \
+		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libltdl7 libgssapi-krb5-2)
 	touch $@

@@ -78,7 +78,7 @@ class Project:
             if self.profiles_file:
                 document = yaml.read(self.profiles_file, os.path.relpath(self.profiles_file, self.folder))
                 self.target = profiles.load(document, layout.settings.profile, target, self._trees, self.secrets)
-        self.dialect = layout.settings.dialect or (self.target.type if layout.is_dbt else "duckdb")
+        self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
         self._connections = Connections(self.target.connections, self.folder, self.secrets, self.dialect)
         self._history = History(self.folder / Path(self.target.state).expanduser())
 

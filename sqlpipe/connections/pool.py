@@ -23,8 +23,9 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
+        "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("sqlserver", "spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),
+    refused=("spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),
 )
 
 

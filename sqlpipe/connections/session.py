@@ -166,6 +166,10 @@ class Session(ABC):
         """This system's clock, in the type of a time column."""
         return f"CAST(CURRENT_TIMESTAMP AS {self.type_name(column)})"
 
+    def is_past(self, sql: str, column: Column) -> str:
+        """The condition that a cursor's value may be a checkpoint: nothing lower is still to be handed out."""
+        return f"{sql} <= {self.now(column)}" if types.family(column.type) == "time" else f"{sql} IS NOT NULL"
+
     def widest(self, existing: Column, incoming: Column) -> Column | None:
         """`existing` if it holds every value of `incoming`; else it with a type that holds both, if there is one."""
         wide = types.widest(existing.type, incoming.type)

@@ -41,7 +41,7 @@ def winners(stage: Stage, write: Write) -> Query | None:
 def matching(stage: Stage, key: Columns, *, nulls_match: bool = True) -> str:
     """The condition that `t` has the key of `s`: plain equality, which can use an index, unless a key is NULL."""
     session = stage.session
-    nulls = ", ".join(f"count(*) > count({column.sql})" for column in key)
+    nulls = ", ".join(f"count(*) - count({column.sql})" for column in key)
     has_nulls = session.fetch(f"SELECT {nulls} FROM {stage.relation} AS s")[0] if nulls_match else [False] * len(key)
     return " AND ".join(
         session.same(f"t.{column.sql}", f"s.{column.sql}", column)

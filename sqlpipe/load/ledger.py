@@ -6,7 +6,7 @@ from sqlpipe.connections.session import Session
 from sqlpipe.load.state import State
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Column, Table
-from sqlpipe.sql.values import string
+from sqlpipe.sql.values import literal
 
 NAME = "_sqlpipe"
 FORMAT_VERSION = 1
@@ -17,7 +17,7 @@ class Ledger:
     def __init__(self, session: Session, destination: Table) -> None:
         self.session, self.table = session, destination.beside(NAME)
         self.key = destination.name if session.dialect == "postgres" else destination.name.lower()
-        self._row = f"{self.table} WHERE destination = {string(self.key)}"
+        self._row = f"{self.table} WHERE destination = {literal(self.key, session.dialect)}"
         self._stored: dict[str, object] = {}
 
     def _exists(self) -> bool:
@@ -53,7 +53,8 @@ class Ledger:
             if self._stored:
                 self.session.execute(f"DELETE FROM {self._row}")
             if record:
-                values = f"{string(self.key)}, {FORMAT_VERSION}, {string(json.dumps(record))}"
+                row = (self.key, FORMAT_VERSION, json.dumps(record))
+                values = ", ".join(literal(value, self.session.dialect) for value in row)
                 self.session.execute(f"INSERT INTO {self.table} VALUES ({values})")
         self._stored = record
 

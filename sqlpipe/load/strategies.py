@@ -68,7 +68,7 @@ def append_past(
     tally = (
         f"SELECT _sqlpipe_value, sum(there) AS there, sum(fresh) AS fresh FROM ("
         f"SELECT {value} AS _sqlpipe_value, 1 AS there, 0 AS fresh FROM {destination.relation} AS t WHERE {overlap} "
-        f"UNION ALL SELECT {value}, 0, 1 FROM {stage.relation} AS s) AS u GROUP BY 1"
+        f"UNION ALL SELECT {value}, 0, 1 FROM {stage.relation} AS s) AS u GROUP BY _sqlpipe_value"
     )
     shrunk = f"fresh < there{'' if is_ordered else ' AND fresh > 0'}"
     if lost := session.fetch(f"SELECT * FROM ({tally}) AS tally WHERE {shrunk} LIMIT 1"):
@@ -77,9 +77,8 @@ def append_past(
             f"the source has shrunk: at {cursor.name} = {at} it has {fresh} rows, and {destination.label} has {there}",
             hint="An append takes rows that never change. Give a 'unique_key', or rebuild with --full-refresh.",
         )
-    is_grown = (
-        f"EXISTS (SELECT 1 FROM ({tally}) AS tally WHERE {session.same('_sqlpipe_value', f's.{cursor.sql}', cursor)}"
-    )
+    is_its_value = session.same("_sqlpipe_value", session.comparable(f"s.{cursor.sql}", cursor), cursor)
+    is_grown = f"EXISTS (SELECT 1 FROM ({tally}) AS tally WHERE {is_its_value}"
     unless_equal = "" if reshape else " AND fresh > there"
     grown = f"SELECT {names(stage.columns)} FROM {stage.relation} AS s WHERE {is_grown}{unless_equal})"
     fresh_rows = destination.stage(stage.query(grown), write, whole=False)

@@ -126,7 +126,6 @@ def _highest(reading: Reading, cursor: Column, window: Window | None) -> tuple[s
     query, column = reading.cursors(cursor, window)
     session = query.session
     value = session.sortable(f"q.{column.sql}", column)
-    is_past = f"{value} <= {session.now(column)}" if types.family(column.type) == "time" else f"{value} IS NOT NULL"
-    top = query.select(f"{value} AS top", f"WHERE {is_past} ORDER BY {value} DESC LIMIT 1")
-    rows = session.fetch(top.select(session.as_text("top", column)).sql)
+    top = query.select(f"{value} AS highest", f"WHERE {session.is_past(value, column)} ORDER BY {value} DESC LIMIT 1")
+    rows = session.fetch(top.select(session.as_text("highest", column)).sql)
     return rows[0][0] if rows else None, query

@@ -18,7 +18,7 @@ from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import SECRET_NAME, Secrets
 
 FILE = "profiles.yml"
-TARGET_TYPES = {"duckdb": "main", "postgres": "public"}
+TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo"}
 """Each with its default schema."""
 
 
@@ -48,6 +48,10 @@ class Target:
     connections: Mapping[str, ConnectionEntry] = field(default_factory=dict)
     public: Mapping[str, Any] = field(default_factory=dict)
     """Its own settings, less the secret ones."""
+
+    @property
+    def dialect(self) -> str:
+        return "tsql" if self.type == "sqlserver" else self.type
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -107,7 +111,7 @@ def load(
         where = target_place / "type"
         raise (
             unsupported(f"a {kind} target", where)
-            if kind in ("sqlserver", "spark")
+            if kind == "spark"
             else unknown("target type", kind, TARGET_TYPES, where)
         )
     for owner, owner_place in ((profile, place), (own, target_place)):

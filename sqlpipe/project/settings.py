@@ -42,7 +42,7 @@ class ProjectSettings(Spec):
 
     name: Text | None = None
     profile: Text | None = None
-    dialect: Literal["duckdb", "postgres"] | None = None
+    dialect: Literal["duckdb", "postgres", "tsql"] | None = None
     model_paths: Texts = Field(default=("models",), alias="model-paths")
     seed_paths: Texts = Field(default=("seeds",), alias="seed-paths")
     test_paths: Texts = Field(default=("tests",), alias="test-paths")

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 MASK = "***"
 SECRET_NAME = re.compile(
     r"passw|passphrase|secret|token|credential|authorization|cookie|webhook|(^|[_-])(pwd|pass|sas|dsn)$"
-    r"|(api|access|account|private|subscription|functions?)[_-]?key|(?-i:_KEY)$",
+    r"|connection[_-]?string|(api|access|account|private|subscription|functions?)[_-]?key|(?-i:_KEY)$",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")

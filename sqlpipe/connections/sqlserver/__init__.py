@@ -1,0 +1,1 @@
+"""SQL Server and Azure SQL, through mssql-python."""
