@@ -20,6 +20,8 @@ class CopyReading(Reading):
         self.reader, self.copy, self.label = reader, copy, copy.source.label
         self._dataset = reader.dataset(copy.source, near)
         self._query = self._mapped(self._dataset)
+        if query := copy.source.query:
+            self.site = digest([origin.place for origin in query.origins], query.values)
         if to:
             self._query = reader.shape(self._query, to)
 

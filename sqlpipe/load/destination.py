@@ -58,6 +58,8 @@ class Edit:
     when_unmatched: bool = False
     guard: str = "TRUE"
     counts_as: str = ""
+    weight: int = 1
+    """-1 for rows that are taken out only to be written again."""
 
     @property
     def condition(self) -> str:
@@ -74,7 +76,7 @@ class Edit:
     def apply(self, session: Session, table: Table, counts: Counts) -> int:
         rows = session.execute(self.statement(table))
         if self.counts_as:
-            setattr(counts, self.counts_as, getattr(counts, self.counts_as) + rows)
+            setattr(counts, self.counts_as, getattr(counts, self.counts_as) + rows * self.weight)
         return rows
 
 

@@ -47,7 +47,7 @@ class FileDestination(Destination):
         with self._sidecar.locked(self.reader.control):
             self._record = self._sidecar.read()
             if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
-                self._record = {"paging": self._record.get("paging", {})}
+                self._record = {key: self._record[key] for key in ("paging", "types") if key in self._record}
             self._existing = self._files.match(self.dataset).files
             self._published: Query | None = None
             shutil.rmtree(self._staging, ignore_errors=True)

@@ -5,18 +5,33 @@ from typing import TYPE_CHECKING
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.load.state import digest
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.models import NewRows, Node
 from sqlpipe.spec.tables import Column, Columns, find_column
-from sqlpipe.sql.lexer import split_statements
+from sqlpipe.sql.lexer import split_statements, words
 from sqlpipe.sql.statements import names
 from sqlpipe.sql.values import bind
 
 if TYPE_CHECKING:
     from sqlpipe.sql.lineage import Lineage
+
+
+def lineage_of(text: SqlText, dialect: str) -> "Lineage":
+    from sqlpipe.sql import lineage
+
+    datasets = {repr(value): value for value in text.values if isinstance(value, Dataset)}
+    aliases = {key: f"_sqlpipe_dataset_{index}" for index, key in enumerate(datasets)}
+
+    def expand(value: Dataset | NewRows) -> str:
+        if isinstance(value, NewRows):
+            return f"{lineage.NEW_ROWS}({value.column})"
+        return aliases[repr(value)] if value.sample is None else f"(SELECT * FROM {aliases[repr(value)]} LIMIT 1)"
+
+    sql = next(iter(split_statements(bind(text, dialect, expand), dialect)), "")
+    return lineage.Lineage(sql, dialect, {alias: key for key, alias in aliases.items()})
 
 
 class ModelReading(Reading):
@@ -31,8 +46,6 @@ class ModelReading(Reading):
         self._datasets = {repr(value): value for value in text.values if isinstance(value, Dataset)}
         self._queries: dict[Window | None, Query] = {}
         if self._cursor:
-            if any(dataset.sample is not None for dataset in self._datasets.values()):
-                raise SqlpipeError("'sample' with a 'cursor' would move the checkpoint past rows that were never read")
             self._lineage.check_incremental()
 
     @cached_property
@@ -42,7 +55,8 @@ class ModelReading(Reading):
         addresses = [
             connections[dataset.connection].address for dataset in self._datasets.values() if dataset.connection
         ]
-        return repr(self.node.render(timeless=True)).split(), addresses
+        text = self.node.render(timeless=True)
+        return words(bind(text, connections.dialect, digest), connections.dialect), addresses
 
     @property
     def definition(self) -> object:
@@ -55,16 +69,7 @@ class ModelReading(Reading):
 
     @cached_property
     def _lineage(self) -> "Lineage":
-        from sqlpipe.sql import lineage
-
-        aliases = {key: f"_sqlpipe_dataset_{index}" for index, key in enumerate(self._datasets)}
-
-        def expand(value: Dataset | NewRows) -> str:
-            return f"{lineage.NEW_ROWS}({value.column})" if isinstance(value, NewRows) else aliases[repr(value)]
-
-        dialect = self.reader.connections.dialect
-        sql = next(iter(split_statements(bind(self.text, dialect, expand), dialect)), "")
-        return lineage.Lineage(sql, dialect, {alias: key for key, alias in aliases.items()})
+        return lineage_of(self.text, self.reader.connections.dialect)
 
     @cached_property
     def _origin(self) -> tuple[str, Column] | None:

@@ -28,7 +28,8 @@ class Pages:
 
     def stage(self, query: Query, token: str, checkpoint: Checkpoint) -> tuple[Stage, Checkpoint]:
         """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
-        ordering = (*filter(None, [self.write.cursor]), *self.write.unique_key)
+        # A group that is replaced whole has no key to tell a row staged twice, so its rows stay together.
+        ordering = self.write.replace_by or (*filter(None, [self.write.cursor]), *self.write.unique_key)
         order = pick_columns(query.columns(), ordering, "page order")
         begun, first_checkpoint = self.state.paging.get(self.writer, (None, checkpoint))
         resumes = begun == token and self.session.columns(self.table) is not None
@@ -54,7 +55,7 @@ class Pages:
         """Takes back the rows at the last position, which the source may have more of. Gives the filter to go on."""
         session, table = self.session, self.table
         staged = pick_columns(session.columns(table) or (), tuple(column.name for column in order), "page order")
-        if self.write.cursor and checkpoint.value and types.family(order[0].type) == "time":
+        if not self.write.replace_by and checkpoint.value and types.family(order[0].type) == "time":
             # Rows dated in the future sort last, and would hide what has changed since.
             future = f"{session.sortable(staged[0].sql, staged[0])} > {session.constant(checkpoint.value, staged[0])}"
             session.execute(f"DELETE FROM {table} WHERE {future}")

@@ -29,6 +29,8 @@ class Checkpoint:
     unsettled: list[tuple[str, float]] = field(default_factory=list)
     """Later values, each with the time it was taken."""
     taken_at: float | None = None
+    site: str = ""
+    """A digest of where a source query is written, which stays the same when the query is edited."""
 
 
 @dataclass

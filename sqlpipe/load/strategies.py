@@ -1,5 +1,7 @@
 """What each way of writing does to the rows that are already there."""
 
+from dataclasses import replace
+
 from sqlpipe.load import keys
 from sqlpipe.load.destination import Change, Destination, Edit, Reshape, Stage
 from sqlpipe.load.watermark import Window
@@ -82,4 +84,5 @@ def append_past(
     unless_equal = "" if reshape else " AND fresh > there"
     grown = f"SELECT {names(stage.columns)} FROM {stage.relation} AS s WHERE {is_grown}{unless_equal})"
     fresh_rows = destination.stage(stage.query(grown), write, whole=False)
-    return replace_groups(fresh_rows, reshape, (cursor.name,), write)
+    change = replace_groups(fresh_rows, reshape, (cursor.name,), write)
+    return replace(change, edits=[replace(edit, counts_as="rows_written", weight=-1) for edit in change.edits])

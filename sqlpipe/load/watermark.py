@@ -35,6 +35,7 @@ class Reading(ABC):
     writer: str
     """Tells this source's checkpoint from those of others that feed the same destination."""
     label: str
+    site = ""
 
     @property
     @abstractmethod
@@ -74,6 +75,7 @@ def plan(
     fresh = Checkpoint(
         reading.label, digest(reading.identity), fingerprint, write.cursor, cursor.type if cursor else None
     )
+    fresh = replace(fresh, site=reading.site)
     previous = _previous(reading.writer, fresh, write, state, label) if has_rows else _preset(fresh, state)
     if cursor is None:
         return None, fresh
@@ -119,7 +121,7 @@ def _previous(writer: str, fresh: Checkpoint, write: Write, state: State, label:
             f"{label} was loaded from another source or SELECT, whose rows 'deletes' would take for deleted",
             hint="If that is meant, run `sqlpipe checkpoints reset` for it, or rebuild with --full-refresh.",
         )
-    return previous if previous and previous.fingerprint == fresh.fingerprint else fresh
+    return replace(previous, site=fresh.site) if previous and previous.fingerprint == fresh.fingerprint else fresh
 
 
 def _highest(reading: Reading, cursor: Column, window: Window | None) -> tuple[str | None, Query]:

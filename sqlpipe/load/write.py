@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sqlpipe.connections.reader import Reader
-from sqlpipe.connections.session import Session
+from sqlpipe.connections.session import Query, Session
 from sqlpipe.load import keys, schema, strategies, watermark
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
 from sqlpipe.load.files import FileDestination
@@ -14,9 +14,9 @@ from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.spec.tables import Columns, pick_columns
+from sqlpipe.spec.tables import Column, Columns, pick_columns
 from sqlpipe.spec.writes import AUTO_KEY, Write
-from sqlpipe.sql.statements import names
+from sqlpipe.sql.statements import all_of, names, subquery
 
 Source = Callable[[Session | None, bool], Reading]
 """Opens the source, in the given session if it can. The flag says that the destination has rows to build on."""
@@ -86,6 +86,8 @@ class _Load:
             self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)
         cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
         query = reading.rows(cursor, self.window)
+        if write.replace_by and self.window and cursor:
+            query = _whole_groups(reading, query, write.replace_by, cursor)
         if write.deletes == "mark" and self.existing is None:
             query = query.select(
                 f"*, {query.session.cast('NULL', strategies.DELETED_AT)} AS {strategies.DELETED_AT.sql}"
@@ -100,7 +102,12 @@ class _Load:
         else:
             stage = destination.stage(query, write, whole=self.existing is None)
             self.counts.rows_read = stage.rows
-        state.checkpoints.pop(reading.writer, None)
+        # An earlier version of the same query no longer matches the data.
+        state.checkpoints = {
+            writer: other
+            for writer, other in state.checkpoints.items()
+            if writer != reading.writer and not (other.site and other.site == reading.site)
+        }
         if self.has_checkpoint:
             state.checkpoints[reading.writer] = checkpoint
         return stage
@@ -126,6 +133,15 @@ class _Load:
         if write.cursor:
             return strategies.append_past(stage, reshape, write, self.destination, self.window)
         return Change(stage, reshape)
+
+
+def _whole_groups(reading: Reading, changed: Query, group: tuple[str, ...], cursor: Column) -> Query:
+    """Every row of each group that has a changed one, since a group is replaced whole."""
+    columns = pick_columns(reading.columns(), group, "replace_by")
+    if cursor in columns:
+        return changed
+    match = all_of(changed.session.same(f"q.{column.sql}", f"s.{column.sql}", column) for column in columns)
+    return reading.rows().select(rest=f"WHERE EXISTS (SELECT 1 FROM {subquery(changed.sql, 's')} WHERE {match})")
 
 
 def _with_key(write: Write, reading: Reading) -> Write:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sqlpipe.connections.pool import Connections
+from sqlpipe.load.models import lineage_of
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.datasets import Named
 from sqlpipe.project.functions import UNSET
@@ -47,6 +48,9 @@ class Preflight:
             for dataset in filter(None, (node.elsewhere, node.copy.source if node.copy else None)):
                 if dataset.connection:
                     self.connection(dataset.connection, node.place)
+            if node.render and node.write and node.write.cursor and not node.missing_vars:
+                with self.problems.gather(node.place):
+                    lineage_of(node.render(), self.catalog.dialect).check_incremental()
             for name in node.datasets:
                 settings = self.catalog.datasets[name].settings
                 self.settings(settings)

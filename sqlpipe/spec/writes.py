@@ -29,7 +29,7 @@ class WriteOptions(Spec):
             raise ValueError("'replace_by' groups rows and 'unique_key' names one row; keep one of them")
         if "lookback" in self.model_fields_set and not self.cursor:
             raise ValueError("'lookback' needs a 'cursor'")
-        if self.page_size and not (self.cursor or self.unique_key):
+        if self.page_size and not (self.cursor or self.unique_key or self.replace_by):
             raise ValueError("'page_size' needs a 'cursor' or a 'unique_key' to order the pages by")
         return self
 

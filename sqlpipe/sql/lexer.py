@@ -56,6 +56,12 @@ def code_only(sql: str, dialect: str) -> str:
     )
 
 
+def words(sql: str, dialect: str) -> list[str]:
+    """The text less its comments and layout."""
+    pieces = ((kind, sql[start:end]) for kind, start, end in spans(sql, dialect) if kind != "comment")
+    return [word for kind, text in pieces for word in (text.split() if kind == "code" else [text])]
+
+
 def split_statements(sql: str, dialect: str) -> list[str]:
     if ";" not in sql:
         return [sql]
