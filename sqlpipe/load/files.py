@@ -49,6 +49,7 @@ class FileDestination(Destination):
             if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
                 self._record = {key: self._record[key] for key in ("paging", "types") if key in self._record}
             self._existing = self._files.match(self.dataset).files
+            self._format.prepare_to_write(self._existing)
             self._published: Query | None = None
             shutil.rmtree(self._staging, ignore_errors=True)
             self._staging.mkdir()

@@ -8,6 +8,7 @@ from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.destination import Audit, Counts, Destination
 from sqlpipe.load.models import ModelReading
 from sqlpipe.load.tables import TableDestination, publish_view
+from sqlpipe.load.views import show_files
 from sqlpipe.load.watermark import Reading
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner.context import Context
@@ -52,7 +53,7 @@ def materialize(
     write = node.write.model_copy(update={"full_refresh": True}) if rebuilds else node.write
     counts = load(source, destination(node, reader, session), write, context.load_id, audit)
     if node.elsewhere and node.elsewhere.path and session.dialect == "duckdb":
-        publish_view(session, node.table, reader.dataset(node.elsewhere, session, lasting=True).sql)
+        show_files(reader, session, node.table, node.elsewhere)
     return counts
 
 

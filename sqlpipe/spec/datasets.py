@@ -36,7 +36,6 @@ class FileOptions(LayoutOptions):
 class Dataset(FileOptions):
     unsupported_keys: ClassVar[Keys] = (
         "decimal",
-        "sheet",
         "partition_by",
         "paging",
         "cursor_param",

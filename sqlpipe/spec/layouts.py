@@ -1,5 +1,7 @@
 """Where the rows are in a file that is not delimited text."""
 
+from typing import Literal
+
 from sqlpipe.spec.base import Spec, Text
 
 
@@ -7,3 +9,6 @@ class LayoutOptions(Spec):
     encoding: Text | None = None
     records: Text | None = None
     """The path to the rows inside a JSON or XML document."""
+    sheet: Text | None = None
+    range: Text | None = None
+    error_cells: Literal["fail", "empty", "text"] = "fail"

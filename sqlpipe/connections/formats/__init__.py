@@ -37,9 +37,12 @@ class Format(ABC):
     def read(self, session: "Session", files: list[Path], pattern: str | None = None) -> "Query":
         """The rows of these files. With `pattern`, SQL fit for a view, which also reads files that match later."""
 
-    @abstractmethod
+    def prepare_to_write(self, existing: list[Path]) -> None:  # noqa: B027
+        """Raises if the dataset cannot be written, or if writing over these files would lose more than its rows."""
+
     def copy_options(self) -> str:
-        """The options of DuckDB's COPY that write this format."""
+        """The options of DuckDB's COPY that write this format. One that it cannot write has its own `write`."""
+        raise NotImplementedError
 
     def write(self, session: "Session", sql: str, file: Path, *, in_parts: bool = False) -> int:
         """Writes a SELECT to `file`, whatever that is called, and counts the rows.
@@ -67,8 +70,13 @@ FORMATS: Registry[type[Format]] = Registry(
         "jsonl": "sqlpipe.connections.formats.json:JsonLines",
         "ndjson": "sqlpipe.connections.formats.json:JsonLines",
         "parquet": "sqlpipe.connections.formats.parquet:Parquet",
+        **dict.fromkeys(("xlsx", "xlsm", "excel"), "sqlpipe.connections.formats.excel:Excel [excel]"),
+        "orc": "sqlpipe.connections.formats.orc:Orc",
+        "avro": "sqlpipe.connections.formats.avro:Avro [avro]",
+        "xml": "sqlpipe.connections.formats.xml:Xml",
+        "binary": "sqlpipe.connections.formats.binary:Binary",
     },
-    refused=("xlsx", "excel", "delta", "orc", "avro", "xml", "zip", "binary"),
+    refused=("xls", "xlsb", "ods", "delta", "zip"),
 )
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 

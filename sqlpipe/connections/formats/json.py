@@ -35,25 +35,9 @@ class Json(Format):
     def copy_options(self) -> str:
         return "FORMAT json, ARRAY true"
 
-    @contextmanager
-    def _text(self, file: Path) -> Iterator[TextIO]:
-        import pyarrow as pa
-
-        encoding = self.dataset.encoding or "utf-8-sig"
-        try:
-            with TextIOWrapper(pa.input_stream(file, self.compression), encoding) as text:
-                yield text
-        except (UnicodeError, LookupError) as error:
-            hint = "Set 'encoding' to the file's, such as utf-16 or windows-1252."
-            raise SqlpipeError(
-                f"this is not {self.dataset.encoding or 'UTF-8'} text", Place(str(file)), hint
-            ) from error
-        except OSError as error:
-            raise SqlpipeError(f"this cannot be read: {error}", Place(str(file))) from error
-
     def _recoded(self, session: DuckDBSession, file: Path) -> Path:
         copy = session.scratch_file()
-        with self._text(file) as text, copy.open("w", encoding="utf-8") as out:
+        with decoded(file, self.dataset.encoding, self.compression) as text, copy.open("w", encoding="utf-8") as out:
             shutil.copyfileobj(text, out)
         return copy
 
@@ -65,7 +49,7 @@ class Json(Format):
         except SqlError as error:
             broken = next((file for source, file in sources.items() if f'"{source}"' in error.message), None)
             if broken:
-                with self._text(broken) as text:
+                with decoded(broken, self.dataset.encoding, self.compression) as text:
                     _find_fault(text, broken)
             raise
 
@@ -75,6 +59,20 @@ class JsonLines(Json):
 
     def copy_options(self) -> str:
         return "FORMAT json"
+
+
+@contextmanager
+def decoded(file: Path, encoding: str | None, compression: str | None) -> Iterator[TextIO]:
+    import pyarrow as pa
+
+    try:
+        with TextIOWrapper(pa.input_stream(file, compression), encoding or "utf-8-sig") as text:
+            yield text
+    except (UnicodeError, LookupError) as error:
+        hint = "Set 'encoding' to the file's, such as utf-16 or windows-1252."
+        raise SqlpipeError(f"this is not {encoding or 'UTF-8'} text", Place(str(file)), hint) from error
+    except OSError as error:
+        raise SqlpipeError(f"this cannot be read: {error}", Place(str(file))) from error
 
 
 def _find_fault(text: TextIO, file: Path) -> None:

@@ -6,7 +6,6 @@ DuckDB reads each value as text. One scan finds the records' shape, and a second
 import codecs
 import json
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
 from duckdb.sqltypes import DuckDBPyType
@@ -15,10 +14,12 @@ from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import file_list
 from sqlpipe.connections.formats import json_shapes as shapes
 from sqlpipe.connections.formats.json_shapes import KeyPath, Shape
+from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlError, SqlpipeError, nearest
-from sqlpipe.spec.tables import quote
+from sqlpipe.spec.tables import Column, quote
 from sqlpipe.sql import types
+from sqlpipe.sql.casts import infer_types
 from sqlpipe.sql.values import string
 
 MAX_DEPTH = 64
@@ -38,8 +39,11 @@ def too_deep(label: str) -> SqlpipeError:
 class Records:
     """The records of some UTF-8 JSON files, as typed rows."""
 
-    def __init__(self, session: DuckDBSession, label: str, columns: dict[str, str], path: str | None) -> None:
-        self.session, self.label, self.columns = session, label, columns
+    def __init__(
+        self, session: DuckDBSession, label: str, columns: dict[str, str], path: str | None, *, untyped: bool = False
+    ) -> None:
+        """`untyped` says that numbers and booleans too are written as strings."""
+        self.session, self.label, self.columns, self.untyped = session, label, columns, untyped
         self.keys = [key for key in (path or "").removeprefix("$").replace("[*]", "").split(".") if key]
 
     def read(self, files: list[Path], pattern: str | None = None, compression: str | None = None) -> Query:
@@ -117,7 +121,7 @@ class Records:
                 yield from rows
 
     def _select(self, fields: dict[str, Shape], records: str, lasting_records: str) -> str:
-        names = dict(zip(fields, _column_names(list(fields)), strict=True))
+        names = dict(zip(fields, distinct_names(list(fields)), strict=True))
         wanted = self._declared(list(names.values()))
         reading: dict[str, Shape] = {}
         for key, name in names.items():
@@ -143,7 +147,7 @@ class Records:
                 return f"CAST({shapes.unmarked(f'{sql}::VARCHAR')} AS JSON)"
             text = sql if kind in (shapes.TEXT, shapes.BOOLEAN) else shapes.unmarked(sql)
             type_name = inferred.get(path, "VARCHAR")
-            if lasting == scanned:
+            if lasting == scanned and not self.untyped:
                 return f"CAST({text} AS {type_name})"
             return shapes.cast(text, type_name, ".".join(filter(None, path)) or _VALUE)
 
@@ -181,6 +185,9 @@ class Records:
         if any(None in path for path, _, _ in leaves):
             fields.append("unnest([NULL])")  # Keeps the records whose arrays are all empty.
         values = f"SELECT {', '.join(f'{sql} AS c{index}' for index, sql in enumerate(fields))} FROM {rows}"
+        if self.untyped:
+            named = infer_types(self.session.fetch, values, [Column(f"c{n}", "VARCHAR") for n in range(len(leaves))])
+            return {leaves[int(name[1:])][0]: kind for name, kind in named.items()}
         facts = ", ".join(
             _number_type(f"ltrim(c{index}, '{shapes.MARK}')") if kind == shapes.NUMBER else _time_type(f"c{index}")
             for index, (_, kind, _) in enumerate(leaves)
@@ -232,15 +239,3 @@ def _time_type(text: str) -> str:
         for name, shape in _TIMES.items()
     )
     return f"CASE {' '.join(tests)} END"
-
-
-def _column_names(keys: list[str]) -> Iterator[str]:
-    """SQL has no empty name, and none that differs from another only in case."""
-    taken, seen = {key.lower() for key in keys}, {""}
-    for key in keys:
-        name = key
-        if key.lower() in seen:
-            name = next(new for number in count(1) if (new := f"{key or 'column'}_{number}").lower() not in taken)
-        taken.add(name.lower())
-        seen.add(key.lower())
-        yield name

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
+from sqlpipe.load import binary
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner import builds, nodes, spool
@@ -47,16 +48,18 @@ class Copy(Action, CopySource):
 
     def run(self, context: Context) -> dict[str, int]:
         with context.reader() as reader:
-            counts = load(
-                lambda near, _: CopyReading(reader, self, near, self.to),
-                destination_of(reader, self.to),
-                self.as_write(self.full_refresh),
-                context.load_id,
-            )
+            write = self.as_write(self.full_refresh)
+            if binary.is_binary(self.source, self.to):
+                counts = binary.copy(reader, self, self.to)
+            else:
+                to = destination_of(reader, self.to)
+                counts = load(lambda near, _: CopyReading(reader, self, near, self.to), to, write, context.load_id)
         context.result.rows = counts.rows_written
         return asdict(counts)
 
     def statements(self, context: Context) -> Iterator[Statement]:
+        if binary.is_binary(self.source, self.to):
+            return
         with context.reader() as reader:
             yield (
                 context.path,

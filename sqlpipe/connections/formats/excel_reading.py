@@ -1,0 +1,259 @@
+"""The table on a sheet, with each cell as the text that it stands for."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fastexcel
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.formats.excel_package import Area, Package, cell_name
+from sqlpipe.connections.formats.names import distinct_names
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Place, SqlpipeError, unknown
+from sqlpipe.spec.tables import quote
+from sqlpipe.sql import types
+from sqlpipe.sql.values import string
+
+_TITLE_ROWS = 50
+_STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
+_DAY_ZERO = "(1899-12-31|1904-01-01) "
+_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
+
+Grid = dict[int, pa.Array]
+"""By column, each from the sheet's first row."""
+
+
+class _Row(NamedTuple):
+    number: int
+    filled: int
+    is_text: bool
+
+
+class Sheet:
+    """fastexcel gives a column one type, and rounds a number that it makes text. So the sheet is read as both."""
+
+    def __init__(self, session: DuckDBSession, dataset: Dataset, file: Path) -> None:
+        self.session, self.dataset, self.file = session, dataset, file
+        package = Package(file)
+        self.name = _pick(package, dataset.sheet)
+        self.area = Area.parse(dataset.range or "A1")
+        self.extras = package.extras(self.name)
+        with ThreadPoolExecutor(1) as pool:
+            numbers = pool.submit(self._grid, "float")
+            sheet = self._load(dtypes="string")
+            cells, errors = sheet.to_arrow_with_errors()
+            self.texts, self.numbers = self._within(sheet, cells), numbers.result()
+        columns = [column.absolute_index for column in sheet.selected_columns]
+        self.errors = {
+            (error.offset_position[0], columns[error.offset_position[1]]): _error_text(error.detail)
+            for error in (errors.errors if errors else ())
+        }
+
+    def _load(self, **options: Any) -> fastexcel.ExcelSheet:
+        options = {"header_row": None, "skip_rows": 0, "schema_sample_rows": None} | options
+        return fastexcel.read_excel(self.file).load_sheet_by_name(self.name, **options)
+
+    def _grid(self, kind: str) -> Grid:
+        sheet = self._load(dtypes=kind)
+        return self._within(sheet, sheet.to_arrow())
+
+    def _within(self, sheet: fastexcel.ExcelSheet, cells: pa.RecordBatch) -> Grid:
+        return {
+            column.absolute_index: values[: self.area.bottom + 1]
+            for column, values in zip(sheet.selected_columns, cells.columns, strict=True)
+            if self.area.left <= column.absolute_index <= self.area.right
+        }
+
+    @cached_property
+    def _flags(self) -> Grid:
+        """Has a value where a cell is a number, and none where it is text that looks like one."""
+        return self._grid("boolean")
+
+    def _place(self, row: int, column: int) -> Place:
+        return Place(f"{self.file}, {self.name}!{cell_name(row, column)}")
+
+    def select(self) -> str:
+        header = self._header_row() if self.dataset.header is not False else None
+        first = self.area.top if header is None else header + 1
+        self._check_cells(first)
+        names = self._names(header, first)
+        declared = {name.lower(): str(self.session.cursor.sqltype(kind)) for name, kind in self.dataset.columns.items()}
+        arrays, fields = {}, []
+        for column, name in names.items():
+            text, number = (self._merged(grid[column], column)[first:] for grid in (self.texts, self.numbers))
+            kind = declared.get(name.lower())
+            arrays[f"t{column}"] = self._times(text, column, first, kind)
+            arrays[f"n{column}"] = self._true_numbers(number, column, first)
+            sql = _number_text(f"t{column}", f"n{column}", kind)
+            if width := self.extras.padding.get(column):
+                is_short = f"n{column} >= 0 AND t{column} SIMILAR TO '\\d{{1,{width}}}'"
+                sql = f"if({is_short}, lpad(t{column}, {width}, '0'), {sql})"
+            fields.append(f"{sql} AS {quote(name)}")
+        is_filled = f"concat({', '.join(f't{column}' for column in names)}) SIMILAR TO '(?s).*\\S.*'"
+        spool = string(str(self.session.scratch_file()))
+        self.session.cursor.register("_sqlpipe_sheet", pa.table(arrays))
+        try:
+            rows = f"SELECT {', '.join(fields)} FROM _sqlpipe_sheet WHERE {is_filled}"
+            self.session.execute(f"COPY ({rows}) TO {spool} (FORMAT parquet)")
+        finally:
+            self.session.cursor.unregister("_sqlpipe_sheet")
+        return f"SELECT * FROM read_parquet({spool}, hive_partitioning = false)"
+
+    def _header_row(self) -> int | None:
+        """The first row of the range if that names one, and otherwise the first below any title."""
+        if re.match(r"[^:]*\d", self.dataset.range or ""):
+            return self.area.top
+        if not (rows := self._first_rows()):
+            return None
+        widest = max(rows, key=lambda row: row.filled)
+        above = rows[: rows.index(widest)]
+        titles = {area.top for area in self.extras.merged if area.right > area.left}
+        rivals = [row for row in above if row.is_text and row.number not in titles and row.filled * 2 >= widest.filled]
+        if not widest.is_text:
+            header = max(rivals, key=lambda row: row.filled, default=widest)
+        elif rivals and rivals[-1].filled > 1 and rivals[-1].number == widest.number - 1:
+            hint = f"Set 'range' to where the table starts: A{widest.number} or A{widest.number + 1}."
+            message = f"row {widest.number} may be a title, or a header that lacks some names"
+            raise SqlpipeError(message, self._place(widest.number - 1, min(self.texts)), hint)
+        else:
+            header = widest
+        if skipped := rows.index(header):
+            where = self._place(header.number, min(self.texts))
+            self.session.control.notice(f"{where}: the header is here, and {skipped} rows above it are passed over")
+        return header.number
+
+    def _first_rows(self) -> list[_Row]:
+        starts = (pc.index(values.is_valid(), True).as_py() for values in self.texts.values())
+        top = min((start for start in starts if start >= 0), default=0)
+        texts, numbers = (
+            zip(*(values[top : top + _TITLE_ROWS].to_pylist() for values in grid.values()), strict=True)
+            for grid in (self.texts, self.numbers)
+        )
+        rows = []
+        for index, (words, values) in enumerate(zip(texts, numbers, strict=True), top):
+            if filled := [word for word in words if word and word.strip()]:
+                is_text = all(value is None for value in values) and not any(re.match(_STAMP, word) for word in filled)
+                rows.append(_Row(index, len(filled), is_text))
+        return rows
+
+    def _names(self, header: int | None, first: int) -> dict[int, str]:
+        """A column with neither a name nor a value is no column."""
+        names = {}
+        for column, values in self.texts.items():
+            is_named = header is not None and header < len(values)
+            name = (self._merged(values, column)[header].as_py() or "").strip() if is_named else ""
+            if name or values[first:].null_count < len(values[first:]):
+                names[column] = name.removesuffix(" 00:00:00")
+        if not names:
+            raise SqlpipeError(
+                f"sheet '{self.name}' has no cells in {self.dataset.range or 'it'}", Place(str(self.file))
+            )
+        if header is None:
+            given = list(self.dataset.columns)
+            return {column: (given[index:] or [f"column{index}"])[0] for index, column in enumerate(names)}
+        return dict(zip(names, distinct_names(list(names.values())), strict=True))
+
+    def _check_cells(self, first: int) -> None:
+        def is_read(row: int, column: int) -> bool:
+            return first <= row <= self.area.bottom and self.area.left <= column <= self.area.right
+
+        for row, column, *_ in self.extras.bare_formulas:
+            if is_read(row, column):
+                hint = "Open the workbook in a spreadsheet program and save it."
+                raise SqlpipeError("this formula was saved without its result", self._place(row, column), hint)
+        errors = {cell: text for cell, text in self.errors.items() if is_read(*cell)}
+        if errors and self.dataset.error_cells == "fail":
+            hint = "Mend it, or set 'error_cells' to 'empty' or 'text'."
+            raise SqlpipeError(f"this cell holds {errors[min(errors)]}", self._place(*min(errors)), hint)
+        for column in {column for _, column in errors} if self.dataset.error_cells == "text" else ():
+            shown = pa.array([errors.get((row, column)) for row in range(len(self.texts[column]))], pa.string())
+            self.texts[column] = pc.coalesce(shown, self.texts[column])
+
+    def _merged(self, values: pa.Array, column: int) -> pa.Array:
+        """A cell that is merged downwards belongs to each of its rows."""
+        if not (areas := [area for area in self.extras.merged if area.left == column and area.bottom > area.top]):
+            return values
+        rows = list(range(len(values)))
+        for area in areas:
+            rows[area.top : area.bottom + 1] = [area.top] * len(rows[area.top : area.bottom + 1])
+        return values.take(pa.array(rows, pa.int64()))
+
+    def _true_numbers(self, numbers: pa.Array, column: int, first: int) -> pa.Array:
+        """Below 2**53, text that looks like a whole number reads the same as the number does."""
+        if not pc.any(pc.greater_equal(pc.abs(numbers), 2.0**53)).as_py():
+            return numbers
+        return pc.if_else(self._merged(self._flags[column], column)[first:].is_valid(), numbers, None)
+
+    def _times(self, texts: pa.Array, column: int, first: int, declared: str | None) -> pa.Array:
+        """Every date, time of day and duration comes as a timestamp."""
+
+        def all_match(pattern: str) -> bool:
+            return all(
+                pc.all(pc.match_substring_regex(some, f"^({pattern})$")).as_py() for some in (present[:1], present)
+            )
+
+        present = texts.drop_null()
+        if declared == "VARCHAR":
+            return texts
+        if declared == types.TIMESTAMPTZ:
+            return pc.replace_substring_regex(texts, f"^({_STAMP})$", r"\1+00")
+        if declared == "TIME" or all_match(_DAY_ZERO + ".*"):
+            return pc.replace_substring_regex(texts, f"^{_DAY_ZERO}", "")
+        if all_match(r"(1899|190[0-4])-\d\d-\d\d .*"):
+            sheet = self._load(skip_rows=first, use_columns=lambda each: each.absolute_index == column)
+            if pa.types.is_duration((spans := sheet.to_arrow().column(0)[: len(texts)]).type):
+                seconds = pc.divide(spans.cast(pa.int64()), 1000.0)
+                return pa.array([span if span is None else _clock(span) for span in seconds.to_pylist()], pa.string())
+        if declared == "DATE" or (len(present) and pc.any(pc.ends_with(present, " 00:00:00")).as_py()):
+            is_daily = (
+                declared == "DATE"
+                or not pc.any(pc.match_substring_regex(present, r" \d\d:[\d:.]*[1-9]| (\d[1-9]|[12]0):")).as_py()
+            )
+            return pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1") if is_daily else texts
+        return texts
+
+
+def _pick(package: Package, wanted: str | None) -> str:
+    if wanted is not None:
+        if name := next((name for name in package.sheets if name.strip().lower() == wanted.strip().lower()), None):
+            return name
+        raise unknown("sheet", wanted, package.sheets, package.place)
+    used = [name for name in package.visible if len(package.visible) == 1 or package.has_cells(name)]
+    if len(used) > 1:
+        hint = f"Set 'sheet' to one of: {', '.join(used)}."
+        raise SqlpipeError(f"this workbook has {len(used)} sheets with data", package.place, hint)
+    return (used or list(package.sheets))[0]
+
+
+def _error_text(detail: str) -> str:
+    kind = "".join(re.findall(r"Error\((\w+)\)", detail))
+    return _ERRORS.get(kind, f"#{kind.upper()}!")
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(abs(seconds), 60)
+    return f"{'-' * (seconds < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:06.3f}".removesuffix(".000")
+
+
+def _number_text(text: str, number: str, declared: str | None) -> str:
+    """Excel shows 15 digits of a number, and those past them are what its binary arithmetic left behind."""
+
+    def trimmed(sql: str) -> str:
+        return f"rtrim(rtrim({sql}, '0'), '.')"
+
+    shown = f"printf('%.15g', {number})"
+    small = trimmed(f"{shown}::DECIMAL(38,35)::VARCHAR")
+    plain = f"CASE WHEN abs({number}) BETWEEN 1e15 AND 1e37 THEN {shown}::DECIMAL(38,0)::VARCHAR "
+    plain += f"WHEN abs({number}) BETWEEN 1e-20 AND 1e-4 THEN {small} ELSE {shown} END"
+    rounded = trimmed(f"printf('%.9f', {number})")
+    is_short = f"strlen({text}) <= 15 AND TRY_CAST({text} AS DOUBLE) = {number}"
+    is_whole = f"{number} = trunc({number}) AND abs({number}) < {2**53}"
+    return (
+        f"CASE WHEN {number} IS NULL OR {is_whole} OR {is_short} OR {text} <> {rounded} THEN {text} "
+        f"ELSE {f'{number}::VARCHAR' if declared in ('DOUBLE', 'FLOAT') else plain} END"
+    )
