@@ -97,7 +97,7 @@ def test_a_late_field_and_a_late_type_lose_nothing(shop):
 
 def test_keys_that_sql_cannot_tell_apart_each_get_a_column(shop):
     assert read(shop, '{"e": 1, "E": 2.50, "": "x", "a.b/\\"": 4}') == [(1, Decimal("2.50"), "x", 4)]
-    assert list(types(shop)) == ["e", "E_1", "column_1", 'a.b/"']
+    assert list(types(shop)) == ["e", "E_1", "column2", 'a.b/"']
 
 
 def test_declared_columns_are_read_exactly(shop):

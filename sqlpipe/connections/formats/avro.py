@@ -113,10 +113,12 @@ class _Reading:
             return struct, (lambda row: row and row | {n: m(row[n]) for n, m in menders.items()}) if menders else None
         if kind == "array":
             inner, mend = self.of(schema["items"])
-            return pa.list_(inner), mend and (lambda items: items and [mend(item) for item in items])
+            return pa.list_(inner), (lambda items: items and [mend(item) for item in items]) if mend else None
         if kind == "map":
             inner, mend = self.of(schema["values"])
-            return pa.map_(pa.string(), inner), mend and (lambda map: map and {k: mend(v) for k, v in map.items()})
+            return pa.map_(pa.string(), inner), (
+                lambda pairs: pairs and {key: mend(pairs[key]) for key in pairs}
+            ) if mend else None
         return self.of(kind)
 
 
