@@ -79,7 +79,7 @@ class Project:
                 document = yaml.read(self.profiles_file, os.path.relpath(self.profiles_file, self.folder))
                 self.target = profiles.load(document, layout.settings.profile, target, self._trees, self.secrets)
         self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
-        self._connections = Connections(self.target.connections, self.folder, self.secrets, self.dialect)
+        self._connections = self._connect()
         self._history = History(self.folder / Path(self.target.state).expanduser())
 
     def run(self, pipeline: str, parameters: Values = None, *, vars: Values = None) -> Run:
@@ -250,16 +250,16 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _connect(self, *, read_only: bool = False) -> Connections:
+        entries, is_exact = self.target.connections, self.target.collation == "exact"
+        return Connections(entries, self.folder, self.secrets, self.dialect, read_only=read_only, exact_text=is_exact)
+
     @contextmanager
     def _call(
         self, variables: Mapping[str, Any], earlier: Run | None = None, *, read_only: bool = False
     ) -> Iterator[_Call]:
         now = self.now or (earlier.now if earlier else None)
-        connections = (
-            Connections(self.target.connections, self.folder, self.secrets, self.dialect, read_only=True)
-            if read_only
-            else self._connections
-        )
+        connections = self._connect(read_only=True) if read_only else self._connections
         with self._masking():
             for name, value in variables.items():
                 self.secrets.add_setting(name, value)

@@ -21,6 +21,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql.casts import exact_cast
+from sqlpipe.sql.locate import duckdb_error
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import string
 
@@ -111,7 +112,9 @@ class DuckDB(Database):
                 self._root = self._root or self._open()
             except (duckdb.Error, OSError) as error:
                 if "lock" not in str(error).lower() or not isinstance(error, duckdb.IOException):
-                    raise SqlpipeError(f"cannot open {self.settings.path}: {_explain(error, '').message}") from error
+                    raise SqlpipeError(
+                        f"cannot open {self.settings.path}: {duckdb_error(error, '').message}"
+                    ) from error
                 holder = _HOLDER.search(str(error))
                 return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
             receive(self._root.cursor())
@@ -153,18 +156,7 @@ def parse(sql: str) -> None:
     try:
         duckdb.extract_statements(sql)
     except duckdb.Error as error:
-        raise _explain(error, sql) from error
-
-
-def _explain(error: Exception, sql: str) -> SqlError:
-    """The engine's message, less its quote of the statement, which may cut a secret in two."""
-    message, _, excerpt = str(error).partition("\n\nLINE ")
-    message = re.split(r"\n+Possible (?:fixes|Solution)|\n\n  file = ", message)[0] + "".join(
-        f"\nin {file}" for file in re.findall(r"\n  file = (.*)", message)
-    )
-    line = re.match(r"\d+", excerpt)
-    position = sum(len(text) + 1 for text in sql.split("\n")[: int(line[0]) - 1]) if line else None
-    return SqlError(re.sub(r"\n+", "\n  ", message.strip()), sql, position)
+        raise duckdb_error(error, sql) from error
 
 
 class DuckDBSession(Session):
@@ -186,7 +178,7 @@ class DuckDBSession(Session):
             try:
                 yield
             except duckdb.Error as error:
-                raise _explain(error, sql) from error
+                raise duckdb_error(error, sql) from error
 
     def execute(self, sql: str) -> int:
         with self.failures(sql):
@@ -213,7 +205,7 @@ class DuckDBSession(Session):
                     try:
                         batch = next(reader, None)
                     except OSError as error:
-                        raise _explain(error, sql) from error
+                        raise duckdb_error(error, sql) from error
                 if batch is None:
                     return
                 yield batch

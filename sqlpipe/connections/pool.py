@@ -38,10 +38,13 @@ class Connections:
         dialect: str = "duckdb",
         *,
         read_only: bool = False,
+        exact_text: bool = True,
     ) -> None:
         self.entries, self.folder, self.secrets, self.read_only = entries, folder, secrets, read_only
         self.dialect = dialect
         """The one that the project's SQL is written in."""
+        self.exact_text = exact_text
+        """Whether transpiled SQL compares and sorts text as DuckDB does, whatever the database's collation."""
         self.engine = DuckDB("", DuckDBSettings(), folder)
         """Works on files, so that they need not hold the target."""
         self._made: dict[str, Connection] = {"": Files("", FilesSettings(), folder)}

@@ -1,27 +1,22 @@
 """Turns datasets, and SQL that names them, into queries that can run."""
 
-import itertools
-import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Unpack
 
 from sqlpipe.connections import formats, publishing
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.scripts import Options, Script
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import SqlpipeError, nearest, unsupported
-from sqlpipe.spec.expressions import SqlText, Unknown
-from sqlpipe.spec.models import NewRows
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError, nearest
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.statements import names
-from sqlpipe.sql.values import bind, string
-
-_SPOOLS = itertools.count()
 
 
 class Reader(ExitStack):
@@ -85,82 +80,17 @@ class Reader(ExitStack):
         fields = ", ".join(f"CAST(NULL AS {_type_text(kind)}) AS {Table(name)}" for name, kind in declared.items())
         return self.engine(near).describe(f"SELECT {fields}")
 
-    def script(
-        self,
-        text: SqlText,
-        session: Session,
-        *,
-        dialect: str | None = None,
-        lasting: bool = False,
-        new_rows: Callable[[str], str] | None = None,
-        remote: Callable[[Dataset, Query], Query] = lambda _, query: query,
-    ) -> list[str]:
-        """The statements of `text`, ready for `session`. `remote` may narrow what is fetched from elsewhere."""
-        relations: dict[str, str] = {}
-
-        def expand(value: Dataset | NewRows) -> str:
-            if isinstance(value, NewRows):
-                if not new_rows:
-                    raise SqlpipeError("new_rows() belongs in an incremental model that has a 'cursor'")
-                return new_rows(value.column)
-            if (key := repr(value)) not in relations:
-                relations[key] = self._relation(value, session, lasting, remote)
-            return relations[key]
-
-        # SQL for the target is in the project's dialect, and SQL for any other connection is in that one's own.
-        written = dialect or (self.connections.dialect if session.database.name == TARGET else session.dialect)
+    def script(self, text: SqlText, session: Session, **options: Unpack[Options]) -> list[str]:
+        """The statements of `text`, ready for `session`."""
         with located(text):
-            if written != session.dialect:
-                raise unsupported(f"running {written} SQL on {session.dialect}")
-            return split_statements(bind(text, session.dialect, expand), session.dialect)
+            return Script(self, session, **options).statements(text)
 
-    def select(self, text: SqlText, session: Session, **options: object) -> str:
-        statements = self.script(text, session, **options)  # type: ignore[arg-type]
+    def select(self, text: SqlText, session: Session, **options: Unpack[Options]) -> str:
+        statements = self.script(text, session, **options)
         if len(statements) != 1:
             with located(text):
                 raise SqlpipeError(f"expected one SELECT, and found {len(statements)} statements")
         return statements[0]
-
-    def _relation(
-        self, dataset: Dataset, session: Session, lasting: bool, remote: Callable[[Dataset, Query], Query]
-    ) -> str:
-        if (
-            self.connections.read_only
-            and dataset.path
-            and not self.connections.files(dataset.connection).find(dataset).files
-        ):
-            return Unknown(f"rows of {dataset.label}")
-        query = self.dataset(dataset, session, lasting=lasting)
-        if query.session is session:
-            plain = query.sql.removeprefix("SELECT * FROM ")
-            return plain if dataset.table and plain.startswith('"') else f"(\n{query.sql}\n)"
-        if lasting:
-            hint = "Use materialized='table'."
-            raise SqlpipeError(f"a view cannot read {dataset.label}, which is on another system", hint=hint)
-        return self.spool(remote(dataset, query), session)
-
-    def spool(self, query: Query, session: Session) -> str:
-        """Brings rows from another system to where `session` can scan them as often as it likes."""
-        if self.connections.read_only:
-            nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in query.columns())
-            return f"(SELECT {nulls} /* rows from {query.session.database.address.partition(':')[0]} */)"
-        table = Table(f"_sqlpipe_spool_{next(_SPOOLS)}")
-        if isinstance(session, DuckDBSession):
-            # A database file of its own: a temporary table would stay in memory, and Parquet lacks some types.
-            folder = self.enter_context(tempfile.TemporaryDirectory(prefix="sqlpipe-"))
-            session.execute(f"ATTACH {string(f'{folder}/spool.duckdb')} AS {table}")
-            self.callback(_tidy, session, f"DETACH {table}")
-            table = Table("rows", "main", table.name)
-        else:
-            table = session.scratch(table.name, Table("", session.database.schema))
-            self.callback(_tidy, session, f"DROP TABLE IF EXISTS {table}")
-        session.receive(table, query)
-        return str(table)
-
-
-def _tidy(session: Session, sql: str) -> None:
-    with session.tidying():
-        session.execute(sql)
 
 
 def _type_text(text: str) -> str:

@@ -1,5 +1,6 @@
 """A model's SELECT as the source of a load."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -96,10 +97,9 @@ class ModelReading(Reading):
     def columns(self) -> Columns:
         return self._columns
 
-    def _bind(self, new_rows: object, remote: object) -> Query:
-        return Query(
-            self.session, self.reader.select(self.text, self.session, new_rows=self._cursor and new_rows, remote=remote)
-        )
+    def _bind(self, new_rows: Callable[[str], str], remote: Callable[[Dataset, Query], Query]) -> Query:
+        sql = self.reader.select(self.text, self.session, new_rows=new_rows if self._cursor else None, remote=remote)
+        return Query(self.session, sql)
 
     def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query:
         if window not in self._queries:

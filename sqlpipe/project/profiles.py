@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
@@ -25,11 +25,12 @@ TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo"}
 class _Shared(Spec):
     """What a profile gives all its targets, and a target may give for itself."""
 
-    unsupported_keys: ClassVar[Keys] = ("substitutes", "linked_services", "collation")
+    unsupported_keys: ClassVar[Keys] = ("substitutes", "linked_services")
 
     connections: dict[str, Any] = {}
     state: Text | None = None
     threads: PositiveInt | None = None
+    collation: Literal["exact", "native"] | None = None
 
 
 class _Profile(_Shared):
@@ -48,6 +49,7 @@ class Target:
     connections: Mapping[str, ConnectionEntry] = field(default_factory=dict)
     public: Mapping[str, Any] = field(default_factory=dict)
     """Its own settings, less the secret ones."""
+    collation: str = "exact"
 
     @property
     def dialect(self) -> str:
@@ -125,9 +127,9 @@ def load(
         raise unsupported("keeping 'state' on a connection", place / "state", "Give a folder.")
     public = {key: value for key, value in settings.items() if not SECRET_NAME.search(key)}
     schema = str(settings.get("schema") or TARGET_TYPES[kind])
-    return Target(
-        name, kind, schema, own.threads or profile.threads or Target.threads, state, profile_name, connections, public
-    )
+    threads = own.threads or profile.threads or Target.threads
+    collation = own.collation or profile.collation or Target.collation
+    return Target(name, kind, schema, threads, state, profile_name, connections, public, collation)
 
 
 def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ()) -> dict[str, Any]:

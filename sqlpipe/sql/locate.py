@@ -1,9 +1,10 @@
 """Finds the line of a project file that an engine's error points to."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.errors import Refused, SqlError, SqlpipeError
 from sqlpipe.spec.expressions import Origin, SqlText
 
 _LIKENESS = 0.3
@@ -15,9 +16,25 @@ def located(text: SqlText) -> Iterator[None]:
     try:
         yield
     except SqlpipeError as error:
+        if isinstance(error, Refused):
+            for problem in error.problems:
+                if problem.place is None and text.origins:
+                    _locate(problem, text.origins)
+            raise Refused(error) from error
         if error.place is None and text.origins:
             _locate(error, text.origins)
         raise
+
+
+def duckdb_error(error: Exception, sql: str) -> SqlError:
+    """DuckDB's message, less its quote of the statement, which may cut a secret in two."""
+    message, _, excerpt = str(error).partition("\n\nLINE ")
+    message = re.split(r"\n+Possible (?:fixes|Solution)|\n\n  file = ", message)[0] + "".join(
+        f"\nin {file}" for file in re.findall(r"\n  file = (.*)", message)
+    )
+    line = re.match(r"\d+", excerpt)
+    position = sum(len(text) + 1 for text in sql.split("\n")[: int(line[0]) - 1]) if line else None
+    return SqlError(re.sub(r"\n+", "\n  ", message.strip()), sql, position)
 
 
 def _locate(error: SqlpipeError, origins: tuple[Origin, ...]) -> None:

@@ -1,0 +1,115 @@
+"""Makes a user's SQL ready for a session: its datasets brought there, and its dialect made the session's."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypedDict
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.spec.datasets import TARGET, Dataset
+from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.expressions import SqlText, Unknown
+from sqlpipe.spec.models import NewRows
+from sqlpipe.spec.tables import Table
+from sqlpipe.sql.lexer import split_statements
+from sqlpipe.sql.values import bind, string
+
+if TYPE_CHECKING:
+    from sqlpipe.connections.reader import Reader
+
+_SPOOLS = itertools.count()
+
+
+class Options(TypedDict, total=False):
+    dialect: str | None
+    lasting: bool
+    new_rows: Callable[[str], str] | None
+    remote: Callable[[Dataset, Query], Query]
+
+
+@dataclass
+class Script:
+    reader: "Reader"
+    session: Session
+    dialect: str | None = None
+    """The one that it is written in. By default, the project's for the target, and any other connection's own."""
+    lasting: bool = False
+    """It is for a view, and so may name nothing that ends with this step."""
+    new_rows: Callable[[str], str] | None = None
+    remote: Callable[[Dataset, Query], Query] = lambda _, query: query
+    """May narrow what is fetched from elsewhere."""
+    _relations: dict[str, str] = field(default_factory=dict)
+
+    def statements(self, text: SqlText) -> list[str]:
+        own = self.session.dialect
+        written = self.dialect or (self.reader.connections.dialect if self.session.database.name == TARGET else own)
+        if not self.new_rows and any(isinstance(value, NewRows) for value in text.values):
+            raise SqlpipeError("new_rows() belongs in an incremental model that has a 'cursor'")
+        if written == own:
+            return split_statements(bind(text, own, self._expand), own)
+        if written == "duckdb":
+            return self._transpiled(text)
+        raise unsupported(f"running {written} SQL on {own}")
+
+    def _transpiled(self, text: SqlText) -> list[str]:
+        from sqlpipe.sql.transpile import Source, Transpiler
+
+        session = self.session
+
+        def stored(written: Table) -> Source:
+            table = session.find(session.database.table(str(written)))
+            return Source(table, session.columns(table))
+
+        def dataset(value: Dataset) -> Source:
+            relation = self._expand(value)
+            return Source(relation, session.describe(f"SELECT * FROM {relation} AS r"))
+
+        transpiler = Transpiler(session.dialect, stored, exact_text=self.reader.connections.exact_text)
+        return [sql for each in transpiler.script(text, dataset, self.new_rows) for sql in each.statements]
+
+    def _expand(self, value: Dataset | NewRows) -> str:
+        if isinstance(value, NewRows):
+            assert self.new_rows is not None
+            return self.new_rows(value.column)
+        if (key := repr(value)) not in self._relations:
+            self._relations[key] = self._relation(value)
+        return self._relations[key]
+
+    def _relation(self, dataset: Dataset) -> str:
+        connections = self.reader.connections
+        if connections.read_only and dataset.path and not connections.files(dataset.connection).find(dataset).files:
+            return Unknown(f"rows of {dataset.label}")
+        query = self.reader.dataset(dataset, self.session, lasting=self.lasting)
+        if query.session is self.session:
+            plain = query.sql.removeprefix("SELECT * FROM ")
+            return plain if dataset.table and plain.startswith('"') else f"(\n{query.sql}\n)"
+        if self.lasting:
+            hint = "Use materialized='table'."
+            raise SqlpipeError(f"a view cannot read {dataset.label}, which is on another system", hint=hint)
+        return self._spool(self.remote(dataset, query))
+
+    def _spool(self, query: Query) -> str:
+        """Brings rows from another system to where the session can scan them as often as it likes."""
+        session = self.session
+        if self.reader.connections.read_only:
+            nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in query.columns())
+            return f"(SELECT {nulls} /* rows from {query.session.database.address.partition(':')[0]} */)"
+        table = Table(f"_sqlpipe_spool_{next(_SPOOLS)}")
+        if isinstance(session, DuckDBSession):
+            # A database file of its own: a temporary table would stay in memory, and Parquet lacks some types.
+            folder = self.reader.enter_context(tempfile.TemporaryDirectory(prefix="sqlpipe-"))
+            session.execute(f"ATTACH {string(f'{folder}/spool.duckdb')} AS {table}")
+            self.reader.callback(_tidy, session, f"DETACH {table}")
+            table = Table("rows", "main", table.name)
+        else:
+            table = session.scratch(table.name, Table("", session.database.schema))
+            self.reader.callback(_tidy, session, f"DROP TABLE IF EXISTS {table}")
+        session.receive(table, query)
+        return str(table)
+
+
+def _tidy(session: Session, sql: str) -> None:
+    with session.tidying():
+        session.execute(sql)

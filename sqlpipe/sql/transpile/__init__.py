@@ -1,0 +1,136 @@
+"""Turns DuckDB's SQL into another dialect's that gives the same answer, or refuses it.
+
+The stages: `parsing`, then `binding` against real columns, then the common `rewrites` and the target's own, and last
+the target's rules for each function and node (`target`). A dialect is a module here, of its name, with a `TARGET`.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Refused, SqlError, unsupported
+from sqlpipe.spec.expressions import SqlText, Unknown, Value
+from sqlpipe.spec.models import NewRows
+from sqlpipe.spec.tables import Columns, Table
+from sqlpipe.sql.lexer import split_statements
+from sqlpipe.sql.transpile import parsing, rewrites
+from sqlpipe.sql.transpile.binding import Source
+from sqlpipe.sql.transpile.statements import StatementBinder
+from sqlpipe.sql.transpile.target import Rule, Target, Writer
+from sqlpipe.sql.transpile.tree import NEW_ROWS, Untranslatable
+from sqlpipe.sql.values import bind
+
+__all__ = ["NEW_ROWS", "Source", "Translation", "Transpiler", "Untranslatable"]
+_WAY_OUT = (
+    "Write it another way. Or give a model `engine: duckdb`, to compute it locally and load its rows; "
+    "or write other SQL in the target's own words, with `dialect: {}`."
+)
+
+
+class Translation(NamedTuple):
+    statements: list[str]
+    columns: Columns
+    """Of a query, or of the table that was made."""
+
+
+class Transpiler:
+    """Translates statements in order, and remembers the tables that they make."""
+
+    def __init__(
+        self, dialect: str, find: Callable[[Table], Source], *, exact_text: bool = True, pretty: bool = False
+    ) -> None:
+        module = f"{__name__}.{dialect}"
+        if dialect not in ("postgres", "tsql") or not find_spec(module):
+            raise unsupported(f"running duckdb SQL on {dialect}")
+        self.target: Target = import_module(module).TARGET
+        self._find, self._exact_text, self._pretty = find, exact_text, pretty
+        self._made: dict[str, Source] = {}
+
+    def declare(self, table: Table, source: Source) -> None:
+        """Says what a name means from now on."""
+        for name in (table, source.name):
+            self._made[str(name).lower()] = source
+
+    def find(self, table: Table) -> Source:
+        if known := self._made.get(str(table).lower()):
+            return known
+        found = self._as_seen(self._find(table))
+        return self._made.setdefault(str(found.name).lower(), found)
+
+    def _as_seen(self, source: Source) -> Source:
+        return Source(source.name, source.columns and tuple(map(self.target.stored_column, source.columns)))
+
+    def script(
+        self, text: SqlText, dataset: Callable[[Dataset], Source], new_rows: Callable[[str], str] | None = None
+    ) -> list[Translation]:
+        """Each statement of templated SQL. Datasets and new_rows() are SQL of the target's, and pass through unread."""
+        placed: dict[str, Table] = {}
+
+        def placeholder(value: Dataset | NewRows) -> str:
+            if isinstance(value, NewRows):
+                return f"{NEW_ROWS}({value.column})"
+            if (key := repr(value)) not in placed:
+                placed[key] = Table(f"_dataset_{len(placed) + 1}")
+                sources[placed[key]] = dataset(value)
+            return placed[key].name
+
+        sources: dict[Table, Source] = {}
+        # What only a run can know stands as text, which DuckDB lets pass for a value of any type.
+        parts = (
+            Value(repr(p.value)) if isinstance(p, Value) and isinstance(p.value, Unknown) else p for p in text.parts
+        )
+        sql = bind(SqlText(*parts), "duckdb", placeholder)
+        for table, source in sources.items():
+            self._made[str(table)] = self._as_seen(source)
+        try:
+            return [self.translate(statement, new_rows) for statement in split_statements(sql, "duckdb")]
+        except Untranslatable as error:
+            raise Refused(error) from error
+
+    def translate(self, sql: str, new_rows: Callable[[str], str] | None = None) -> Translation:
+        """One statement. `new_rows` writes the call NEW_ROWS(column), given the column in the target's words."""
+        extra: dict[str, Rule] = {NEW_ROWS: lambda _, column: new_rows(column)} if new_rows else {}
+        writer = Writer(self.target, exact_text=self._exact_text, pretty=self._pretty, extra=extra)
+        with self._explaining(sql):
+            root = parsing.parse(sql)
+        self._check_functions(root, writer, sql)
+        with self._explaining(sql):
+            binder = StatementBinder(self.find, self.target, sql)
+            holder = exp.Paren(this=binder.statement(root))
+            rewrites.apply(holder.this, (*rewrites.COMMON, *self.target.rewrites))
+            statements = [writer.statement(each) for each in self.target.statements(holder.this.pop())]
+        for table, source in binder.changed.items():
+            self.declare(table, source)
+        return Translation(statements, binder.columns)
+
+    def _check_functions(self, root: exp.Expr, writer: Writer, sql: str) -> None:
+        """Names all the functions that have no rule, which takes no schema."""
+        found: list[SqlError] = []
+        for call in root.find_all(exp.Anonymous, bfs=False):
+            try:
+                with self._explaining(sql):
+                    writer.rule(call)
+            except Untranslatable as error:
+                found.append(error)
+        if found:
+            raise found[0] if len(found) == 1 else Refused(*found)
+
+    @contextmanager
+    def _explaining(self, sql: str) -> Iterator[None]:
+        try:
+            yield
+        except RecursionError:
+            raise Untranslatable(f"SQL that is nested so deeply cannot be written for {self.target.title}") from None
+        except Untranslatable as error:
+            message = f"{error.message} cannot be written for {self.target.title} so that it gives DuckDB's answer"
+            refusal = Untranslatable(message, sql, error.position)
+            refusal.hint = _WAY_OUT.format(self.target.name)
+            raise refusal from None
+        except SqlError as error:
+            error.sql = error.sql or sql
+            raise

@@ -1,0 +1,403 @@
+"""Resolves every name in a query as DuckDB would, and leaves nothing implied.
+
+In a bound query each source has an alias, each projection is an `exp.Alias`, and each column is qualified, spelled as
+it is stored, and typed. GROUP BY and ORDER BY hold expressions. There is no star, USING, lateral alias, named window,
+PIVOT or BY NAME; and a set operation has no ORDER BY or LIMIT, nor have its branches.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqlpipe.spec.errors import SqlError
+from sqlpipe.spec.tables import Column, Columns, Table
+from sqlpipe.sql.transpile import oracle, pivots, stars, tree
+from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
+from sqlpipe.sql.transpile.tree import Node
+from sqlpipe.sql.transpile.typing import outputs, type_of
+
+MAX_COPIED_NODES = 200_000
+_QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
+_LAST_CLAUSES = ("order", "limit", "offset")
+
+
+class Source(NamedTuple):
+    """What a table's name means on the target."""
+
+    name: Table | str
+    """Its real name, or SQL of the target's own that stands in its place."""
+    columns: Columns | None
+    """None if there is no such table."""
+
+
+class Binder:
+    def __init__(self, find: Callable[[Table], Source]) -> None:
+        self.find = find
+        self.tables: dict[Table, Columns] = {}
+        """Those that were read, by the name that was written."""
+        self._copied = 0
+
+    def query(self, node: Node, outer: Scope) -> Node:
+        """The bound query, which the caller puts in the place of `node`."""
+        if node.meta.get("bound"):
+            return node
+        scope = outer.inner()
+        self.ctes(node, scope)
+        if isinstance(node, exp.Select):
+            self._select(node, scope)
+        else:
+            last = {key: node.args.pop(key) for key in _LAST_CLAUSES if node.args.get(key)}
+            ctes = node.args.pop("with_", None)
+            node = self._compound(node, scope)
+            if last or (ctes and node.args.get("with_")):
+                node = self.query(tree.select([exp.Star()], tree.derived(node, "q"), **last), scope)
+            if ctes:
+                node.set("with_", ctes)
+        node.meta["bound"] = True
+        return node
+
+    def _compound(self, node: Node, scope: Scope) -> Node:
+        if isinstance(node, exp.SetOperation):
+            return self._set_operation(node, scope)
+        if isinstance(node, exp.Subquery):
+            return self.query(node.this, scope)
+        if isinstance(node, exp.Pivot):
+            return self._pivot(node, node.this, scope)
+        return self.query(tree.select([exp.Star()], node), scope)
+
+    def ctes(self, node: Node, scope: Scope) -> None:
+        clause = node.args.get("with_") or exp.With()
+        for cte in clause.expressions:
+            alias, names, body = cte.alias, cte.alias_column_names, cte.this
+            if cte.args.get("key_expressions"):
+                raise tree.refuse("USING KEY", cte)
+            cte.set("alias", exp.TableAlias(this=tree.name(alias)))
+            reads_itself = any(not each.db and each.name.lower() == alias.lower() for each in body.find_all(exp.Table))
+            if clause.args.get("recursive") and isinstance(body, exp.Union) and reads_itself:
+                body.set("this", self._branch(body.this, scope))
+                scope.ctes[alias.lower()] = alias, _rename(body.this, names)
+                cte.meta["recursive"] = body.meta["recursive"] = True
+            cte.set("this", self.query(body, scope))
+            scope.ctes[alias.lower()] = alias, _rename(cte.this, names)
+
+    def _branch(self, node: Node, scope: Scope) -> Node:
+        is_enclosed = isinstance(node, exp.Subquery)
+        node = self.query(node, scope)
+        if any(map(node.args.get, (*_LAST_CLAUSES, "with_"))) or (is_enclosed and isinstance(node, exp.SetOperation)):
+            return self.query(tree.select([exp.Star()], tree.derived(node, "q")), scope)
+        return node
+
+    def _set_operation(self, node: Node, scope: Scope) -> Node:
+        sides = [self._branch(side, scope) for side in (node.this, node.expression)]
+        if node.args.pop("by_name", None):
+            names = {each.name.lower(): each.name for side in sides[::-1] for each in outputs(side)}
+            order = dict.fromkeys(each.name.lower() for side in sides for each in outputs(side))
+            sides = [self._aligned(side, [names[key] for key in order], scope) for side in sides]
+        node.set("this", sides[0])
+        node.set("expression", sides[1])
+        left, right = map(outputs, sides)
+        if len(left) != len(right):
+            raise SqlError(
+                "the sides of a set operation differ in their number of columns", position=tree.position(node)
+            )
+        types = [
+            one.type
+            if one.type == other.type or node.meta.get("recursive")
+            else oracle.united_type(one.type, other.type)
+            for one, other in zip(left, right, strict=True)
+        ]
+        for side, columns in zip(sides, (left, right), strict=True):
+            if [each.type for each in columns] != types:
+                convert_outputs(side, types)
+        return node
+
+    def _aligned(self, query: Node, names: list[str], scope: Scope) -> Node:
+        present = {each.name.lower() for each in outputs(query)}
+        values = (exp.Column(this=tree.name(name)) if name.lower() in present else exp.Null() for name in names)
+        return self.query(tree.select(list(map(tree.named, values, names)), tree.derived(query, "q")), scope)
+
+    def _pivot(self, pivot: Node, source: Node, scope: Scope) -> Node:
+        alias = source.alias_or_name or "q"
+        rows = self.query(tree.select([exp.Star()], source), scope)
+        fields = [Field(each.name, exp.Column(this=tree.name(each.name))) for each in outputs(rows)]
+        return self.query(pivots.as_query(pivot, tree.derived(rows, alias), fields), scope)
+
+    def source(self, node: Node, scope: Scope) -> tuple[Node, list[Field]]:
+        """Binds one item of a FROM clause, and makes it visible by its name."""
+        if isinstance(node, exp.Lateral):
+            inner = node.this if isinstance(node.this, exp.Subquery) else exp.Table(this=node.this)
+            inner.set("alias", node.args.get("alias") or inner.args.get("alias"))
+            node = inner
+        for pivot in node.args.pop("pivots", None) or ():
+            node = exp.Subquery(this=self._pivot(pivot, node, scope), alias=pivot.args.get("alias"))
+        if isinstance(node, exp.Subquery) and not isinstance(node.this, _QUERIES):
+            if not node.alias:
+                first, fields = self.source(node.this, scope)
+                node.set("this", first)
+                return node, self.joins(first, fields, scope)
+            node.set("this", tree.select([exp.Star()], node.this, joins=node.this.args.pop("joins", None)))
+        written = node.alias or (node.name if isinstance(node, exp.Table) else "") or (node.this and node.this.name)
+        names, reads = node.alias_column_names, scope.reads
+        node, columns = self._rows(node, scope)
+        if isinstance(node, exp.Subquery):
+            columns = _rename(node.this, names)
+        visible = [*names, *(each.name for each in columns[len(names) :])]
+        alias = scope.fresh(written or "q")
+        is_listed = isinstance(node, exp.Values) or isinstance(node.this, exp.Anonymous)
+        if is_listed:
+            columns = tuple(replace(each, name=name) for each, name in zip(columns, visible, strict=False))
+        listed = [tree.name(each.name) for each in columns] if is_listed else None
+        node.set("alias", exp.TableAlias(this=tree.name(alias), columns=listed))
+        node.meta["columns"] = columns
+        fields = [Field(name, tree.column(alias, each)) for name, each in zip(visible, columns, strict=False)]
+        scope.sources[(written or "unnamed_subquery").lower()] = fields
+        if scope.reads > reads and isinstance(node, exp.Subquery):
+            node = exp.Lateral(this=node, alias=node.args.pop("alias"))
+            node.meta["columns"] = columns
+        return node, fields
+
+    def _rows(self, node: Node, scope: Scope) -> tuple[Node, Columns]:
+        if extra := {key for key, value in node.args.items() if value} & {"sample", "when", "version", "ordinality"}:
+            raise tree.refuse({"sample": "TABLESAMPLE", "ordinality": "WITH ORDINALITY"}.get(min(extra), "AT"), node)
+        if isinstance(node, exp.Subquery):
+            node.set("this", self.query(node.this, scope))
+            return node, ()
+        if isinstance(node, exp.Values):
+            return node, self._values(node, scope)
+        if not isinstance(node, exp.Table):
+            raise tree.refuse(f"{node.key.upper()} in FROM", node)
+        if isinstance(function := node.this, exp.Anonymous):
+            self.value(function, scope)
+            kind = type_of(function)
+            return node, (Column(function.name, kind if function.name == "unnest" else kind.removesuffix("[]")),)
+        if not node.db and node.name.lower() in scope.ctes:
+            name, columns = scope.ctes[node.name.lower()]
+            node.set("this", tree.name(name))
+            return node, columns
+        return node, self.stored(node)
+
+    def stored(self, node: Node) -> Columns:
+        """Gives a table its real name, and returns its columns."""
+        written = table_of(node)
+        real, columns = self.find(written)
+        if columns is None:
+            raise SqlError(f"there is no table or view {written.label}", position=tree.position(node))
+        self.tables[written] = columns
+        rename_table(node, real)
+        return columns
+
+    def _values(self, node: Node, scope: Scope) -> Columns:
+        self.value(node, scope, is_query=False)
+        columns = []
+        for index, cells in enumerate(zip(*(row.expressions for row in node.expressions), strict=False)):
+            kind = oracle.united_type(*sorted({type_of(cell) for cell in cells}))
+            for cell in cells:
+                convert(cell, kind)
+            columns.append(Column(f"col{index}", kind))
+        return tuple(columns)
+
+    def joins(self, owner: Node, fields: list[Field], scope: Scope) -> list[Field]:
+        """Binds the joins that follow a source, and returns what `*` then gives."""
+        before = scope.fields
+        for join in owner.args.get("joins") or ():
+            scope.fields = [*before, *fields]
+            known = dict(scope.sources)
+            node, right = self.source(join.this, scope)
+            join.set("this", node)
+            scope.fields = [*before, *fields, *right]
+            if join.args.get("on"):
+                self.value(join.args["on"], scope)
+            joined = _join_on_names(join, fields, right)
+            if join.kind in ("SEMI", "ANTI"):
+                scope.sources = known
+            else:
+                fields = joined
+        scope.fields = before
+        return fields
+
+    def _select(self, select: Node, scope: Scope) -> None:
+        if select.args.get("sample"):
+            raise tree.refuse("USING SAMPLE", select.args["sample"])
+        if first := select.args.get("from_"):
+            node, fields = self.source(first.this, scope)
+            first.set("this", node)
+            scope.fields = self.joins(select, fields, scope)
+        _inline_windows(select)
+        projections = [each for written in select.expressions for each in stars.expand(written, scope)]
+        select.set("expressions", [])
+        for index, projection in enumerate(projections):
+            value = projection.unalias()
+            is_name = isinstance(tree.bare(value), exp.Column) and not projection.alias
+            label = projection.alias or (_spelling(tree.bare(value), scope) if is_name else f"_column_{index + 1}")
+            select.append("expressions", field := tree.named(value, label))
+            self.value(value, scope)
+            if projection.alias:
+                scope.aliases[label.lower()] = field.this
+        if where := select.args.get("where"):
+            self.value(where, scope)
+        self._group(select, scope)
+        for key in ("having", "qualify"):
+            if clause := select.args.get(key):
+                self._after_grouping(clause, select, scope)
+        self._order(select, scope)
+        for key in ("limit", "offset"):
+            if clause := select.args.get(key):
+                self.value(clause, scope)
+
+    def _group(self, select: Node, scope: Scope) -> None:
+        if not (group := select.args.get("group")):
+            return
+        if group.args.pop("all", None):
+            group.set("expressions", [key.copy() for field in select.expressions for key in _ungrouped(field.this)])
+            if not group.expressions:
+                group.pop()
+            return
+        for key in list(_group_keys(group)):
+            if isinstance(number := tree.constant(key), int):
+                key.replace(_projection(select, number, key))
+            else:
+                self.value(key, scope)
+
+    def _after_grouping(self, clause: Node, select: Node, scope: Scope) -> None:
+        """Outside an aggregate, an alias wins over a column that was not grouped by."""
+        group = select.args.get("group")
+        if group or any(map(tree.is_aggregate, tree.own(select))):
+            keys = {column.name.lower() for column in group.find_all(exp.Column)} if group else set()
+            for column in list(clause.walk(prune=lambda node: tree.is_aggregate(node) or isinstance(node, _QUERIES))):
+                is_plain = isinstance(column, exp.Column) and not column.table and column.name.lower() not in keys
+                if is_plain and column.name.lower() in scope.aliases:
+                    column.replace(self._copy(scope.aliases[column.name.lower()], column))
+        self.value(clause, scope)
+
+    def _order(self, select: Node, scope: Scope) -> None:
+        order, distinct = select.args.get("order"), select.args.get("distinct")
+        if order and isinstance((first := order.expressions[0]).this, exp.Var):
+            numbers = range(1, len(select.expressions) + 1)
+            order.set("expressions", [exp.Ordered(**{**first.args, "this": exp.Literal.number(n)}) for n in numbers])
+        keys = [each.this for each in order.expressions] if order else []
+        keys += distinct.args["on"].expressions if distinct and distinct.args.get("on") else []
+        positions = {field.alias.lower(): number for number, field in enumerate(select.expressions, 1)}
+        for key in keys:
+            plain = tree.bare(key)
+            is_output = isinstance(plain, exp.Column) and not plain.table and plain.name.lower() in positions
+            if isinstance(number := positions[plain.name.lower()] if is_output else tree.constant(key), int):
+                key.replace(_projection(select, number, key))
+            else:
+                self._after_grouping(tree.swap(key, lambda node: exp.Paren(this=node)), select, scope)
+        for key in order.expressions if order else ():
+            key.set("this", tree.bare(key.this))
+
+    def value(self, root: Node, scope: Scope, *, is_query: bool = True) -> None:
+        """Binds an expression in place."""
+        pending = [root] if is_query else list(root.iter_expressions())
+        while pending:
+            node = pending.pop()
+            if node.meta.get("bound") or (isinstance(node, exp.Column) and "type" in node.meta):
+                continue
+            if isinstance(node, exp.Column) and not node.is_star:
+                node.replace(self._copy(scope.find(node), node))
+            elif isinstance(node, exp.Select | exp.SetOperation | exp.Pivot | exp.Values):
+                tree.swap(node, lambda query: self.query(query, scope))
+            elif isinstance(node, exp.Columns | exp.Column | exp.Lambda):
+                raise tree.refuse("a lambda" if isinstance(node, exp.Lambda) else "COLUMNS(...) or * here", node)
+            else:
+                pending.extend(node.iter_expressions())
+
+    def _copy(self, meaning: Node, written: Node) -> Node:
+        self._copied += sum(1 for _ in meaning.walk()) - 3
+        if self._copied > MAX_COPIED_NODES:
+            raise tree.refuse("so long a chain of aliases that use each other", written)
+        copy = tree.grouped(meaning.copy())
+        copy.meta["start"] = written.this.meta.get("start")
+        return copy
+
+
+def table_of(node: Node) -> Table:
+    return Table(node.name, node.text("db") or None, node.text("catalog") or None)
+
+
+def rename_table(node: Node, real: Table | str) -> None:
+    parts = tree.table(real).args if isinstance(real, Table) else {"this": exp.Var(this=real)}
+    for key in ("this", "db", "catalog"):
+        node.set(key, parts.get(key))
+
+
+def convert(value: Node, type_name: str) -> None:
+    """Casts a value, in place, if it is of another type."""
+    if type_of(value) != type_name and type_name != tree.NULL_TYPE:
+        tree.swap(value, lambda node: tree.cast(node, type_name))
+
+
+def convert_outputs(query: Node, types: list[str]) -> None:
+    for branch in tree.branches(query):
+        for field, kind in zip(branch.expressions, types, strict=True):
+            convert(field.this, kind)
+
+
+def _rename(query: Node, names: list[str]) -> Columns:
+    """Gives a query's first columns these names, and makes all its names distinct."""
+    fields = tree.branches(query)[0].expressions
+    for field, name in zip(fields, distinct_names([*names, *(f.alias for f in fields[len(names) :])]), strict=False):
+        field.set("alias", tree.name(name))
+    return outputs(query)
+
+
+def _spelling(column: Node, scope: Scope) -> str:
+    """A column keeps the case that its source gives it."""
+    fields = scope.sources.get(column.text("table").lower(), scope.fields)
+    return next((each.name for each in fields if each.name.lower() == column.name.lower()), column.name)
+
+
+def _projection(select: Node, number: int, key: Node) -> Node:
+    if not 0 < number <= len(select.expressions):
+        raise SqlError(f"there is no column number {number}", position=tree.position(key))
+    value: Node = select.expressions[number - 1].this.copy()
+    return value
+
+
+def _group_keys(node: Node) -> list[Node]:
+    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
+        return [key for inner in node.iter_expressions() for key in _group_keys(inner)]
+    return [node]
+
+
+def _ungrouped(value: Node) -> list[Node]:
+    """What GROUP BY ALL takes from a projection."""
+    if tree.is_aggregate(value) or tree.is_call(value, "grouping") or tree.is_constant(value):
+        return []
+    if any(tree.is_aggregate(node) or node.args.get("over") for node in tree.own(value)):
+        parts = [part for child in value.iter_expressions() for part in _ungrouped(child)]
+        return [column for part in parts for column in tree.own(part) if isinstance(column, exp.Column)]
+    return [value]
+
+
+def _inline_windows(select: Node) -> None:
+    definitions = {window.name.lower(): window for window in select.args.pop("windows", None) or ()}
+    for window in [node for node in tree.own(select) if isinstance(node, exp.Window)] if definitions else ():
+        while base := window.args.pop("alias", None):
+            for key, value in definitions.get(base.name.lower(), exp.Window()).copy().args.items():
+                if key != "this" and not window.args.get(key):
+                    window.set(key, value)
+
+
+def _join_on_names(join: Node, left: list[Field], right: list[Field]) -> list[Field]:
+    """Turns USING and NATURAL into ON, and returns the columns of the join."""
+    names = [each.name.lower() for each in join.args.pop("using", None) or ()]
+    if join.text("method").upper() == "NATURAL":
+        join.set("method", None)
+        names = [each.name.lower() for each in left if any(each.name.lower() == other.name.lower() for other in right)]
+    left, conditions = list(left), list[Node]()
+    for name in names:
+        key = exp.Column(this=tree.name(name))
+        one, other = (Scope(fields=side).find(key) for side in (left, right))
+        operator = exp.GTE if join.text("method").upper() == "ASOF" and name == names[-1] else exp.EQ
+        conditions.append(operator(this=one.copy(), expression=other.copy()))
+        merged = {"RIGHT": other, "FULL": tree.call("coalesce", one.copy(), other.copy())}.get(
+            join.text("side").upper(), one
+        )
+        left = [Field(each.name, merged) if each.value is one else each for each in left]
+    if conditions:
+        join.set("on", tree.both(*conditions))
+    return [*left, *(each for each in right if each.name.lower() not in names)]

@@ -1,0 +1,291 @@
+"""Reads DuckDB's SQL into the tree that `tree` describes, with one spelling for each thing."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from sqlpipe.sql.transpile import oracle, tree
+from sqlpipe.sql.transpile.tree import Node, Untranslatable
+
+_DIALECT = DuckDB()
+# sqlglot would turn the functions that it knows into its own, with arguments moved or dropped. The mark hides them.
+_MARK = "\0"
+_KNOWN = {*_DIALECT.parser_class.FUNCTIONS, *_DIALECT.parser_class.FUNCTION_PARSERS, "IF"}
+_OWN_SYNTAX = {"CAST", "TRY_CAST", "EXTRACT", "TRIM", "SUBSTRING", "POSITION", "COLUMNS", "ARRAY", "ANY"}
+_KEYWORD_FUNCTIONS = {"LEFT", "RIGHT", "FIRST", "REPLACE", "RANGE", "DATE", "LIST", "FORMAT", "UNNEST", "UUID", "XOR"}
+_BEFORE_STAR_REPLACE = (TokenType.STAR, TokenType.R_PAREN, TokenType.VAR, TokenType.IDENTIFIER)
+_SYNONYMS = {
+    "arg_max": "argmax max_by",
+    "arg_min": "argmin min_by",
+    "array_to_string": "list_to_string",
+    "avg": "mean favg",
+    "ceil": "ceiling",
+    "coalesce": "ifnull",
+    "count": "count_star",
+    "count_if": "countif",
+    "date_diff": "datediff",
+    "date_part": "datepart",
+    "date_sub": "datesub",
+    "date_trunc": "datetrunc",
+    "dense_rank": "rank_dense",
+    "ends_with": "suffix",
+    "first": "arbitrary",
+    "gcd": "greatest_common_divisor",
+    "grouping": "grouping_id",
+    "json_extract": "json_extract_path",
+    "json_extract_string": "json_extract_path_text",
+    "lcm": "least_common_multiple",
+    "length": "len char_length character_length",
+    "list": "array_agg",
+    "list_append": "array_append",
+    "list_concat": "list_cat array_concat array_cat",
+    "list_contains": "array_contains list_has array_has",
+    "list_extract": "array_extract list_element",
+    "list_has_all": "array_has_all",
+    "list_has_any": "array_has_any",
+    "list_position": "array_position list_indexof array_indexof",
+    "list_prepend": "array_prepend",
+    "list_slice": "array_slice",
+    "list_sort": "array_sort",
+    "list_value": "list_pack",
+    "lower": "lcase",
+    "now": "get_current_timestamp transaction_timestamp",
+    "pow": "power",
+    "quantile_cont": "percentile_cont",
+    "quantile_disc": "quantile percentile_disc",
+    "starts_with": "prefix",
+    "stddev_samp": "stddev",
+    "string_agg": "group_concat listagg",
+    "string_split": "str_split split string_to_array",
+    "string_split_regex": "str_split_regex regexp_split_to_array",
+    "strpos": "instr",
+    "substring": "substr",
+    "today": "current_date",
+    "unicode": "ord",
+    "upper": "ucase",
+    "uuid": "gen_random_uuid uuidv4",
+    "var_samp": "variance",
+}
+_MAIN_NAME = {synonym: main for main, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+_INFIX = {"add": exp.Add, "subtract": exp.Sub, "multiply": exp.Mul, "divide": exp.IntDiv, "mod": exp.Mod}
+
+
+def parse(sql: str) -> Node:
+    oracle.check_syntax(sql)
+    try:
+        tokens = _DIALECT.tokenize(sql)
+        _hide_functions(tokens)
+        _refuse_commands(tokens)
+        root = _DIALECT.parser().parse(tokens, sql)[0]
+    except SqlglotError as error:
+        found = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
+        start = sum(len(line) + 1 for line in sql.split("\n")[: (found.get("line") or 1) - 1])
+        raise Untranslatable(f"the syntax near '{found.get('highlight', '')}'", position=start) from error
+    holder = exp.Paren(this=root)
+    for node in reversed(list(holder.dfs())):
+        node.comments = None
+        if (respell := _SPELLINGS.get(type(node))) and node is not holder:
+            made = tree.swap(node, respell)
+            made.meta.update({"start": node.meta["start"]} if "start" in node.meta else {})
+    statement: Node = holder.this.pop()
+    return statement
+
+
+def query_start(sql: str) -> int:
+    """Where the query of a CREATE ... AS starts."""
+    return next(token.end + 1 for token in _DIALECT.tokenize(sql) if token.token_type == TokenType.ALIAS)
+
+
+def _refuse_commands(tokens: list[Token]) -> None:
+    if tokens[0].token_type in _DIALECT.tokenizer_class.COMMANDS:
+        raise Untranslatable(tokens[0].text.upper(), position=tokens[0].start)
+
+
+def _hide_functions(tokens: list[Token]) -> None:
+    for index, token in enumerate(tokens[:-1]):
+        if tokens[index + 1].token_type != TokenType.L_PAREN or token.token_type == TokenType.STRING:
+            continue
+        word = token.text.upper()
+        if word == "REPLACE" and tokens[index - 1].token_type in _BEFORE_STAR_REPLACE:
+            continue
+        is_word = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        if word in _KEYWORD_FUNCTIONS or (is_word and word in _KNOWN and word not in _OWN_SYNTAX):
+            token.token_type, token.text = TokenType.VAR, _MARK + token.text
+
+
+def _identifier(node: Node) -> Node:
+    node.set("this", node.name.removeprefix(_MARK))
+    return node
+
+
+def _call(node: Node) -> Node:
+    function = node.name.removeprefix(_MARK).lower()
+    node.set("this", function := _MAIN_NAME.get(function, function))
+    arguments = _lift_modifiers(node, node.expressions)
+    node.set("expressions", arguments or ([exp.Star()] if function == "count" else []))
+    if function == "if" and len(arguments) == 3:
+        return exp.Case(ifs=[exp.If(this=arguments[0], true=arguments[1])], default=arguments[2])
+    if function == "date" and len(arguments) == 1:
+        return tree.cast(arguments[0], "DATE")
+    if function in _INFIX and len(arguments) == 2:
+        return exp.Paren(this=_INFIX[function](this=tree.grouped(arguments[0]), expression=tree.grouped(arguments[1])))
+    return tree.typed(exp.Tuple(expressions=arguments), "ROW") if function == "row" else node
+
+
+def _lift_modifiers(call: Node, arguments: list[Node]) -> list[Node]:
+    plain = []
+    for argument in arguments:
+        if isinstance(argument, exp.Order):
+            call.set("order", exp.Order(expressions=argument.expressions))
+            plain += _lift_modifiers(call, [argument.this] if argument.this else [])
+        elif isinstance(argument, exp.Distinct):
+            call.set("distinct", True)
+            plain += argument.expressions
+        elif isinstance(argument, exp.IgnoreNulls | exp.RespectNulls):
+            call.set("ignore_nulls", isinstance(argument, exp.IgnoreNulls))
+            plain += _lift_modifiers(call, [argument.this])
+        else:
+            plain.append(argument)
+    return plain
+
+
+def _modifier(node: Node) -> Node:
+    """FILTER, OVER and the like become parts of the call that they follow."""
+    call: Node = node.this
+    if not isinstance(call, exp.Anonymous) or (isinstance(node, exp.Window) and not node.args.get("over")):
+        return node
+    if isinstance(node, exp.Filter):
+        call.set("where", node.expression.this)
+    elif isinstance(node, exp.Window):
+        node.set("this", None)
+        call.set("over", node)
+    elif call.name.startswith("quantile") or call.name == "mode":
+        key = node.expression.expressions[0]
+        if key.args.get("desc"):
+            raise tree.refuse("WITHIN GROUP (ORDER BY ... DESC)", call)
+        call.set("expressions", [key.this, *call.expressions])
+    else:
+        call.set("order", node.expression)
+    return call
+
+
+def _dot(node: Node) -> Node:
+    """`name.lower()` is `lower(name)`."""
+    if not isinstance(call := node.expression, exp.Anonymous):
+        return node
+    subject = node.this
+    if isinstance(subject, exp.Dot) and isinstance(subject.this, exp.Identifier):
+        subject = exp.Column(this=subject.expression, table=subject.this)
+    call.set(
+        "expressions", [exp.Column(this=subject) if isinstance(subject, exp.Identifier) else subject, *call.expressions]
+    )
+    return call
+
+
+def _bracket(node: Node) -> Node:
+    # sqlglot counts from zero, where it can tell that the index is a number.
+    index, *more = exp.apply_index_offset(node.this, node.expressions, 1, dialect=_DIALECT)
+    if more or index.args.get("step"):
+        return node
+    if not isinstance(index, exp.Slice):
+        return tree.call("list_extract", node.this, index)
+    first, last = index.this or exp.Literal.number(1), index.expression or exp.Literal.number(-1)
+    return tree.call("list_slice", node.this, first, last)
+
+
+def _json(function: str) -> Callable[[Node], Node]:
+    def respell(node: Node) -> Node:
+        if isinstance(path := node.expression, exp.JSONPath):
+            path = exp.Literal.string(path.sql("duckdb")[1:-1].replace("''", "'"))
+        return tree.call(function, node.this, path)
+
+    return respell
+
+
+def _trim(node: Node) -> Node:
+    function = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position").upper(), "trim")
+    return _function(function, "this", "expression")(node)
+
+
+def _function(function: str, *keys: str) -> Callable[[Node], Node]:
+    return lambda node: tree.call(function, *(node.args[key] for key in keys if node.args.get(key) is not None))
+
+
+def _simple_case(node: Node) -> Node:
+    if (subject := node.args.pop("this", None)) is not None:
+        for branch in node.args["ifs"]:
+            branch.set("this", exp.EQ(this=tree.grouped(subject.copy()), expression=tree.grouped(branch.this)))
+    return node
+
+
+def _negated(node: Node) -> Node:
+    return exp.Not(this=exp.Paren(this=node)) if node.args.pop("negate", None) else node
+
+
+def _like(node: Node) -> Node:
+    """LIKE is the call `like_escape(text, pattern, escape)`."""
+    function = "ilike_escape" if isinstance(node, exp.ILike) else "like_escape"
+    call = tree.call(function, node.this, node.expression, exp.Literal.string(""))
+    return exp.Not(this=call) if node.args.get("negate") else call
+
+
+def _escape(node: Node) -> Node:
+    like: Node = node.this
+    (like.this if isinstance(like, exp.Not) else like).set("expressions", node.expression, 2)
+    return like
+
+
+def _interval(node: Node) -> Node:
+    """An interval is a cast of text, or a call such as `to_days(n)`."""
+    unit = node.text("unit").lower()
+    if node.this.is_string:
+        return tree.cast(exp.Literal.string(f"{node.name} {unit}".strip()), "INTERVAL")
+    unit = {"century": "centuries", "millennium": "millennia"}.get(unit, f"{unit.removesuffix('s')}s")
+    whole = tree.cast(tree.call("trunc", tree.cast(node.this, "DOUBLE")), "INTEGER")
+    return tree.call(f"to_{unit}", node.this if unit in ("seconds", "milliseconds") else whole)
+
+
+def _list(node: Node) -> Node:
+    is_query = any(isinstance(item, exp.Select | exp.SetOperation) for item in node.expressions)
+    return node if is_query else tree.call("list_value", *node.expressions)
+
+
+_SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
+    exp.Identifier: _identifier,
+    exp.Anonymous: _call,
+    exp.Filter: _modifier,
+    exp.Window: _modifier,
+    exp.WithinGroup: _modifier,
+    exp.Dot: _dot,
+    exp.Bracket: _bracket,
+    exp.Array: _list,
+    exp.Case: _simple_case,
+    exp.Interval: _interval,
+    exp.Like: _like,
+    exp.ILike: _like,
+    exp.Escape: _escape,
+    exp.Is: _negated,
+    exp.Trim: _trim,
+    exp.JSONExtract: _json("json_extract"),
+    exp.JSONExtractScalar: _json("json_extract_string"),
+    exp.Extract: lambda node: tree.call("date_part", exp.Literal.string(node.name.lower()), node.expression),
+    exp.ByteString: lambda node: exp.Literal.string(node.name),
+    exp.RawString: lambda node: exp.Literal.string(node.name),
+    exp.Substring: _function("substring", "this", "start", "length"),
+    exp.StrPosition: _function("strpos", "this", "substr"),
+    exp.Replace: _function("replace", "this", "expression", "replacement"),
+    exp.Pow: _function("pow", "this", "expression"),
+    exp.Abs: _function("abs", "this"),
+    exp.StartsWith: _function("starts_with", "this", "expression"),
+    exp.RegexpLike: _function("regexp_matches", "this", "expression"),
+    exp.RegexpFullMatch: _function("regexp_full_match", "this", "expression"),
+    exp.SimilarTo: _function("regexp_full_match", "this", "expression"),
+    exp.AtTimeZone: _function("timezone", "zone", "this"),
+    exp.CurrentDate: _function("today"),
+    exp.CurrentTimestamp: _function("now"),
+    exp.Localtimestamp: lambda _: tree.cast(tree.call("now"), "TIMESTAMP"),
+}

@@ -1,0 +1,191 @@
+"""Functions of text, and of JSON, on Postgres."""
+
+import re
+
+from sqlglot import exp
+
+from sqlpipe.sql import types
+from sqlpipe.sql.transpile.postgres.casts import cast, integer, plain, text
+from sqlpipe.sql.transpile.postgres.structure import rule
+from sqlpipe.sql.transpile.target import Call, Operand
+from sqlpipe.sql.values import string
+
+_SPACES = (
+    "U&' " + "".join(f"\\{code:04X}" for code in (0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)) + "'"
+)
+_PATH_STEP = re.compile(r'\.([^."\[*]+)|\."([^"\\]*)"|\[(\d+|-\d+)\]|\[#(-\d+)\]')
+_FIELD = {"format": re.compile(r"(\{\{|\}\}|\{[^}]*\})"), "printf": re.compile(r"(%[^a-zA-Z%]*.)")}
+
+
+@rule("lower", "upper")
+def case_of(call: Call, value: Operand) -> str:
+    return recased(call.name, text(value)) if call.is_exact else f"{call.name}({text(value)})"
+
+
+def recased(function: str, value: str) -> str:
+    """By ICU, whatever the database's locale, but one letter for one: ICU would write ß as SS."""
+    letters = "'İΣ', 'iσ'" if function == "lower" else "'ß', 'ẞ'"  # noqa: RUF001
+    return f'({function}(translate({value}, {letters}) COLLATE "und-x-icu") COLLATE "C")'
+
+
+@rule("trim", "ltrim", "rtrim")
+def trim(call: Call, value: Operand, characters: Operand | None = None) -> str:
+    """DuckDB trims every kind of space, such as the no-break one."""
+    return (
+        f"{'btrim' if call.name == 'trim' else call.name}({text(value)}, {text(characters) if characters else _SPACES})"
+    )
+
+
+@rule("replace", "translate", "reverse", "md5", "starts_with", "ascii", "concat_ws")
+def same_name(call: Call, *values: Operand) -> str:
+    return f"{call.name}({', '.join(map(text, values))})"
+
+
+@rule("concat", exp.DPipe)
+def concat(call: Call, *values: Operand) -> str:
+    if call.type.endswith("[]") and len(values) == 2:
+        left, right = (cast(value, call.type) for value in values)
+        joined = f"array_cat({left}, {right})"
+        return (
+            joined
+            if call.name == "concat"
+            else f"CASE WHEN {left} IS NOT NULL AND {right} IS NOT NULL THEN {joined} END"
+        )
+    return f"concat({', '.join(map(text, values))})" if call.name == "concat" else " || ".join(map(text, values))
+
+
+@rule("length", "array_length")
+def length(call: Call, value: Operand) -> str:
+    return plain(f"cardinality({value})" if value.type.endswith("[]") else f"length({text(value)})", "BIGINT")
+
+
+@rule("strlen", "octet_length", "bit_length")
+def size(call: Call, value: Operand) -> str:
+    return plain(f"{'bit_length' if call.name == 'bit_length' else 'octet_length'}({value})", call.type)
+
+
+@rule("strpos")
+def position(call: Call, value: Operand, part: Operand) -> str:
+    return plain(f"strpos({text(value)}, {text(part)})", "BIGINT")
+
+
+@rule("ends_with")
+def ends_with(call: Call, value: Operand, end: Operand) -> str:
+    return f"right({text(value)}, length({text(end)})) = {text(end)}"
+
+
+@rule("left", "right", "repeat")
+def counted(call: Call, value: Operand, count: Operand) -> str:
+    return f"{call.name}({text(value)}, {integer(count)})"
+
+
+@rule("lpad", "rpad")
+def pad(call: Call, value: Operand, width: Operand, filler: Operand) -> str:
+    return f"{call.name}({text(value)}, {integer(width)}, {text(filler)})"
+
+
+@rule("substring")
+def substring(call: Call, value: Operand, start: Operand, count: Operand | None = None) -> str:
+    """A negative start counts from the end, and a negative length goes backwards."""
+    whole, first = text(value), str(integer(start))
+    if not (isinstance(start.constant, int) and start.constant >= 0):
+        first = f"CASE WHEN {first} < 0 THEN length({whole}) + {first} + 1 ELSE {first} END"
+    if count is None or (isinstance(count.constant, int) and count.constant >= 0):
+        return f"substr({whole}, {first}{f', {integer(count)}' if count else ''})"
+    return f"substr({whole}, {first} + least({integer(count)}, 0), abs({integer(count)}))"
+
+
+@rule("string_split")
+def split(call: Call, value: Operand, separator: Operand) -> str:
+    """Empty text is one empty part, and an empty separator splits characters."""
+    whole = text(value)
+    between = separator if separator.constant else f"nullif({text(separator)}, '')"
+    is_one = (
+        f"{whole} = ''"
+        if separator.constant is not None
+        else f"{whole} = '' OR {separator} IS NULL AND {whole} IS NOT NULL"
+    )
+    return f"CASE WHEN {is_one} THEN ARRAY[{text(value)}] ELSE string_to_array({whole}, {between}) END"
+
+
+@rule("split_part")
+def split_part(call: Call, value: Operand, separator: Operand, index: Operand) -> str:
+    whole, between, number = text(value), text(separator), integer(index)
+    sql = f"split_part({whole}, {between}, {number})"
+    if separator.constant and index.constant:
+        return sql
+    letter = f"substr({whole}, CASE WHEN {number} < 0 THEN length({whole}) + {number} + 1 ELSE {number} END, 1)"
+    return f"CASE WHEN {number} = 0 THEN left({whole} || {between}, 0) WHEN {between} = '' THEN {letter} ELSE {sql} END"
+
+
+@rule("unicode")
+def code_point(call: Call, value: Operand) -> str:
+    return f"CASE WHEN {text(value)} = '' THEN -1 ELSE ascii({text(value)}) END"
+
+
+@rule("chr")
+def character(call: Call, code: Operand) -> str:
+    return f"chr({integer(code)})"
+
+
+@rule("sha256")
+def sha256(call: Call, value: Operand) -> str:
+    return f"encode(sha256(convert_to({text(value)}, 'UTF8')), 'hex')"
+
+
+@rule("nfc_normalize")
+def normalize(call: Call, value: Operand) -> str:
+    return f"normalize({text(value)}, NFC)"
+
+
+@rule("format", "printf")
+def format_(call: Call, form: Operand, *values: Operand) -> str:
+    """Plain fields only: {} or %s, %d, and %05d."""
+    if not isinstance(form.constant, str):
+        raise call.refuse("with a format that is not a constant")
+    pending, pieces = list(values), ["''"]
+    for index, piece in enumerate(_FIELD[call.name].split(form.constant)):
+        if index % 2 == 0 or piece in ("{{", "}}", "%%"):
+            pieces += [string(piece[0] if index % 2 else piece)] if piece else []
+        elif pending and (field := _field(piece, pending.pop(0))):
+            pieces.append(field)
+        else:
+            raise call.refuse(f"with the field {piece} for a value of this type")
+    return " || ".join(pieces[1:] or pieces)
+
+
+def _field(form: str, value: Operand) -> str | None:
+    is_whole = value.type in types.INTEGERS
+    if is_whole and (padded := re.fullmatch(r"%0(\d+)d|\{:0(\d+)d?\}", form)):
+        digits, width = f"CAST(abs({value}) AS text)", padded[1] or padded[2]
+        room = f"greatest(length({digits}), {width} - CAST({value} < 0 AS integer))"
+        return f"CASE WHEN {value} < 0 THEN '-' ELSE '' END || lpad({digits}, {room}, '0')"
+    is_plain = form in ("{}", "%d") if is_whole else form in ("{}", "%s") and value.type in ("VARCHAR", "DATE")
+    return text(value) if is_plain else None
+
+
+@rule("json_extract", "json_extract_string")
+def json_extract(call: Call, document: Operand, path: Operand) -> str:
+    found = f"({' -> '.join([cast(document, 'JSON'), *_steps(call, path)])})"
+    return found if call.name == "json_extract" else f"{found} #>> '{{}}'"
+
+
+@rule("json_array_length")
+def json_array_length(call: Call, document: Operand, path: Operand | None = None) -> str:
+    found = f"CAST({' -> '.join([cast(document, 'JSON'), *(_steps(call, path) if path else ())])} AS json)"
+    return f"CASE WHEN json_typeof({found}) <> 'array' THEN 0 ELSE CAST(json_array_length({found}) AS bigint) END"
+
+
+def _steps(call: Call, path: Operand) -> list[str]:
+    if isinstance(path.constant, int):
+        return [path]
+    if not isinstance(written := path.constant, str) or written.startswith("/"):
+        raise call.refuse("with a path that is not a constant key or $.path")
+    if not written.startswith("$"):
+        return [string(written)]
+    if _PATH_STEP.sub("", written) != "$":
+        raise call.refuse(f"with the path {written}")
+    return [
+        f"({index or last})" if index or last else string(key or quoted)
+        for key, quoted, index, last in _PATH_STEP.findall(written)
+    ]

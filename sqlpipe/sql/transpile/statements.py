@@ -1,0 +1,278 @@
+"""Binds the statements that make and change tables."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlglot import exp
+
+from sqlpipe.spec.errors import SqlError
+from sqlpipe.spec.tables import Column, Columns, Table, find_column
+from sqlpipe.sql.transpile import oracle, parsing, tree
+from sqlpipe.sql.transpile.binding import Binder, Source, convert, convert_outputs, rename_table, table_of
+from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
+from sqlpipe.sql.transpile.target import Target
+from sqlpipe.sql.transpile.tree import NULL_TYPE, Node
+from sqlpipe.sql.transpile.typing import declared_type, outputs
+
+QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
+
+
+class StatementBinder(Binder):
+    def __init__(self, find: Callable[[Table], Source], target: Target, sql: str) -> None:
+        super().__init__(find)
+        self.target, self.sql = target, sql
+        self.columns: Columns = ()
+        """Of the query, or of the table that it makes."""
+        self.changed: dict[Table, Source] = {}
+        """The tables that the statement makes, alters or drops, as they then are."""
+
+    def statement(self, node: Node) -> Node:
+        if isinstance(node, QUERIES):
+            return self._result(node, self.sql)
+        if node.args.get("returning"):
+            raise tree.refuse("RETURNING", node.args["returning"])
+        scope = Scope()
+        self.ctes(node, scope)
+        if bind := getattr(self, f"_{node.key}", None):
+            bind(node, scope)
+        return node
+
+    def _result(self, node: Node, sql: str, *, is_stored: bool = False) -> Node:
+        """A query whose columns have the names and types that DuckDB gives them."""
+        try:
+            query = self.query(node, Scope())
+        except SqlError as error:
+            if type(error) is SqlError and not error.message.startswith("there is no table"):
+                self._explain(node, sql)
+            raise
+        found, true = outputs(query), oracle.describe(sql, self.tables)
+        if len(found) != len(true) or any(a.type not in (b.type, NULL_TYPE) for a, b in zip(found, true, strict=True)):
+            raise tree.refuse("a query whose types sqlpipe reads differently from DuckDB", query)
+        names = distinct_names([each.name for each in true]) if is_stored else [each.name for each in true]
+        self.columns = tuple(
+            Column(name, each.type.replace(NULL_TYPE, "INTEGER")) for name, each in zip(names, true, strict=True)
+        )
+        convert_outputs(query, [each.type for each in self.columns])
+        for branch in tree.branches(query):
+            for field, name in zip(branch.expressions, names, strict=True):
+                field.set("alias", tree.name(name))
+                field.meta["output"] = True
+        return query
+
+    def _explain(self, node: Node, sql: str) -> None:
+        """Raises DuckDB's own account of what is wrong with a query, if it has one."""
+        for table in map(table_of, parsing.parse(sql).find_all(exp.Table)):
+            if table.name and (columns := self.find(table).columns):
+                self.tables[table] = columns
+        oracle.describe(sql, self.tables)
+
+    def _create(self, node: Node, scope: Scope) -> None:
+        kind = node.text("kind").upper()
+        if kind == "SCHEMA":
+            return
+        if kind == "INDEX":
+            self._index(node.this)
+            return
+        if kind not in ("TABLE", "VIEW"):
+            raise tree.refuse(f"CREATE {kind}", node)
+        listed = node.this if isinstance(node.this, exp.Schema) else None
+        table = listed.this if listed else node.this
+        written = table_of(table)
+        real, existing = Source(written, None) if node.find(exp.TemporaryProperty) else self.find(written)
+        if node.expression:
+            start = parsing.query_start(self.sql)
+            padded = "\n" * self.sql.count("\n", 0, start) + self.sql[start:]
+            node.set("expression", self._result(node.expression, padded, is_stored=True))
+            if node.args.get("replace") and any(self.find(each).name == real for each in self.tables):
+                raise tree.refuse(f"CREATE OR REPLACE {kind} from that very {kind.lower()}", node)
+            names = [each.name for each in listed.expressions] if listed else []
+            for field, name in zip(tree.branches(node.expression)[0].expressions, names, strict=False):
+                field.set("alias", tree.name(name))
+            self.columns = outputs(node.expression)
+            node.set("this", table)
+        elif listed:
+            self.columns = tuple(
+                Column(each.name, declared_type(each.args["kind"])) for each in listed.find_all(exp.ColumnDef)
+            )
+            self._definitions(listed.expressions, self.columns)
+        rename_table(table, real)
+        self.changed[written] = Source(real, existing if existing and node.args.get("exists") else self.columns)
+
+    def _definitions(self, items: list[Node], columns: Columns) -> None:
+        scope = Scope(fields=[Field(each.name, tree.column("", each)) for each in columns])
+        for item in items:
+            for key in item.find_all(exp.PrimaryKey, exp.Schema):
+                key.set("expressions", [tree.name(_column(columns, each).name) for each in key.expressions])
+            self.value(item, scope)
+            if isinstance(item, exp.ColumnDef):
+                kind = _column(columns, item).type
+                item.set("this", tree.name(item.name))
+                if (written := self.target.type_name(kind)) is None:
+                    raise tree.refuse(f"the type {kind}", item)
+                item.set("kind", exp.Var(this=written))
+                for default in item.find_all(exp.DefaultColumnConstraint):
+                    convert(default.this, kind)
+
+    def _index(self, index: Node) -> None:
+        columns = self.stored(index.args["table"])
+        self.value(index.args["params"], Scope(fields=[Field(each.name, tree.column("", each)) for each in columns]))
+
+    def _drop(self, node: Node, scope: Scope) -> None:
+        if (kind := node.text("kind").upper()) not in ("TABLE", "VIEW", "SCHEMA", "INDEX"):
+            raise tree.refuse(f"DROP {kind}", node)
+        for table in node.args["tables"] if kind in ("TABLE", "VIEW") else ():
+            written = table_of(table)
+            self.changed[written] = Source(self.find(written).name, None)
+            rename_table(table, self.changed[written].name)
+
+    def _truncatetable(self, node: Node, scope: Scope) -> None:
+        for table in node.expressions:
+            self.stored(table)
+
+    def _alter(self, node: Node, scope: Scope) -> None:
+        written = table_of(node.this)
+        real, columns = self.find(written).name, self.stored(node.this)
+        for action in node.args["actions"]:
+            if isinstance(action, exp.ColumnDef):
+                if not find_column(columns, action.name):
+                    columns = (*columns, Column(action.name, declared_type(action.args["kind"])))
+                self._definitions([action], columns)
+            elif isinstance(action, exp.RenameColumn):
+                old, new = _column(columns, action.this), action.args["to"].name
+                columns = tuple(replace(each, name=new) if each is old else each for each in columns)
+                action.set("this", tree.name(old.name))
+                action.set("to", tree.name(new))
+            elif isinstance(action, exp.Drop) and action.text("kind").upper() == "COLUMN":
+                for dropped in list(action.find_all(exp.Column)):
+                    if old_column := find_column(columns, dropped.name):
+                        columns = tuple(each for each in columns if each is not old_column)
+                        dropped.replace(tree.name(old_column.name))
+            elif isinstance(action, exp.AlterRename) and isinstance(real, Table):
+                self.changed[written] = Source(real, None)
+                written, real = written.beside(action.this.name), real.beside(action.this.name)
+                action.set("this", tree.table(Table(real.name)))
+            else:
+                raise tree.refuse("this form of ALTER", node)
+        self.changed[written] = Source(real, columns)
+
+    def _insert(self, node: Node, scope: Scope) -> None:
+        listed = node.this if isinstance(node.this, exp.Schema) else None
+        table = listed.this if listed else node.this
+        if node.args.get("alternative") or not node.expression or table.alias:
+            raise tree.refuse("INSERT with OR REPLACE, OR IGNORE, DEFAULT VALUES or an alias", node)
+        label, stored = table.name, self.stored(table)
+        columns = tuple(_column(stored, each) for each in listed.expressions) if listed else stored
+        if isinstance(rows := node.expression, exp.Values):
+            for row in rows.expressions:
+                self._row(row, columns, scope)
+        else:
+            node.set("expression", rows := self.query(rows, scope))
+            if node.args.pop("by_name", None):
+                columns = tuple(_column(stored, tree.name(each.name)) for each in outputs(rows))
+            _check_count(len(outputs(rows)), columns, node)
+            convert_outputs(rows, [each.type for each in columns])
+        node.set("this", exp.Schema(this=table, expressions=[tree.name(each.name) for each in columns]))
+        if conflict := node.args.get("conflict"):
+            keys = conflict.args.get("conflict_keys") or ()
+            conflict.set("conflict_keys", [tree.name(_column(stored, key.this).name) for key in keys])
+            scope.fields = scope.sources[label.lower()] = [Field(c.name, tree.column(table.name, c)) for c in stored]
+            scope.sources["excluded"] = [Field(each.name, tree.column("excluded", each)) for each in stored]
+            self._assign(conflict, stored, scope)
+            self._clauses(conflict, scope, "where")
+
+    def _row(self, row: Node, columns: Columns, scope: Scope) -> None:
+        _check_count(len(row.expressions), columns, row)
+        for index, column in enumerate(columns):
+            self._stored_value(row.expressions[index], column, scope)
+
+    def _stored_value(self, value: Node, column: Column, scope: Scope) -> None:
+        if isinstance(value, exp.Column | exp.Var) and value.sql().upper() == "DEFAULT":
+            value.replace(exp.Var(this="DEFAULT"))
+            return
+        holder = tree.swap(value, lambda node: exp.Paren(this=node))
+        self.value(holder, scope)
+        convert(holder.this, column.type)
+        holder.replace(tree.grouped(holder.this))
+
+    def _assign(self, update: Node, columns: Columns, scope: Scope) -> None:
+        for assignment in update.expressions:
+            if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
+                raise tree.refuse("this form of SET", assignment)
+            column = _column(columns, assignment.this)
+            assignment.set("this", tree.column("", column))
+            self._stored_value(assignment.expression, column, scope)
+
+    def _clauses(self, node: Node, scope: Scope, *keys: str) -> None:
+        for clause in filter(None, map(node.args.get, keys)):
+            self.value(clause, scope)
+
+    def _also(self, node: Node, scope: Scope) -> list[Field]:
+        """Binds one more source of a statement, with its joins."""
+        found: list[Field] = []
+
+        def bind(written: Node) -> Node:
+            joins = written.args.pop("joins", None)
+            bound, fields = self.source(written, scope)
+            bound.set("joins", joins)
+            found.extend(self.joins(bound, fields, scope))
+            return bound
+
+        tree.swap(node, bind)
+        scope.fields = [*scope.fields, *found]
+        return found
+
+    def _update(self, node: Node, scope: Scope) -> None:
+        self._also(node.this, scope)
+        if other := node.args.get("from_"):
+            self._also(other.this, scope)
+        self._assign(node, node.this.meta["columns"], scope)
+        self._clauses(node, scope, "where")
+
+    def _delete(self, node: Node, scope: Scope) -> None:
+        for source in [node.this, *(node.args.get("using") or ())]:
+            self._also(source, scope)
+        self._clauses(node, scope, "where")
+
+    def _merge(self, node: Node, scope: Scope) -> None:
+        old, new = self._also(node.this, scope), self._also(node.args["using"], scope)
+        columns = node.this.meta["columns"]
+        self._clauses(node, scope, "on")
+        if keys := node.args.pop("using_cond", None):
+            pairs = ([Scope(fields=side).find(exp.Column(this=key)).copy() for side in (old, new)] for key in keys)
+            node.set("on", tree.both(*(exp.EQ(this=one, expression=other) for one, other in pairs)))
+        for when in node.args["whens"].expressions:
+            action = when.args["then"]
+            scope.fields = [*old, *new] if when.args.get("matched") else old if when.args.get("source") else new
+            self._clauses(when, scope, "condition")
+            if isinstance(action, exp.Update):
+                if not action.args.get("expressions") or not isinstance(action.args["expressions"], list):
+                    _check_count(len(new), columns, when)
+                    sets = [
+                        exp.EQ(this=tree.column("", c), expression=f.value.copy())
+                        for c, f in zip(columns, new, strict=True)
+                    ]
+                    action.set("expressions", sets)
+                self._assign(action, columns, scope)
+            elif isinstance(action, exp.Insert):
+                self._merge_insert(action, columns, new, scope)
+
+    def _merge_insert(self, action: Node, columns: Columns, new: list[Field], scope: Scope) -> None:
+        listed = action.this.expressions if isinstance(action.this, exp.Tuple) else []
+        if listed and isinstance(listed[0], exp.Alias):  # BY NAME
+            listed = [tree.name(each.name) for each in new] if listed[0].alias.lower() == "name" else []
+        chosen = tuple(_column(columns, each) for each in listed) or columns
+        action.set("this", exp.Tuple(expressions=[tree.name(each.name) for each in chosen]))
+        if not action.expression:
+            action.set("expression", exp.Tuple(expressions=[each.value.copy() for each in new]))
+        self._row(action.expression, chosen, scope)
+
+
+def _column(columns: Columns, written: Node) -> Column:
+    if (column := find_column(columns, written.name)) is None:
+        raise SqlError(f"there is no column '{written.name}'", position=tree.position(written))
+    return column
+
+
+def _check_count(count: int, columns: Columns, node: Node) -> None:
+    if count != len(columns):
+        raise SqlError(f"there are {count} values for {len(columns)} columns", position=tree.position(node))
