@@ -23,6 +23,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
+        "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
     refused=("spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),

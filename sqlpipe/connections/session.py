@@ -127,6 +127,14 @@ class Session(ABC):
         """Where to keep rows for the length of this session. `create` makes a table with no schema temporary."""
         return Table(name)
 
+    def is_loose(self, sql: str) -> bool:
+        """Whether `read` chooses some of this SELECT's types by its values."""
+        return False
+
+    def as_cursor(self, query: Query, column: Column) -> Column:
+        """The column with the type that it is ordered by, on an engine that keeps times as text."""
+        return column
+
     def is_quiet(self) -> bool:
         """Whether no other transaction is part-way through writing."""
         return True
@@ -268,6 +276,14 @@ class Session(ABC):
     def replace_view(self, view: Table, sql: str) -> None:
         self.drop(view)
         self.execute(f"CREATE VIEW {view} AS\n{sql}")
+
+    def altering(self, table: Table, columns: Columns) -> AbstractContextManager[None]:
+        """Inside a transaction, around dropping or retyping these columns: keeps what hangs on them."""
+        return nullcontext()
+
+    def can_move(self, table: Table, columns: Columns) -> bool:
+        """Whether `altering` would keep all that hangs on these columns, were they dropped and added again."""
+        return False
 
     def add_column(self, table: Table, column: Column) -> None:
         self.execute(f"ALTER TABLE {table} ADD COLUMN {column.sql} {self.type_name(column)}")

@@ -3,10 +3,15 @@
 import datetime as dt
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import duckdb
+
 from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlError
+from sqlpipe.spec.tables import Column
 from sqlpipe.sql.values import plain_text
 
 if TYPE_CHECKING:
@@ -49,7 +54,6 @@ def _python_values(column: "pa.Array") -> list[Any]:
 
 
 def _python_value(cell: "pa.Array") -> Any:
-    import duckdb
     import pyarrow as pa
 
     try:
@@ -61,6 +65,32 @@ def _python_value(cell: "pa.Array") -> Any:
 def _interval(span: Any) -> dt.timedelta | str:
     rest = dt.timedelta(span.days, microseconds=span.nanoseconds // 1000)
     return f"{span.months} months {plain_text(rest)}" if span.months else rest
+
+
+def counted(batches: Iterable["pa.RecordBatch"], control: Control) -> Iterator["pa.RecordBatch"]:
+    for batch in batches:
+        control.check()
+        control.rows += batch.num_rows
+        yield batch
+
+
+@cache
+def _calculator() -> duckdb.DuckDBPyConnection:
+    engine = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    engine.execute("SET GLOBAL TimeZone = 'UTC'")
+    return engine
+
+
+def compute(values: "pa.Array", expression: str, column: Column) -> "pa.Array":
+    """A DuckDB expression of `v`, for each of a column's values."""
+    import pyarrow as pa
+
+    try:
+        with _calculator().cursor() as cursor:
+            return cursor.from_arrow(pa.table({"v": values})).select(expression).to_arrow_table()[0].combine_chunks()
+    except duckdb.Error as error:
+        reason = str(error).partition("\n")[0].split("Error: ", 1)[-1].partition(" when casting from")[0]
+        raise SqlError(f"column {column.sql}: {reason}") from error
 
 
 def spill_folder(project: Path) -> str:
@@ -83,10 +113,7 @@ class Scan:
 
     def _counted(self) -> Iterator["pa.RecordBatch"]:
         try:
-            for batch in self._batches:
-                self._control.check()
-                self._control.rows += batch.num_rows
-                yield batch
+            yield from counted(self._batches, self._control)
         except Exception as error:
             self._failure = error
             raise

@@ -1,5 +1,6 @@
 """A dataset as the source of a load."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from sqlpipe.connections.reader import Reader
@@ -9,7 +10,7 @@ from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.models import CopySource
-from sqlpipe.spec.tables import Column, Columns, pick_columns, quote
+from sqlpipe.spec.tables import Column, Columns, find_column, pick_columns, quote
 from sqlpipe.sql.values import literal
 
 
@@ -19,6 +20,8 @@ class CopyReading(Reading):
             raise SqlpipeError("'sample' with a 'cursor' would move the checkpoint past rows that were never read")
         self.reader, self.copy, self.label = reader, copy, copy.source.label
         self._dataset = reader.dataset(copy.source, near)
+        if self._dataset.session.is_loose(self._dataset.sql):
+            self._dataset = replace(self._dataset, inferred=True)
         self._query = self._mapped(self._dataset)
         if query := copy.source.query:
             self.site = digest([origin.place for origin in query.origins], query.values)
@@ -62,7 +65,9 @@ class CopyReading(Reading):
 
     @cached_property
     def _columns(self) -> Columns:
-        return self._query.columns()
+        query, columns = self._query, self._query.columns()
+        cursor = find_column(columns, self.copy.cursor or "")
+        return tuple(query.session.as_cursor(query, column) if column is cursor else column for column in columns)
 
     def columns(self) -> Columns:
         return self._columns

@@ -17,7 +17,7 @@ def winners(stage: Stage, write: Write) -> Query | None:
         f"SELECT 1 FROM {stage.relation} AS s GROUP BY {group} HAVING count(*) > 1 LIMIT 1"
     ):
         return None
-    ordering = ", ".join(f"{column.sql} DESC NULLS LAST" for column in order)
+    ordering = ", ".join(f"{session.sortable(column.sql, column)} DESC NULLS LAST" for column in order)
     window = f"OVER (PARTITION BY {group}{f' ORDER BY {ordering}' if order else ''})"
     fields = ", ".join(f"{session.comparable(column.sql, column)} AS {column.sql}" for column in stage.columns)
 

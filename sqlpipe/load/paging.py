@@ -43,13 +43,24 @@ class Pages:
                     self.session.create(self.table, columns)
                     self.state.paging[self.writer] = (token, checkpoint)
                     self.destination.save_state(self.state)
-            for page in _pages(stream.batches, self.write.page_size or 1, last + 1):
+            is_outgrown = resumes and query.session.is_loose(query.sql) and not self._holds(stream.columns)
+            for page in () if is_outgrown else _pages(stream.batches, self.write.page_size or 1, last + 1):
                 self.rows_read += self.session.append(self.table, Stream(columns, page.to_reader()))
+        if is_outgrown:
+            del self.state.paging[self.writer]
+            return self.stage(query, token, checkpoint)
         self.session.analyze(self.table)
         staged = tuple(column for column in self.session.columns(self.table) or () if column.name != _ROW.name)
         rows = self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
         stage = Stage(self.session, str(self.table), rows, query.inferred, self.table, staged)
         return stage, self.state.paging.pop(self.writer)[1]
+
+    def _holds(self, columns: Columns) -> bool:
+        """Whether the staged pages' types take the rest of the rows, whose types were chosen by their values."""
+        session = self.session
+        blanks = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in columns)
+        pairs = zip(session.columns(self.table) or (), session.describe(f"SELECT {blanks}"), strict=False)
+        return all(session.widest(there, column) == there for there, column in pairs)
 
     def _rewind(self, source: Session, order: Columns, checkpoint: Checkpoint) -> tuple[str, int]:
         """Takes back the rows at the last position, which the source may have more of. Gives the filter to go on."""

@@ -42,6 +42,12 @@ def fit(
     return reshape, replace(stage, relation=relation, known_columns=tuple(fields))
 
 
+def out_of_order(existing: Columns, wanted: Columns) -> Columns:
+    """The columns to move to the end of a table, so that its order is the one wanted."""
+    names, remaining = [column.name for column in wanted], iter(column.name for column in existing)
+    return wanted[next((index for index, name in enumerate(names) if name not in remaining), len(names)) :]
+
+
 def _common(stage: Stage, column: Column, there: Column, policy: SchemaChange, label: str, replacing: bool) -> Column:
     """The destination's column, with the type it needs to take the staged values."""
     if (column.type, column.native) == (there.type, there.native):
@@ -49,7 +55,9 @@ def _common(stage: Stage, column: Column, there: Column, policy: SchemaChange, l
     if policy == "sync_all_columns" and replacing:
         return replace(column, name=there.name)
     wide = stage.session.widest(there, column)
-    if wide == there or (stage.inferred and _survives(stage, column, there)):
+    # Other systems have no varchar(50), so their text is no reason to widen one.
+    is_vague = stage.inferred or column.type == there.type == "VARCHAR"
+    if wide == there or (is_vague and _survives(stage, column, there)):
         return there
     if wide and policy != "fail":
         return wide

@@ -33,7 +33,7 @@ def _not_older(stage: Stage, order: Columns) -> str:
     """Whether `s` is at least as late as `t`, column by column. NULL is the oldest."""
     condition = "TRUE"
     for column in reversed(order):
-        new, old = f"s.{column.sql}", f"t.{column.sql}"
+        new, old = (stage.session.sortable(f"{side}.{column.sql}", column) for side in "st")
         is_tied = f"{new} = {old} OR {new} IS NULL AND {old} IS NULL"
         condition = f"({new} > {old} OR {new} IS NOT NULL AND {old} IS NULL OR ({is_tied}) AND {condition})"
     return condition

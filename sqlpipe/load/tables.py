@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load import schema
-from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Reshape, Stage
 from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import State, digest
 from sqlpipe.spec.errors import SqlpipeError
@@ -87,10 +87,14 @@ class TableDestination(Destination):
             self.save_state(state)
         elif self._must_be_kept(write):
             policy = "sync_all_columns" if write.owns_table or write.full_refresh else write.schema_change
-            reshape, fitted = schema.fit(stage, self.columns() or (), policy, self.label, replacing=True)
-            with session.transaction():
+            existing = self.columns() or ()
+            reshape, fitted = schema.fit(stage, existing, policy, self.label, replacing=True)
+            moved = schema.out_of_order(reshape.of(existing), fitted.columns) if policy == "sync_all_columns" else ()
+            moved = moved if moved and session.can_move(self.table, moved) else ()
+            with session.transaction(), session.altering(self.table, (*reshape.retyped, *reshape.dropped, *moved)):
                 session.empty(self.table)
-                reshape.apply(session, self.table)
+                for step in (reshape, Reshape(dropped=moved), Reshape(added=moved)):
+                    step.apply(session, self.table)
                 session.insert(self.table, fitted.columns, fitted.select)
                 self.save_state(state)
         else:
@@ -107,7 +111,8 @@ class TableDestination(Destination):
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
         session = self.session
         with session.transaction():
-            change.reshape.apply(session, self.table)
+            with session.altering(self.table, (*change.reshape.retyped, *change.reshape.dropped)):
+                change.reshape.apply(session, self.table)
             for edit in change.edits:
                 edit.apply(session, self.table, counts)
             if change.stage.rows:

@@ -27,17 +27,20 @@ def exact_cast(column: Column, type_name: str) -> str:
     if column.type != "VARCHAR":
         survives = f"TRY_CAST({value} AS {column.type}) IS NOT DISTINCT FROM {column.sql}"
     else:
-        shape = _shape(type_name)
+        shape = text_shape(type_name)
         fits = f" AND regexp_full_match(trim({column.sql}), {string(shape)})" if shape else ""
         survives = f"{value} IS NOT NULL{fits} OR coalesce(trim({column.sql}), '') = ''"
-    complaint = f"{string(f'column {column.sql}: the value ')} || {column.sql} || {string(f' is not a {type_name}')}"
+    shown = f"CAST({column.sql} AS VARCHAR)"
+    complaint = f"{string(f'column {column.sql}: the value ')} || {shown} || {string(f' is not a {type_name}')}"
     return f"CASE WHEN {survives} THEN {value} ELSE error({complaint}) END"
 
 
-def _shape(type_name: str) -> str | None:
+def text_shape(type_name: str) -> str | None:
     if digits := types.digits(type_name):
         return rf"\+?{_WHOLE}?(\.\d{{0,{digits[1]}}}0*)?"
-    return {"DATE": f"{_DATE}|-?infinity", "TIMESTAMP": f"{_TIMESTAMP}|-?infinity"}.get(type_name)
+    any_day = r"\d{4,}-\d\d-\d\d( \(BC\))?"
+    shape = {"DATE": _DATE, "TIMESTAMP": _TIMESTAMP}.get(type_name)
+    return shape and f"{shape.replace(_DATE, any_day)}|-?infinity"
 
 
 def infer_types(fetch: Callable[[str], list[tuple[Any, ...]]], sql: str, columns: Sequence[Column]) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Questions to the system catalogues."""
 
-from sqlpipe.spec.tables import Table
+import hashlib
+
+from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.sql.values import string
 
 
@@ -59,6 +61,20 @@ def referrers(table: Table) -> str:
         "SELECT conrelid::regclass::text FROM pg_constraint "
         f"WHERE contype = 'f' AND confrelid = {oid(table)} AND conrelid <> confrelid"
     )
+
+
+def unmovable(table: Table, columns: Columns) -> str:
+    """Whether dropping these columns would lose more than views, indexes, grants and comments."""
+    return f"""
+        SELECT bool_or(relkind <> 'r' OR relhassubclass OR attinhcount > 0 OR attnotnull OR EXISTS (
+            SELECT FROM pg_depend WHERE (refclassid, refobjid, refobjsubid) = (c.tableoid, c.oid, attnum)
+                AND classid <> 'pg_rewrite'::regclass AND objid NOT IN (SELECT indexrelid FROM pg_index)))
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        WHERE c.oid = {oid(table)} AND attname IN ({", ".join(string(column.name) for column in columns)})"""
+
+
+def lock_key(name: object) -> int:
+    return int.from_bytes(hashlib.blake2b(f"sqlpipe {name}".encode(), digest_size=8).digest()) >> 1
 
 
 def lock_holder(key: int) -> str:

@@ -1,20 +1,19 @@
 """What the write path and the activities ask of Postgres."""
 
-import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections import streams
-from sqlpipe.connections.postgres import catalog, types
+from sqlpipe.connections.postgres import catalog, dependents, scans, types
 from sqlpipe.connections.postgres.line import COMPLAINT, Line
 from sqlpipe.connections.session import Query, Session, Stream, TableKind
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql import types as hub
-from sqlpipe.sql.casts import _shape as text_shape
+from sqlpipe.sql.casts import text_shape
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import string
 
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_NAME_BYTES = 63
 _EXACTLY_EQUAL = ("BOOLEAN", "BLOB", "UUID", "TIME")
+_KINDS = {"v": "VIEW", "m": "MATERIALIZED VIEW", "f": "FOREIGN TABLE"}
 _NEVER_EQUAL = ("json", "xml", "point", "polygon", "jsonpath")
 
 
@@ -42,6 +42,11 @@ class PostgresSession(Session):
     @property
     def is_in_transaction(self) -> bool:
         return bool(self.line.pq.transaction_status)
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether this session may see rows that no other can yet."""
+        return self._in_transaction
 
     def execute(self, sql: str) -> int:
         with self.failures(sql):
@@ -68,30 +73,32 @@ class PostgresSession(Session):
             self.execute(sql)
             yield streams.reader(pa.schema([]), [])
 
-    @contextmanager
-    def read(self, sql: str, *, ordered: bool = False) -> Iterator[Stream]:
+    def read(self, sql: str, *, ordered: bool = False) -> AbstractContextManager[Stream]:
         from sqlpipe.connections.postgres import reading
 
-        columns = self.describe(sql)
-        with reading.read(self, sql, columns, ordered=ordered) as batches:
-            yield Stream(columns, batches)
+        return reading.read(self, sql, ordered=ordered)
+
+    def is_loose(self, sql: str) -> bool:
+        return any(column.native == "numeric" for column in self.describe(sql))
 
     def append(self, table: Table, stream: Stream) -> int:
         from sqlpipe.connections.postgres import writing
 
-        batches = writing.counted(stream.batches, self.control)
-        return self._copy(table, stream.columns, "csv", writing.as_csv(batches, stream.columns))
+        into = self._result_columns(f"SELECT {names(stream.columns)} FROM {table}")
+        return self._copy(table, into, *writing.encoded(stream, into, self.control))
 
     def receive(self, table: Table, query: Query) -> int:
         if query.session is self or not isinstance(query.session, PostgresSession):
             return super().receive(table, query)
-        from sqlpipe.connections.postgres import reading
-
         # Text that one server wrote, another reads, whatever its type.
         columns = query.columns()
         self.create(table, columns)
-        with reading.as_csv(query.session, query.sql) as chunks:
-            return self._copy(table, columns, "csv", reading.counted(chunks, self.control))
+        with scans.scan(query.session, query.sql) as chunks:
+            return self._copy(table, columns, "csv", map(self._counted, chunks))
+
+    def _counted(self, chunk: bytearray) -> bytearray:
+        self.control.rows += chunk.count(b"\n")  # For the progress view, a line is near enough a row.
+        return chunk
 
     def _copy(self, table: Table, columns: Columns, form: str, chunks: Iterator[Any]) -> int:
         sql = f"COPY {table} ({names(columns)}) FROM STDIN (FORMAT {form})"
@@ -151,12 +158,13 @@ class PostgresSession(Session):
     @contextmanager
     def lock(self, table: Table) -> Iterator[None]:
         _check_names(table.name, table.schema)
-        key = lock_key(Table(table.name, table.schema))
+        key = catalog.lock_key(Table(table.name, table.schema))
 
         def attempt() -> str | None:
             if self.fetch(f"SELECT pg_try_advisory_lock({key})")[0][0]:
                 return None
-            holders = [f"{name} (server process {pid}, user {user})" for pid, name, user in self._holders(key)]
+            found = self.fetch(catalog.lock_holder(key))
+            holders = [f"{name} (server process {pid}, user {user})" for pid, name, user in found]
             return f"{holders[0].strip() if holders else 'another session'} is writing {table.label}"
 
         self.control.acquire(attempt)
@@ -165,9 +173,6 @@ class PostgresSession(Session):
         finally:
             with self.tidying():
                 self.execute(f"SELECT pg_advisory_unlock({key})")
-
-    def _holders(self, key: int) -> list[tuple[Any, ...]]:
-        return self.fetch(catalog.lock_holder(key))
 
     def is_quiet(self) -> bool:
         return bool(self.fetch(catalog.IS_QUIET)[0][0])
@@ -200,6 +205,27 @@ class PostgresSession(Session):
                 f"{table.label} cannot be replaced: {referrers[0][0]} has a foreign key to it", hint=hint
             )
         self.execute(f"TRUNCATE {table}")
+
+    def drop(self, table: Table) -> None:
+        if rows := self.fetch(catalog.kind(table)):
+            self.execute(f"DROP {_KINDS.get(rows[0][0], 'TABLE')} {table}")
+
+    def promote(self, stage: Table, table: Table) -> None:
+        with dependents.set_aside(self, table):
+            super().promote(stage, table)
+
+    def replace_view(self, view: Table, sql: str) -> None:
+        self.line.truncations.clear()
+        with self.transaction():
+            dependents.replace_view(self, view, sql)
+            if self.line.truncations:
+                self.describe(sql)
+
+    def altering(self, table: Table, columns: Columns) -> AbstractContextManager[None]:
+        return dependents.set_aside(self, table, columns) if columns else nullcontext()
+
+    def can_move(self, table: Table, columns: Columns) -> bool:
+        return not self.fetch(catalog.unmovable(table, columns))[0][0]
 
     def retype_column(self, table: Table, column: Column) -> None:
         kind = self.type_name(column)
@@ -263,10 +289,6 @@ class PostgresSession(Session):
             return "CURRENT_TIMESTAMP"
         clocks = (f"CURRENT_TIMESTAMP AT TIME ZONE {string(zone)}" for zone in ("UTC", self.line.server_zone))
         return f"LEAST({', '.join(clocks)})"
-
-
-def lock_key(name: object) -> int:
-    return int.from_bytes(hashlib.blake2b(f"sqlpipe {name}".encode(), digest_size=8).digest()) >> 1
 
 
 def _has_equality(native: str) -> bool:

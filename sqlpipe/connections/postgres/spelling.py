@@ -1,12 +1,9 @@
 """Turns Postgres's text for a value into the hub's value, and back. DuckDB does so, a batch at a time."""
 
-from functools import cache
 from typing import TYPE_CHECKING
 
-import duckdb
-
+from sqlpipe.connections import streams
 from sqlpipe.connections.postgres import types
-from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types as hub
 from sqlpipe.sql.values import string
@@ -17,34 +14,14 @@ if TYPE_CHECKING:
 _ARRAY_ITEM = string(r'(?s)"(?:[^"\\]|\\.)*"|[^,{}]+')
 
 
-@cache
-def _engine() -> duckdb.DuckDBPyConnection:
-    engine = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
-    engine.execute("SET GLOBAL TimeZone = 'UTC'")
-    return engine
-
-
-def _compute(values: "pa.ChunkedArray", expression: str, column: Column) -> "pa.ChunkedArray":
-    import pyarrow as pa
-
-    try:
-        with _engine().cursor() as cursor:
-            return cursor.from_arrow(pa.table({"v": values})).select(f"{expression} AS v").to_arrow_table()[0]
-    except duckdb.Error as error:
-        reason = (
-            str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" when casting from source column v")
-        )
-        raise SqlError(f"column {column.sql}: {reason}") from error
-
-
-def parse(texts: "pa.ChunkedArray", column: Column) -> "pa.ChunkedArray":
-    return _compute(texts, _parsed("v", column.type), column)
+def parse(texts: "pa.Array", column: Column) -> "pa.Array":
+    return streams.compute(texts, _parsed("v", column.type), column)
 
 
 def _parsed(text: str, kind: str) -> str:
     if inner := types.element(kind):
-        unquoted = r"CASE WHEN item LIKE '" "%' THEN regexp_replace(item[2:-2], '(?s)\\(.)', '\1', 'g') "
-        item = unquoted.replace('""', '"') + "ELSE nullif(item, 'NULL') END"
+        unescaped = r"regexp_replace(item[2:-2], '(?s)\\(.)', '\1', 'g')"
+        item = f"""CASE WHEN item[1] = '"' THEN {unescaped} ELSE nullif(item, 'NULL') END"""
         items = f"list_transform(regexp_extract_all({text}, {_ARRAY_ITEM}), lambda item: {_parsed(item, inner)})"
         refusal = "an array with several dimensions, or not numbered from 1, is no list; declare it text in 'columns'"
         return f"CASE WHEN {text}[1] = '[' OR {text}[2] = '{{' THEN error({string(refusal)}) ELSE {items} END"
@@ -73,8 +50,8 @@ def _interval(text: str) -> str:
     )
 
 
-def spell(values: "pa.ChunkedArray", column: Column) -> "pa.ChunkedArray":
-    return _compute(values, _spelled(f"CAST(v AS {column.type})", column.type), column)
+def spell(values: "pa.Array", column: Column) -> "pa.Array":
+    return streams.compute(values, _spelled(f"CAST(v AS {column.type})", column.type), column)
 
 
 def _spelled(value: str, kind: str) -> str:

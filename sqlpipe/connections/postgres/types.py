@@ -54,7 +54,9 @@ def base(native: str) -> str:
 
 def _hub(native: str) -> str:
     if native.endswith("[]") and native != "box[]":  # Only boxes are not separated by commas.
-        return f"{_hub(native[:-2])}[]"
+        return "VARCHAR[]" if native == "numeric[]" else f"{_hub(native[:-2])}[]"
+    if native == "numeric":
+        return "DECIMAL(38,9)"  # Until a read has seen its values.
     if (room := digits(native)) and sum(room) <= types.MAX_DIGITS:
         return f"DECIMAL({sum(room)},{room[1]})"
     return _TO_HUB.get(base(native), "VARCHAR")
@@ -64,6 +66,10 @@ def digits(native: str) -> tuple[int, int] | None:
     """How many digits a sized numeric has before and after its point."""
     size = re.fullmatch(r"numeric\((\d+),(-?\d+)\)", native)
     return (max(int(size[1]) - int(size[2]), 0), max(int(size[2]), 0)) if size else None
+
+
+def _room(column: Column) -> tuple[int, int] | None:
+    return digits(column.native) or types.digits(column.type)
 
 
 def element(hub: str) -> str | None:
@@ -94,10 +100,10 @@ def holds(wide: Column, narrow: Column) -> bool:
     if outer.endswith("[]") or inner.endswith("[]"):
         is_pair = outer.endswith("[]") and inner.endswith("[]")
         return is_pair and holds(column("", outer[:-2]), column("", inner[:-2]))
+    if "numeric" in (outer, inner):
+        return outer == "numeric" and bool(_room(narrow))
     if base(outer) == "numeric":
-        room, need = digits(outer), digits(inner) or types.digits(narrow.type)
-        if outer == "numeric":
-            return bool(need)
+        room, need = digits(outer), _room(narrow)
         return bool(room and need and ",-" not in outer and room[0] >= need[0] and room[1] >= need[1])
     if outer in ("text", "character varying"):
         return narrow.type == "VARCHAR" and base(inner) != "numeric"
@@ -115,8 +121,7 @@ def widest(existing: Column, incoming: Column) -> Column | None:
     # An enum or an address is not made text just because a source has no other way to spell it.
     if holds(incoming, existing) and is_built_in(existing.native):
         return replace(incoming, name=existing.name)
-    one, other = (digits(each.native) or types.digits(each.type) for each in (existing, incoming))
-    if one and other:
+    if (one := _room(existing)) and (other := _room(incoming)):
         whole, scale = max(one[0], other[0]), max(one[1], other[1])
         return column(existing.name, f"numeric({whole + scale},{scale})")
     return None

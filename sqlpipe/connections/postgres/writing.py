@@ -1,11 +1,15 @@
 """Rows into Postgres, as the data of one `COPY`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
-from sqlpipe.connections.postgres import spelling
+from sqlpipe.connections import streams
+from sqlpipe.connections.postgres import binary, spelling
+from sqlpipe.connections.session import Stream
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns
@@ -14,15 +18,15 @@ from sqlpipe.sql import types
 _AS_THEY_ARE = ("VARCHAR", "JSON", "UUID", "BOOLEAN")
 
 
-def counted(batches: pa.RecordBatchReader, control: Control) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        control.check()
-        control.rows += batch.num_rows
-        if batch.num_rows:
-            yield batch
+def encoded(stream: Stream, into: Columns, control: Control) -> tuple[str, Iterator[Any]]:
+    """The format of the `COPY`, and its data: binary if every column has such a form here, and otherwise CSV."""
+    batches = (batch for batch in streams.counted(stream.batches, control) if batch.num_rows)
+    if binary.can_encode(stream.batches.schema, into):
+        return "binary", binary.encode(batches, into)
+    return "csv", _as_csv(batches, stream.columns)
 
 
-def as_csv(batches: Iterator[pa.RecordBatch], columns: Columns) -> Iterator[pa.Buffer]:
+def _as_csv(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[pa.Buffer]:
     for batch in batches:
         arrays = [_writable(array, column) for array, column in zip(batch.columns, columns, strict=True)]
         sink = pa.BufferOutputStream()
@@ -32,17 +36,8 @@ def as_csv(batches: Iterator[pa.RecordBatch], columns: Columns) -> Iterator[pa.B
 
 def _writable(array: pa.Array, column: Column) -> pa.Array:
     is_plain = column.type in _AS_THEY_ARE or types.family(column.type) == "number"
-    array = array if is_plain else spelling.spell(array, column).combine_chunks()
-    if pa.types.is_string(array.type):
-        refuse_nul(array, column)
+    array = array if is_plain else spelling.spell(array, column)
+    # The server would refuse it too, but in CSV it cannot say in which column.
+    if pa.types.is_string(array.type) and pc.any(pc.match_substring(array, "\0")).as_py():
+        raise SqlError(f"column {column.sql}: Postgres cannot keep text with a NUL character")
     return array
-
-
-def refuse_nul(texts: pa.Array, column: Column) -> None:
-    """The server would refuse it too, without saying in which column."""
-    start, end = (memoryview(texts.buffers()[1]).cast("i")[texts.offset + row] for row in (0, len(texts)))
-    if end > start and b"\0" in texts.buffers()[2][start:end].to_pybytes():
-        import pyarrow.compute as pc
-
-        if pc.any(pc.match_substring(texts, "\0")).as_py():
-            raise SqlError(f"column {column.sql}: Postgres cannot keep text with a NUL character")
