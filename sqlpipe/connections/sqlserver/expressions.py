@@ -9,7 +9,7 @@ from sqlpipe.connections.sqlserver import types
 from sqlpipe.connections.sqlserver.types import BYTES, TEXT
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column
-from sqlpipe.sql.types import TIMESTAMPTZ
+from sqlpipe.sql.types import TIMESTAMPTZ, family
 from sqlpipe.sql.values import literal
 
 _FIRST_YEARS = {"datetime": 1753, "smalldatetime": 1900}
@@ -74,19 +74,21 @@ class Expressions(Session, ABC):
             finest = {"DATE": "datetime2", "TIMESTAMP": "datetimeoffset"}.get(type_name, self.type_name(wanted))
             finest = "decimal(38,18)" if finest.startswith("decimal") else finest
             is_kept = f"{value} <> N'' AND {cast} = TRY_CAST({value} AS {finest})"
+            is_kept += f" AND {value} NOT LIKE N'0[0-9]%'" * (family(type_name) == "number")
         else:
             is_kept = f"TRY_CAST({cast} AS {self.type_name(column)}) = {value}"
         # An expression has no way to raise an error, but a failed conversion quotes its input.
         complaint = unicode(f"column {column.name} has a value that is not exactly a {type_name}: ")
         fail = f"CAST({complaint} + LEFT({self.as_text(value, column)}, 40) AS int)"
-        return f"CASE WHEN {value} IS NULL OR {is_kept} THEN {cast} WHEN {fail} = 0 THEN NULL END"
+        never = f"CAST(CAST({fail} AS varchar(11)) AS {self.type_name(wanted)})"
+        return f"CASE WHEN {value} IS NULL OR {is_kept} THEN {cast} ELSE {never} END"
 
     def as_text(self, sql: str, column: Column) -> str:
         match column.type:
             case "TIMESTAMP" | "DATE" | "TIME":
                 return f"CONVERT(varchar(40), {sql}, 121)"
             case kind if kind == TIMESTAMPTZ:
-                return f"CONVERT(varchar(40), CONVERT(datetime2, {sql}, 1), 121) + '+00:00'"
+                return f"CONVERT(varchar(40), CAST(SWITCHOFFSET({sql}, '+00:00') AS datetime2), 121) + '+00:00'"
             case "FLOAT" | "DOUBLE":
                 return f"CONVERT(varchar(40), {sql}, 3)"
             case "BLOB":

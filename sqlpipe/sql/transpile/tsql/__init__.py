@@ -1,0 +1,53 @@
+"""T-SQL, for SQL Server 2022 and Azure SQL at compatibility level 160.
+
+T-SQL has no boolean value (`conditions`), no interval (`intervals`), and no exact comparison of text (`exact`). The
+rewrites say those with calls whose names start with an underscore. The other modules hold the rules.
+"""
+
+from sqlglot import exp
+
+from sqlpipe.sql.transpile.tsql import (
+    aggregates,
+    casts,
+    clauses,
+    conditions,
+    ctes,
+    exact,
+    grouping,
+    intervals,
+    numbers,
+    patterns,
+    statements,
+    text,
+    time_formats,
+    times,
+)
+from sqlpipe.sql.transpile.tsql.target import TARGET
+
+__all__ = ["TARGET", "aggregates", "casts", "numbers", "patterns", "text", "time_formats", "times"]
+
+TARGET.statements = statements.expand
+TARGET.rewrites = (
+    (exp.Tuple, clauses.row_values),
+    (exp.Table, statements.temporary_names),
+    (exp.Table, clauses.series),
+    (exp.Select, clauses.unnested_split),
+    (exp.Anonymous, text.through_lists),
+    ((exp.Predicate, exp.Anonymous), intervals.measured),
+    ((exp.Add, exp.Sub), intervals.shifted),
+    (exp.Select, clauses.inner_order),
+    (exp.Select, clauses.limits),
+    (exp.Lateral, clauses.applied),
+    (exp.CTE, ctes.recursive),
+    (exp.SetOperation, clauses.counted_set_operation),
+    (exp.SetOperation, exact.set_operation),
+    (exp.Select, exact.distinct),
+    (exp.Select, grouping.windowed_aggregates),
+    (exp.Select, grouping.computed_keys),
+    (exp.Anonymous, clauses.window),
+    (exp.Order, clauses.sort_keys),
+    (exp.Is, conditions.truth_tests),
+    (exp.Predicate, exact.comparison),
+    (exp.With, ctes.lifted),
+    (exp.Expr, conditions.bits_and_conditions),
+)

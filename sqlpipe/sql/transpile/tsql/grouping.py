@@ -1,0 +1,194 @@
+"""Rewrites of GROUP BY, and of the aggregates that T-SQL has only as window functions."""
+
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+
+from sqlpipe.spec.tables import Column
+from sqlpipe.sql.transpile import tree
+from sqlpipe.sql.transpile.tree import Node
+from sqlpipe.sql.transpile.tsql import exact
+from sqlpipe.sql.transpile.tsql.clauses import apply
+from sqlpipe.sql.transpile.tsql.target import helper, only_rewritten
+from sqlpipe.sql.transpile.typing import type_of
+
+_ROW_CLAUSES = ("from_", "joins", "where")
+_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+
+
+def _after_rows(select: Node, is_whole: Callable[[Node], bool], *skipped: str) -> Iterator[Node]:
+    """The outermost nodes that `is_whole` in the clauses that follow WHERE."""
+    for part in list(select.iter_expressions()):
+        if part.arg_key not in (*_ROW_CLAUSES, "with_", *skipped):
+            yield from [node for node in part.walk(prune=is_whole) if is_whole(node)]
+
+
+def _aggregates(select: Node) -> list[Node]:
+    return [node for node in tree.own(select) if tree.is_aggregate(node)]
+
+
+def _keys(node: Node) -> list[Node]:
+    if isinstance(node, (exp.Group, exp.Tuple, exp.Paren, *_SETS)):
+        return [key for inner in node.iter_expressions() for key in _keys(inner)]
+    return [node]
+
+
+def windowed_aggregates(select: Node) -> None:
+    """Computes each for every row, in a subquery, and then takes it from any row of the group."""
+    group = select.args.get("group")
+    windows: list[Node] = []
+    orders = {
+        repr(call.args["order"]) for call in _aggregates(select) if call.name == "string_agg" and call.args.get("order")
+    }
+    if len(orders) > 1:
+        raise tree.refuse("string_agg() in two different orders", select)
+    for call in _aggregates(select):
+        if (make := _WINDOWED.get(call.name)) and (window := make(call)):
+            if (group and group.find(*_SETS)) or not select.args.get("from_"):
+                raise tree.refuse(f"{call.name}() with ROLLUP, CUBE or GROUPING SETS, or with no FROM,", call)
+            over = window.args["over"]
+            keys = [key.copy() for key in _keys(group)] if group else []
+            over.set("partition_by", [*keys, *over.args["partition_by"]])
+            windows.append(window)
+    if windows:
+        _compute_first(select, windows)
+
+
+def _compute_first(select: Node, windows: list[Node]) -> None:
+    sources = {alias.name for key in ("from_", "joins") for alias in _aliases(select.args.get(key))}
+
+    def is_lifted(node: Node) -> bool:
+        return any(node is window for window in windows) or (isinstance(node, exp.Column) and node.table in sources)
+
+    columns: dict[str, Column] = {}
+    inner = exp.Select()
+    for node in list(_after_rows(select, is_lifted)):
+        if (key := repr(node)) not in columns:
+            columns[key] = Column(f"{node.name.strip('_')[:100]}_{len(columns) + 1}", type_of(node))
+            inner.append("expressions", tree.named(node.copy(), columns[key].name))
+        node.replace(tree.column("_each", columns[key]))
+    for key in _ROW_CLAUSES:
+        inner.set(key, select.args.pop(key, None))
+    select.set("from_", exp.From(this=tree.derived(inner, "_each")))
+
+
+def _aliases(clause: Node | list[Node] | None) -> Iterator[Node]:
+    for part in clause if isinstance(clause, list) else filter(None, [clause]):
+        yield from (node for node in tree.own(part) if isinstance(node, exp.TableAlias))
+
+
+def _filtered(call: Node, value: Node) -> Node:
+    if not (condition := call.args.get("where")):
+        return value
+    return tree.typed(exp.Case(ifs=[exp.If(this=condition.copy(), true=value)]), type_of(value))
+
+
+def _from_any_row(call: Node, window: Node, order: list[Node]) -> Node:
+    """Puts `max(window)` in the call's place. A group in which no row passes the FILTER gives NULL."""
+    window.set("over", exp.Window(partition_by=[], order=exp.Order(expressions=order) if order else None))
+    call.replace(tree.typed(tree.call("max", window, where=call.args.get("where")), type_of(call)))
+    return window
+
+
+def _quantile(call: Node) -> Node:
+    value, fraction = (*call.expressions, exp.Literal.number(0.5))[:2]
+    if call.args.get("distinct") or not isinstance(share := tree.constant(fraction), int | float) or share < 0:
+        raise tree.refuse(f"{call.name}() with DISTINCT, or of anything but one constant fraction,", call)
+    name = "_percentile_disc" if call.name == "quantile_disc" else "_percentile_cont"
+    return _from_any_row(call, helper(name, type_of(call), _filtered(call, value), fraction), [])
+
+
+def _picked(call: Node) -> Node | None:
+    """The value of the first row in some order, among the rows that count."""
+    value, *rest = call.expressions
+    if len(rest) > 1:
+        raise tree.refuse(f"{call.name}() of several rows", call)
+    order: list[Node]
+    if rest:
+        order = [exp.Ordered(this=rest[0].copy(), desc=call.name == "arg_max", nulls_first=False)]
+    elif call.args.get("order"):
+        order = call.args["order"].expressions
+    else:
+        return None
+    for key in order if call.name == "last" else ():
+        key.set("desc", not key.args.get("desc"))
+        key.set("nulls_first", not key.args.get("nulls_first"))
+    needed = [] if call.name in ("first", "last") else [value, *rest]
+    counts = [exp.Not(this=exp.Is(this=tree.grouped(each.copy()), expression=exp.Null())) for each in needed]
+    if conditions := [*counts, *filter(None, [call.args.get("where")])]:
+        call.set("where", tree.both(*conditions))
+        order = [exp.Ordered(this=_filtered(call, exp.Literal.number(1)), desc=True, nulls_first=False), *order]
+    return _from_any_row(call, helper("first_value", type_of(call), value), order)
+
+
+def _first_copies(call: Node) -> Node | None:
+    """DISTINCT, where T-SQL lacks it, lets only the first copy of each value through."""
+    value = call.expressions[0]
+    if not call.args.get("distinct") or (call.name == "count" and not isinstance(value, exp.Tuple)):
+        return None
+    values = value.expressions if isinstance(value, exp.Tuple) else [value]
+    keys = [
+        *(each.copy() for each in values),
+        *([_filtered(call, exp.Literal.number(1))] if call.args.get("where") else []),
+    ]
+    number = tree.call("row_number", over=exp.Window(partition_by=keys))
+    call.set("distinct", None)
+    call.set("where", tree.both(call.args.get("where"), exp.EQ(this=number, expression=exp.Literal.number(1))))
+    if call.name == "count":
+        call.set("expressions", [exp.Star()])
+    return number
+
+
+_WINDOWED: dict[str, Callable[[Node], Node | None]] = {
+    **dict.fromkeys(("median", "quantile_cont", "quantile_disc"), _quantile),
+    **dict.fromkeys(("arg_max", "arg_min", "first", "last", "any_value"), _picked),
+    **dict.fromkeys(("count", "string_agg"), _first_copies),
+}
+only_rewritten("with OVER", "median", "quantile_cont", "quantile_disc", "arg_max", "arg_min")
+only_rewritten("with OVER, or with no ORDER BY of its own,", "first", "last")
+
+
+def computed_keys(select: Node) -> None:
+    """An APPLY computes each key that is not a plain column, and each subquery inside an aggregate."""
+    fields: list[Node] = []
+
+    def computed(value: Node) -> Node:
+        fields.append(tree.named(value, f"_{len(fields) + 1}"))
+        return tree.column("_keys", Column(fields[-1].alias, type_of(value)))
+
+    aggregates = _aggregates(select)
+    for call in aggregates:
+        for part in [*call.expressions, *filter(None, [call.args.get("where")])]:
+            if part.find(exp.Select):
+                tree.swap(part, computed)
+    held: dict[Node, Node] = {}
+    for key in _keys(group) if (group := select.args.get("group")) else ():
+        if not isinstance(key, exp.Column) or type_of(key) in ("VARCHAR", "BLOB"):
+            if (shape := _shape(key)) not in held:
+                held[shape] = computed(exact.key(key.copy()))
+            key.replace(held[shape].copy())
+    kinds = {type(shape) for shape in held}
+
+    def is_settled(node: Node) -> bool:
+        return any(node is call for call in aggregates) or (type(node) in kinds and _shape(node) in held)
+
+    for node in list(_after_rows(select, is_settled, "group")) if held else ():
+        if column := held.get(_shape(node)):
+            is_named = node.parent and tree.is_call(node.parent, "grouping")
+            node.replace(column.copy() if is_named else exact.unkey(column.copy()))
+    if fields:
+        if not select.args.get("from_"):
+            raise tree.refuse("an aggregate of a subquery, with no FROM,", select)
+        apply(select, exp.Subquery(this=exp.Select(expressions=fields)), "_keys")
+
+
+def _shape(node: Node) -> Node:
+    """A copy that equals another if they mean the same. sqlglot's equality overlooks the type of a made cast."""
+    shape = exp.Paren(this=node.copy())
+    for each in list(shape.this.walk()):
+        if isinstance(each, exp.Paren):
+            each.replace(each.this)
+        elif isinstance(each, exp.Cast):
+            each.set("to", exp.Var(this=type_of(each)))
+    inner: Node = shape.this
+    return inner
