@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,12 +14,12 @@ from sqlpipe.project import functions, inspection, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.project.trees import Trees
-from sqlpipe.runner import builds, nodes, preview, retries
+from sqlpipe.runner import builds, preview, retries
 from sqlpipe.runner.context import Workspace
 from sqlpipe.runner.history import History
 from sqlpipe.runner.runs import Runner, in_background
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import SqlpipeError, refusing
+from sqlpipe.spec.errors import Refused, SqlpipeError, refusing, unknown
 from sqlpipe.spec.runs import Listener, Run
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql.locate import located
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from sqlpipe.load.checkpoints import Entry
+    from sqlpipe.runner.diff import Difference
 
 Selectors = str | Sequence[str] | None
 Values = Mapping[str, Any] | None
@@ -129,6 +130,10 @@ class Project:
                     parameters = pipeline.bind(given, {})
             call.preflight.refuse()
             assert pipeline is not None
+            with refusing():
+                preview.refusals(
+                    call.workspace, {each: {} for each in call.preflight.pipelines} | {name: given}
+                ).refuse()
             return call.runner.wait(call.runner.pipeline(pipeline, parameters, earlier))
 
     def _run_nodes(
@@ -136,6 +141,8 @@ class Project:
     ) -> Run:
         with self._call(variables, earlier) as call:
             plan = call.preflight.plan(command, **arguments)
+            with refusing():
+                preview.refusals(call.workspace, plan).refuse()
             return call.runner.wait(
                 call.runner.start(command, arguments, lambda context: builds.build(plan, context), earlier)
             )
@@ -181,22 +188,48 @@ class Project:
         select: Selectors = None,
         exclude: Selectors = None,
         inline: str | None = None,
+        to: str | None = None,
         vars: Values = None,
     ) -> list[tuple[str, str]]:
-        """The name and SQL of each statement of a pipeline, of inline SQL, or of the models. It changes nothing."""
-        with self._call(vars or {}, read_only=True) as call, refusing():
+        """The name and SQL of each statement of a pipeline, of inline SQL, or of the models. It changes nothing.
+
+        They are in the target's dialect, or in the dialect `to`.
+        """
+        with self._call(vars or {}, read_only=True) as call, refusing(), call.reader() as reader:
             context = preview.context_of(call.workspace)
+            writer = preview.writer_for(reader, context, to)
             if inline is not None:
-                statements = preview.inline_statements(call.catalog.sql(inline, "inline").evaluate({}), context)
+                statements = writer.inline(call.catalog.sql(inline, "inline").evaluate({}))
             elif pipeline:
                 call.preflight.pipeline(pipeline)
                 call.preflight.refuse()
-                statements = preview.pipeline_statements(call.catalog.pipeline(pipeline), parameters or {}, context)
+                chosen = call.catalog.pipeline(pipeline)
+                statements = preview.pipeline_statements(chosen, parameters or {}, context, writer.activity)
             else:
                 plan = builds.Plan(inspection.guessed_graph(call.catalog), "build", _listed(select), _listed(exclude))
                 call.preflight.refuse()
-                statements = nodes.statements(plan.nodes, context)
-            return [(name, self.secrets.mask(sql)) for name, sql in list(statements)]
+                statements = writer.plan(plan)
+            found = [(name, self.secrets.mask(sql)) for name, sql in statements]
+            (writer.refusals if pipeline else writer.problems).refuse()
+            return found
+
+    def diff(self, model: str, against: str, *, vars: Values = None) -> "Difference":
+        """The rows of a model that differ between this target and another. It is true if any do."""
+        from sqlpipe.runner.diff import Side, compare
+
+        if against == self.target.name:
+            raise Refused(SqlpipeError(f"'{against}' is this very target", hint="Give --target another."))
+        folder = self.profiles_file and self.profiles_file.parent
+        with ExitStack() as stack, self._masking(), refusing():
+            other = stack.enter_context(Project(self.folder, against, profiles_dir=folder, now=self.now))
+            sides = []
+            for project in (self, other):
+                call = stack.enter_context(project._call(vars or {}, read_only=True))
+                stored = {name: node for name, node in call.catalog.graph().nodes.items() if node.kind != "test"}
+                if model not in stored:
+                    raise unknown("model", model, stored)
+                sides.append(Side(project.target.name, stack.enter_context(call.reader()), stored[model]))
+            return in_background(lambda: compare(*sides), sides[0].reader.control)
 
     def check(self, *, connect: bool = False, vars: Values = None) -> inspection.Findings:
         """Validates the whole project offline; with `connect`, its columns and types too."""

@@ -1,5 +1,6 @@
 """Commands that look."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -29,6 +30,7 @@ def query(cli: Invocation, sql: str, **options: Any) -> None:
     "compile",
     click.argument("pipeline", required=False),
     click.option("--inline", metavar="SQL", help="Compile this instead."),
+    click.option("--to", metavar="DIALECT", help="Write it for duckdb, postgres or tsql, and not for the target."),
     PARAMETERS,
     *SELECTION,
 )
@@ -63,6 +65,32 @@ def check(cli: Invocation, **options: Any) -> int:
     verdict = f"{len(findings.problems) or 'No'} problem{'s' * (len(findings.problems) != 1)} found."
     cli.show(lambda: {"problems": findings.problems, "pipelines": pipelines, "dataflows": []}, lambda: [verdict])
     return REFUSED if findings.problems else 0
+
+
+@command(
+    "diff",
+    click.argument("model"),
+    click.option("--against", metavar="TARGET", required=True, help="The target to compare with."),
+    click.option("--limit", type=click.IntRange(0), default=50, metavar="N", help="How many rows to show (50)."),
+    VARS,
+)
+def diff(cli: Invocation, model: str, limit: int, **options: Any) -> int:
+    """Show the rows of a model that differ between two targets."""
+    from sqlpipe.report import documents, text
+
+    found = cli.project().diff(model, **options)
+    table, extras = found.rows, found.extra_columns
+
+    def lines() -> Iterator[str]:
+        if table.num_rows and limit:
+            yield from text.table(table.column_names, documents.rows(table.slice(0, limit)))
+        yield from (f"Only {target} has the column {name}." for target, names in extras.items() for name in names)
+        totals = ", ".join(f"{count:,} on {target}" for target, count in found.totals.items())
+        yield f"{table.num_rows or 'No'} {'row differs' if table.num_rows == 1 else 'rows differ'} ({totals})."
+
+    facts = {"equal": not found, "totals": found.totals, "extra_columns": extras, "columns": table.column_names}
+    cli.show(lambda: facts | {"rows": documents.rows(table)}, lines)
+    return FAILED if found else 0
 
 
 @command("ls", *SELECTION)
@@ -125,4 +153,4 @@ def runs(cli: Invocation, run_id: str | None, limit: int) -> None:
     cli.show(lambda: {"runs": map(documents.summary, found)}, lambda: text.table(header, rows))
 
 
-COMMANDS = (query, compile_, check, ls, debug, runs)
+COMMANDS = (query, compile_, check, diff, ls, debug, runs)

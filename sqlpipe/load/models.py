@@ -70,7 +70,7 @@ class ModelReading(Reading):
 
     @cached_property
     def _lineage(self) -> "Lineage":
-        return lineage_of(self.text, self.reader.connections.dialect)
+        return lineage_of(self.text, "duckdb" if self.node.local_render else self.reader.connections.dialect)
 
     @cached_property
     def _origin(self) -> tuple[str, Column] | None:

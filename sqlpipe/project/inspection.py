@@ -75,6 +75,8 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         )
     if connect and not whole.problems:
         whole.problems.extend(preview.column_problems(graph, preview.context_of(workspace)))
+        for preflight in (each for each in by_pipeline.values() if not each.problems):
+            preflight.problems.extend(preview.refusals(workspace, {name: {} for name in preflight.pipelines}))
 
     def texts(*preflights: Preflight) -> list[str]:
         problems = Refused(

@@ -195,6 +195,7 @@ class _Assembly:
                 self.disabled.add(model.name)
                 return
             table = self._table(model.name, "model", config)
+            render = partial(model.render, self.variables, table)
             node = replace(
                 node,
                 tags=config.tags,
@@ -202,7 +203,8 @@ class _Assembly:
                 table=None if config.materialized == "ephemeral" else table,
                 elsewhere=_files_of(model.name, config),
                 write=_write_of(config, needs, place, is_dbt=self.files.layout.is_dbt),
-                render=self.relations.renderer(partial(model.render, self.variables, table)),
+                render=self.relations.renderer(render),
+                local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
                 full_refresh=config.full_refresh,
                 datasets=tuple(needs.datasets),
             )
@@ -217,7 +219,9 @@ class _Assembly:
         for index, entry in enumerate(source.tables):
             spot, name = place / "tables" / index, source_name(source.name, entry.name)
             parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
-            self._add(Node(name, "source", spot, (*source.tags, *entry.tags), table=Table(*self._render(parts, spot))))
+            table, tags = Table(*self._render(parts, spot)), (*source.tags, *entry.tags)
+            columns = {column.name: column.data_type for column in entry.columns if column.data_type}
+            self._add(Node(name, "source", spot, tags, table=table, columns=columns))
             self._tests(name, Described(entry, spot))
 
     def _tests(self, name: str, described: Described) -> None:

@@ -26,7 +26,8 @@ class Preflight:
     def __init__(self, catalog: ProjectCatalog, connections: Connections) -> None:
         self.catalog, self.connections, self.problems = catalog, connections, Problems()
         self.vars_supplied: set[str] = set()
-        self._seen: set[str] = set()
+        self.pipelines: list[str] = []
+        """Those that were checked, each before the ones that it calls."""
 
     def refuse(self) -> None:
         Problems([*self.catalog.shared_problems(), *self.problems]).refuse()
@@ -64,8 +65,8 @@ class Preflight:
         """Checks a pipeline and all that it uses."""
         with self.problems.gather(place):
             pipeline, problems = self.catalog.read_pipeline(name)
-            if name not in self._seen:
-                self._seen.add(name)
+            if name not in self.pipelines:
+                self.pipelines.append(name)
                 self.problems.extend(problems)
                 for activity in pipeline.walk():
                     with self.problems.gather(activity.place):

@@ -52,12 +52,13 @@ class _Tested(Spec):
 class ColumnEntry(_Tested):
     inert_keys: ClassVar[Keys] = (
         *_Tested.inert_keys,
-        "data_type",
         "quote",
         "constraints",
         "policy_tags",
         "granularity",
     )
+
+    data_type: Text | None = None
 
 
 class Entry(_Tested):

@@ -1,7 +1,9 @@
 """What `ref()` and `source()` stand for."""
 
+import re
 from collections.abc import Callable, Mapping
 
+from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
 from sqlpipe.spec.expressions import SqlText, Value
 from sqlpipe.spec.models import Node, Renderer
@@ -61,10 +63,21 @@ class Relations:
             last = last[: len(code.rstrip().rstrip("; \n")) - len(code)]
         return SqlText(*rest, last, origins=text.origins)
 
-    def renderer(self, render: _RENDER) -> Renderer:
+    def renderer(self, render: _RENDER, *, is_local: bool = False) -> Renderer:
         def rendered(
             *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
         ) -> SqlText:
-            return render(lambda name: self.of(name, stand_ins), incremental=incremental, timeless=timeless)
+            text = render(lambda name: self.of(name, stand_ins), incremental=incremental, timeless=timeless)
+            return self._fetched(text) if is_local else text
 
         return rendered
+
+    def _fetched(self, text: SqlText) -> SqlText:
+        """The text with a dataset wherever ref(), source() or `this` wrote the name of a table."""
+        tables = sorted((str(node.table) for node in self._nodes.values() if node.table), key=len, reverse=True)
+        names = re.compile(f"({'|'.join(map(re.escape, tables))})")
+        parts: list[str | Value] = []
+        for part in text.parts:
+            pieces = names.split(part) if isinstance(part, str) else [part]
+            parts += (Value(Dataset(table=str(piece))) if index % 2 else piece for index, piece in enumerate(pieces))
+        return SqlText(*parts, origins=text.origins)

@@ -46,6 +46,9 @@ def materialize(
     def source(near: Session | None, is_incremental: bool) -> Reading:
         if node.copy:
             return CopyReading(reader, node.copy, near, node.elsewhere)
+        if node.local_render and target.dialect != "duckdb":
+            reader.enter_context(located(text := node.local_render(incremental=is_incremental)))
+            return ModelReading(reader, reader.engine(near), node, text)
         reader.enter_context(located(text := _text(node, incremental=is_incremental)))
         return ModelReading(reader, reader.session(target, near), node, text)
 
@@ -88,6 +91,8 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
     label = node.elsewhere.label if node.elsewhere else node.table.label if node.table else ""
     if node.copy and node.write:
         return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
+    if node.local_render and node.write and session.dialect != "duckdb":
+        return f"-- {summary(node.write, label)}; engine: duckdb, so sqlpipe computes these rows, and loads them"
     builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table)
     text = _text(node, incremental=bool(builds_on))
     sql = reader.select(text, session, new_rows=lambda column: Unknown(f"{column} is past the checkpoint")).strip()
@@ -101,8 +106,12 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
 
 def commented(write: Write, label: str, sql: str) -> str:
     """A SELECT under a line that says how its rows are written."""
+    return f"-- {summary(write, label)}\n{sql}"
+
+
+def summary(write: Write, label: str) -> str:
     settings = {name: getattr(write, name) for name in ("unique_key", "latest_by", "replace_by", "cursor", "deletes")}
     details = "".join(
         f"; {name} {value if isinstance(value, str) else ', '.join(value)}" for name, value in settings.items() if value
     )
-    return f"-- {' '.join(f'{write.mode} into {label}{details}'.split())}\n{sql}"
+    return " ".join(f"{write.mode} into {label}{details}".split())

@@ -1,24 +1,63 @@
 """Looks at what would run, and changes nothing: `compile` and `check --connect`."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections import duckdb
+from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.reader import Reader
 from sqlpipe.load.copies import CopyReading
-from sqlpipe.runner.activities import Statement
+from sqlpipe.runner import nodes
+from sqlpipe.runner.activities import Action, Statement
+from sqlpipe.runner.builds import Plan
 from sqlpipe.runner.context import Context, Workspace
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import Problems, SqlpipeError
+from sqlpipe.spec.datasets import TARGET, Dataset
+from sqlpipe.spec.errors import Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
-from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.pipelines import Block, Pipeline
+from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.runs import Run
 from sqlpipe.spec.tables import pick_columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.values import bind
+
+if TYPE_CHECKING:
+    from sqlpipe.runner.porting import Port
+
+DIALECTS = ("duckdb", "postgres", "tsql")
+StatementsOf = Callable[[Action, Context], Iterator[Statement]]
+
+
+def _target_dialect(connections: Connections) -> str:
+    """Known without the target's settings, which a pipeline that does not use it may lack."""
+    kind = connections.entries[TARGET].type
+    return "tsql" if kind == "sqlserver" else kind
+
+
+def is_transpiled(connections: Connections, to: str | None = None) -> bool:
+    """Whether the project's SQL must be transpiled for the target, or for the dialect `to`."""
+    return connections.dialect == "duckdb" and (to or _target_dialect(connections)) != "duckdb"
+
+
+def refusals(workspace: Workspace, work: Plan | Mapping[str, Mapping[str, Any]]) -> Problems:
+    """What the target cannot do as DuckDB would: in a plan, or in pipelines with these parameters."""
+    if not is_transpiled(workspace.connections):
+        return Problems()
+    from sqlpipe.runner.rehearsal import Rehearsal
+
+    context = context_of(workspace)
+    with context.reader() as reader:
+        rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
+        if isinstance(work, Plan):
+            list(rehearsal.plan(work))
+        else:
+            for name, given in work.items():
+                list(pipeline_statements(workspace.catalog.pipeline(name), given, context, rehearsal.activity))
+    return rehearsal.refusals
 
 
 def context_of(workspace: Workspace) -> Context:
@@ -26,32 +65,63 @@ def context_of(workspace: Workspace) -> Context:
     return Context(workspace, run, Control(), lambda _: None, lambda *_: run)
 
 
-def pipeline_statements(pipeline: Pipeline, given: Mapping[str, Any], context: Context) -> Iterator[Statement]:
+def pipeline_statements(
+    pipeline: Pipeline, given: Mapping[str, Any], context: Context, of: StatementsOf
+) -> Iterator[Statement]:
     """Every branch is shown, and a loop's body once."""
     unset = [name for name, parameter in pipeline.parameters.items() if parameter.required and name not in given]
     parameters = pipeline.bind({**{name: Unknown(f"params.{name}") for name in unset}, **given}, {})
     context.workspace.secrets.add(pipeline.secrets_among(parameters))
     scope = {root: Unknown(root) for root in ("activities", "variables", "item", "run", "trigger", "error")}
     for block in (pipeline.activities, pipeline.on_success, pipeline.on_failure):
-        yield from _block_statements(block, scope | {"params": parameters}, context)
+        yield from _block_statements(block, scope | {"params": parameters}, context, of)
 
 
-def inline_statements(text: SqlText, context: Context) -> Iterator[Statement]:
-    with context.reader() as reader:
-        for sql in reader.script(text, reader.session(reader.connections.database())):
-            yield "inline", sql.strip()
+class AsWritten:
+    """Shows SQL that needs no transpiling."""
+
+    def __init__(self, reader: Reader, context: Context) -> None:
+        self.context = context
+        self.reader, self.problems, self.refusals = reader, Problems(), Problems()
+
+    def inline(self, text: SqlText) -> Iterator[Statement]:
+        session = self.reader.session(self.reader.connections.database())
+        return (("inline", sql.strip()) for sql in self.reader.script(text, session))
+
+    def plan(self, plan: Plan) -> Iterator[Statement]:
+        return nodes.statements(plan.nodes, self.context)
+
+    def activity(self, action: Action, context: Context) -> Iterator[Statement]:
+        return action.statements(context)
 
 
-def _block_statements(block: Block, scope: dict[str, Any], around: Context) -> Iterator[Statement]:
+def writer_for(reader: Reader, context: Context, to: str | None) -> "AsWritten | Port":
+    connections = reader.connections
+    if to not in (None, *DIALECTS):
+        raise unknown("dialect", to, DIALECTS)
+    if is_transpiled(connections, to):
+        from sqlpipe.runner.porting import Port
+
+        return Port(reader, to or connections.database().dialect)
+    if to not in (None, connections.dialect):
+        raise unsupported(f"compiling {connections.dialect} SQL to {to}", hint="Only DuckDB's SQL is transpiled.")
+    if to and to != _target_dialect(connections):
+        if to != "duckdb":
+            raise SqlpipeError(f"this project's {to} SQL needs a target of that kind", hint="Give one with --target.")
+        connections.add(ConnectionEntry(TARGET, "duckdb", dict))
+    return AsWritten(reader, context)
+
+
+def _block_statements(block: Block, scope: dict[str, Any], around: Context, of: StatementsOf) -> Iterator[Statement]:
     for activity in block.activities:
         context = replace(around, path=f"{around.path}/{activity.name}".removeprefix("/"), names=scope)
         if activity.settings.spec.has_statements():
             try:
-                yield from activity.settings.evaluate(scope).statements(context)
+                yield from of(activity.settings.evaluate(scope), context)
             except SqlpipeError as error:
                 yield context.path, "\n-- ".join(["-- <known only when the run gets here>", *str(error).splitlines()])
         for inner in activity.blocks:
-            yield from _block_statements(inner, scope, context)
+            yield from _block_statements(inner, scope, context, of)
 
 
 def syntax_problems(graph: Graph, dialect: str) -> Problems:
@@ -69,6 +139,8 @@ def syntax_problems(graph: Graph, dialect: str) -> Problems:
 
 def column_problems(graph: Graph, context: Context) -> Problems:
     """Has the target bind each node's SELECT, with empty stand-ins for the models above it."""
+    if is_transpiled(context.workspace.connections):
+        return _transpiled_problems(graph, context)
     problems, stand_ins = Problems(), dict[str, str]()
     for node in graph.nodes.values():
         is_ready = all(parent in stand_ins or graph.nodes[parent].kind == "source" for parent in node.parents)
@@ -78,6 +150,8 @@ def column_problems(graph: Graph, context: Context) -> Problems:
             session = reader.session(reader.connections.database())
             if node.copy:
                 columns = CopyReading(reader, node.copy, session).columns()
+            elif node.local_render and session.dialect != "duckdb":
+                continue
             elif node.render:
                 with located(text := node.render(stand_ins=stand_ins)):
                     for dataset in (value for value in text.values if isinstance(value, Dataset)):
@@ -88,3 +162,14 @@ def column_problems(graph: Graph, context: Context) -> Problems:
             nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in columns)
             stand_ins[node.name] = f"(SELECT {nulls})"
     return problems
+
+
+def _transpiled_problems(graph: Graph, context: Context) -> Problems:
+    from sqlpipe.runner.rehearsal import Rehearsal
+
+    with context.reader() as reader:
+        rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
+        unknown = reach(graph.children, (name for name, node in graph.nodes.items() if node.missing_vars))
+        stored = (node for node in graph.nodes.values() if node.kind != "source" and node.materialized != "ephemeral")
+        list(rehearsal.nodes((node for node in stored if node.name not in unknown), graph))
+    return rehearsal.problems

@@ -37,13 +37,13 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
         "contract",
         "sql_header",
         "indexes",
-        "engine",
         "options",
         "partition_by",
     )
     unsupported_keys += ("incremental_predicates", "merge_update_columns", "merge_exclude_columns", "event_time")
 
     materialized: Literal["view", "table", "incremental", "ephemeral", "external"] = "view"
+    engine: Literal["duckdb"] | None = None
     location: PathField = None
     connection: Text | None = None
     incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
@@ -55,6 +55,8 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
         native = self.model_fields_set & {"cursor", "page_size", "latest_by", "replace_by", "deletes"}
         if native and self.materialized not in ("incremental", "external"):
             raise ValueError(f"'{min(native)}' needs materialized='incremental', and this is a {self.materialized}")
+        if self.engine and self.materialized in ("view", "ephemeral"):
+            raise ValueError(f"'engine' needs materialized='table' or 'incremental', and this is a {self.materialized}")
         for_files = self.model_fields_set & {"location", "connection", *FileOptions.model_fields}
         if for_files and self.materialized != "external" and not (self.materialized == "incremental" and self.location):
             raise ValueError(f"'{min(for_files)}' needs materialized='external', and this is a {self.materialized}")
@@ -132,9 +134,13 @@ class Node:
     """Where the rows go, if not into `table`: files, or a table on another connection."""
     write: Write | None = None
     render: Renderer | None = None
+    local_render: Renderer | None = None
+    """For `engine: duckdb`: the SELECT with each of the target's tables as a dataset, to be fetched."""
     copy: CopySource | None = None
     """What a seed or a row of `copies` reads, in place of a SELECT."""
     full_refresh: bool | None = None
     warns: bool = False
     datasets: tuple[str, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The types that a source declares."""
     missing_vars: Mapping[str, Place] = field(default_factory=dict)

@@ -59,7 +59,7 @@ def _hub(native: str) -> str:
         return "DECIMAL(38,9)"  # Until a read has seen its values.
     if (room := digits(native)) and sum(room) <= types.MAX_DIGITS:
         return f"DECIMAL({sum(room)},{room[1]})"
-    return _TO_HUB.get(base(native), "VARCHAR")
+    return "HUGEINT" if native == _FROM_HUB["HUGEINT"] else _TO_HUB.get(base(native), "VARCHAR")
 
 
 def digits(native: str) -> tuple[int, int] | None:

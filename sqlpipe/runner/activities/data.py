@@ -29,15 +29,15 @@ class Build(Action):
     vars: dict[str, Any] = {}
     full_refresh: bool = False
 
-    def _plan(self, context: Context) -> builds.Plan:
+    def plan(self, context: Context) -> builds.Plan:
         graph = context.workspace.catalog.graph(self.vars, context.names["params"])
         return builds.Plan(graph, "build", self.select, self.exclude, full_refresh=self.full_refresh)
 
     def run(self, context: Context) -> dict[str, Any]:
-        return builds.build(self._plan(context), context)
+        return builds.build(self.plan(context), context)
 
     def statements(self, context: Context) -> Iterator[Statement]:
-        return nodes.statements(self._plan(context).nodes, context)
+        return nodes.statements(self.plan(context).nodes, context)
 
 
 class Copy(Action, CopySource):

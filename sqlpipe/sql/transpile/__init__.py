@@ -49,18 +49,23 @@ class Transpiler:
             raise unsupported(f"running duckdb SQL on {dialect}")
         self.target: Target = import_module(module).TARGET
         self._find, self._exact_text, self._pretty = find, exact_text, pretty
-        self._made: dict[str, Source] = {}
+        self._sources: dict[str, Source] = {}
+        self._real_names: dict[str, str] = {}
 
     def declare(self, table: Table, source: Source) -> None:
         """Says what a name means from now on."""
-        for name in (table, source.name):
-            self._made[str(name).lower()] = source
+        self._real_names[_key(table)] = _key(source.name)
+        self._sources[_key(source.name)] = source
+
+    def forget(self, real: Table) -> None:
+        self._sources.pop(_key(real), None)
 
     def find(self, table: Table) -> Source:
-        if known := self._made.get(str(table).lower()):
+        if known := self._sources.get(self._real_names.get(_key(table), _key(table))):
             return known
-        found = self._as_seen(self._find(table))
-        return self._made.setdefault(str(found.name).lower(), found)
+        found = self._find(table)
+        self.declare(table, source := self._sources.get(_key(found.name)) or self._as_seen(found))
+        return source
 
     def _as_seen(self, source: Source) -> Source:
         return Source(source.name, source.columns and tuple(map(self.target.stored_column, source.columns)))
@@ -86,7 +91,7 @@ class Transpiler:
         )
         sql = bind(SqlText(*parts), "duckdb", placeholder)
         for table, source in sources.items():
-            self._made[str(table)] = self._as_seen(source)
+            self._sources[_key(table)] = self._as_seen(source)
         try:
             return [self.translate(statement, new_rows) for statement in split_statements(sql, "duckdb")]
         except Untranslatable as error:
@@ -134,3 +139,7 @@ class Transpiler:
         except SqlError as error:
             error.sql = error.sql or sql
             raise
+
+
+def _key(name: Table | str) -> str:
+    return str(name).lower()

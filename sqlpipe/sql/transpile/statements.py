@@ -109,7 +109,7 @@ class StatementBinder(Binder):
                 item.set("this", tree.name(item.name))
                 if (written := self.target.type_name(kind)) is None:
                     raise tree.refuse(f"the type {kind}", item)
-                item.set("kind", exp.Var(this=written))
+                item.set("kind", exp.DataType(this=exp.DType.USERDEFINED, kind=written))
                 for default in item.find_all(exp.DefaultColumnConstraint):
                     convert(default.this, kind)
 
