@@ -4,7 +4,7 @@ import re
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql.casts import exact_cast
+from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import duckdb_error
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import string
@@ -167,6 +168,19 @@ class DuckDBSession(Session):
         self.cursor = cursor
         self.held = ExitStack()
         """What must last as long as this session's queries may run."""
+        self.memo: dict[object, Any] = {}
+        self.explainers: list[Callable[[str], SqlpipeError | None]] = []
+        """Each may turn DuckDB's message into an error that says more, such as the line of a file."""
+
+    def _failure(self, error: Exception, sql: str) -> SqlpipeError:
+        return next(filter(None, (explain(str(error)) for explain in self.explainers)), duckdb_error(error, sql))
+
+    def hub_columns(self, declared: Mapping[str, str]) -> Columns:
+        """Declared columns, with DuckDB's own names for their types."""
+        if new := [text for text in dict.fromkeys(declared.values()) if (Column, text) not in self.memo]:
+            found = self.describe(f"SELECT {', '.join(f'CAST(NULL AS {_type_text(text)})' for text in new)}")
+            self.memo |= {(Column, text): column.type for text, column in zip(new, found, strict=True)}
+        return tuple(Column(name, self.memo[Column, text], self.memo[Column, text]) for name, text in declared.items())
 
     def scratch_file(self) -> Path:
         """A place for a file that goes when the session ends, as that of a step's `Reader` does with the step."""
@@ -178,7 +192,7 @@ class DuckDBSession(Session):
             try:
                 yield
             except duckdb.Error as error:
-                raise duckdb_error(error, sql) from error
+                raise self._failure(error, sql) from error
 
     def execute(self, sql: str) -> int:
         with self.failures(sql):
@@ -205,7 +219,7 @@ class DuckDBSession(Session):
                     try:
                         batch = next(reader, None)
                     except OSError as error:
-                        raise duckdb_error(error, sql) from error
+                        raise self._failure(error, sql) from error
                 if batch is None:
                     return
                 yield batch
@@ -328,6 +342,15 @@ class DuckDBSession(Session):
             self.drop(table)
         with self.importing(query) as sql:
             return self.rebuild(table, sql, "table")
+
+
+def _type_text(text: str) -> str:
+    """A declared type. A decimal with no size would be DuckDB's DECIMAL(18,3)."""
+    if text.strip().lower() in ("decimal", "numeric"):
+        return "DECIMAL(38,9)"
+    if len(split_statements(f"{text};x", "duckdb")) != 2 or text.count("(") != text.count(")"):
+        raise SqlpipeError(f"'{text}' is not a type")
+    return text
 
 
 def _is(table: Table, name_column: str = "table_name") -> str:

@@ -2,8 +2,10 @@
 
 import glob
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from sqlpipe.connections import formats
@@ -16,6 +18,7 @@ from sqlpipe.spec.expressions import PathText
 
 OWN_FOLDER = "_sqlpipe"
 """Beside a dataset's files: its checkpoint, lock and unpublished files."""
+_ESCAPE = re.compile(r"\[([*?[])\]")
 
 
 class FilesSettings(Spec):
@@ -29,6 +32,13 @@ class Matches:
     files: list[Path]
     pattern: str
     is_archived: bool = False
+
+    @property
+    def base(self) -> Path:
+        """The deepest folder that the pattern names outright."""
+        steps = Path(self.pattern).parts[:-1]
+        fixed = takewhile(lambda step: not glob.has_magic(_ESCAPE.sub("", step)), steps)
+        return Path(*(_ESCAPE.sub(r"\1", step) for step in fixed))
 
 
 class Files(Connection):
@@ -65,8 +75,11 @@ class Files(Connection):
             pattern += f"/**/*{formats.of(dataset).extension}"
         elif not path.is_glob:
             return Matches([full] if full.is_file() else [], glob.escape(str(full)))
+        pattern = _in_any_case(pattern)
+        # A glob passes over hidden files by itself. `~$` marks the lock file of a document that is open in Office.
         found = map(Path, sorted(glob.glob(pattern, recursive=True)))
-        return Matches([file for file in found if OWN_FOLDER not in file.parts and file.is_file()], pattern)
+        kept = (file for file in found if OWN_FOLDER not in file.parts and not file.name.startswith("~$"))
+        return Matches([file for file in kept if file.is_file()], pattern)
 
     def find(self, dataset: Dataset) -> Matches:
         """The files at the dataset's path, or else at its archive."""
@@ -94,6 +107,19 @@ def archive_of(dataset: Dataset) -> PathText:
     if archive.text.endswith("/") and not path.text.endswith("/"):
         return PathText(archive.text + Path(path.text).name, archive.pattern + Path(path.pattern).name)
     return archive
+
+
+def shown(file: Path, folder: Path) -> str:
+    """A file's name in a message: from the project's folder, if it is in there."""
+    return str(file).removeprefix(f"{folder}{os.sep}")
+
+
+def _in_any_case(pattern: str) -> str:
+    """`*.csv` also means ORDERS.CSV, as it does on Windows."""
+    stem, extension = os.path.splitext(pattern)
+    if not extension[1:].isalnum():
+        return pattern
+    return stem + "".join(f"[{mark.lower()}{mark.upper()}]" if mark.isalpha() else mark for mark in extension)
 
 
 def _local(path: str) -> Path:

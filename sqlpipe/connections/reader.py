@@ -1,9 +1,12 @@
 """Turns datasets, and SQL that names them, into queries that can run."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
-from sqlpipe.connections import formats, publishing
+from sqlpipe.connections import formats, many, publishing
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.pool import Connections
@@ -13,8 +16,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, nearest
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
-from sqlpipe.sql.lexer import split_statements
+from sqlpipe.spec.tables import find_column, pick_columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.statements import names
 
@@ -40,22 +42,42 @@ class Reader(ExitStack):
     def dataset(self, dataset: Dataset, near: Session | None = None, *, lasting: bool = False) -> Query:
         """A SELECT of the dataset. `lasting` SQL is for a view, and names nothing that ends with this step."""
         if dataset.path:
-            files = self.connections.files(dataset.connection)
-            written = publishing.settle(files.locate(dataset.path), dataset.path.text.endswith("/"), self.control)
-            matches = files.require(dataset)
-            stored = dataset.model_copy(update={"columns": written | dataset.columns})
-            query = formats.of(stored).read(self.engine(near), matches.files, matches.pattern if lasting else None)
-            return self.shape(self.declare(query, written), dataset)
+            return self.files(dataset, near, lasting=lasting)
         session = self.session(self.connections.database(dataset.connection), near)
         if dataset.query:
             return self.shape(Query(session, self.select(dataset.query, session, lasting=lasting)), dataset)
         table = session.find(session.database.table(dataset.table or ""))
         return self.shape(Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite"), dataset)
 
+    def files(
+        self,
+        dataset: Dataset,
+        near: Session | None = None,
+        *,
+        lasting: bool = False,
+        choose: Callable[[list[Path]], list[Path]] = list,
+        rejects: list[formats.Reject] | None = None,
+    ) -> Query:
+        """A SELECT of those of a dataset's files that `choose` keeps. Bad rows join `rejects`, if there is that."""
+        assert dataset.path is not None
+        home = self.connections.files(dataset.connection)
+        written = publishing.settle(home.locate(dataset.path), dataset.path.text.endswith("/"), self.control)
+        matches, stated = home.require(dataset), {name.lower(): name for name in dataset.columns}
+        columns = {name: dataset.columns.get(stated.get(name.lower(), ""), kind) for name, kind in written.items()}
+        known = set(map(str.lower, columns))
+        columns |= {name: kind for name, kind in dataset.columns.items() if name.lower() not in known}
+        kind = formats.of(dataset.model_copy(update={"columns": columns}), is_own=bool(written))
+        if rejects is not None and not kind.sets_rows_aside:
+            raise SqlpipeError(f"'rejects' is for delimited text, and {dataset.label} is not that")
+        kind.rejects = rejects
+        chosen = replace(matches, files=choose(matches.files))
+        query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
+        return self.shape(self.declare(query, columns if written else {}), dataset)
+
     def shape(self, query: Query, dataset: Dataset) -> Query:
         """Applies a dataset's `columns`, `schema_drift`, `select` and `sample`."""
         if dataset.schema_drift == "fail":
-            declared = {name.lower() for name in dataset.columns}
+            declared = {name.lower() for name in (*dataset.columns, dataset.file_column or "")}
             if extra := [column.name for column in query.columns() if column.name.lower() not in declared]:
                 hint = "Add it to 'columns', or set 'schema_drift: allow'."
                 raise SqlpipeError(f"{dataset.label} has the undeclared column '{extra[0]}'", hint=hint)
@@ -68,17 +90,13 @@ class Reader(ExitStack):
         if not declared:
             return query
         columns = query.columns()
-        fields = {column.name: column.sql for column in columns}
-        for wanted in self._hub_types(declared, query.session):
-            if column := find_column(columns, wanted.name):
+        fields, exact = {column.name: column.sql for column in columns}, {column.name: column for column in columns}
+        for wanted in self.engine(query.session).hub_columns(declared):
+            if column := exact.get(wanted.name) or find_column(columns, wanted.name):
                 fields[column.name] = f"{query.session.exact_cast(column, wanted.type)} AS {wanted.sql}"
             elif label:
                 raise SqlpipeError(f"{label} has no column '{wanted.name}'", hint=nearest(wanted.name, fields))
         return query.select(", ".join(fields.values()))
-
-    def _hub_types(self, declared: dict[str, str], near: Session) -> Columns:
-        fields = ", ".join(f"CAST(NULL AS {_type_text(kind)}) AS {Table(name)}" for name, kind in declared.items())
-        return self.engine(near).describe(f"SELECT {fields}")
 
     def script(self, text: SqlText, session: Session, **options: Unpack[Options]) -> list[str]:
         """The statements of `text`, ready for `session`."""
@@ -91,12 +109,3 @@ class Reader(ExitStack):
             with located(text):
                 raise SqlpipeError(f"expected one SELECT, and found {len(statements)} statements")
         return statements[0]
-
-
-def _type_text(text: str) -> str:
-    """A declared type. A decimal with no size would be DuckDB's DECIMAL(18,3)."""
-    if text.strip().lower() in ("decimal", "numeric"):
-        return "DECIMAL(38,9)"
-    if len(split_statements(f"{text};x", "duckdb")) != 2 or text.count("(") != text.count(")"):
-        raise SqlpipeError(f"'{text}' is not a type")
-    return text

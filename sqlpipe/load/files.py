@@ -78,7 +78,8 @@ class FileDestination(Destination):
 
     def _read(self, files: list[Path], types: dict[str, str]) -> Query:
         stored = self.dataset.model_copy(update={"columns": types})
-        return self.reader.declare(formats.of(stored).read(self.session, files), types)
+        is_own = "types" in self._record or self._staging in files[-1].parents
+        return self.reader.declare(formats.of(stored, is_own=is_own).read(self.session, files), types)
 
     def _rows(self) -> Query:
         self._published = self._published or self._read(self._existing, self._record.get("types", self.dataset.columns))

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, NonNegativeInt, model_validator
 from sqlpipe.spec.base import Keys, Names, Text, as_text
 from sqlpipe.spec.expressions import Leaf, PathText, SqlText
 from sqlpipe.spec.layouts import LayoutOptions
+from sqlpipe.spec.text import TextOptions
 
 TARGET = "target"
 """The name of the connection that is the target itself."""
@@ -24,18 +25,14 @@ PathField = Annotated[PathText | None, BeforeValidator(_as_path), Leaf.PATH]
 SqlField = Annotated[SqlText | None, BeforeValidator(_as_sql), Leaf.SQL]
 
 
-class FileOptions(LayoutOptions):
+class FileOptions(LayoutOptions, TextOptions):
     """How a file is laid out."""
 
     format: Text | None = None
-    delimiter: Text | None = None
-    header: bool = True
-    date_format: Text | None = None
 
 
 class Dataset(FileOptions):
     unsupported_keys: ClassVar[Keys] = (
-        "decimal",
         "partition_by",
         "paging",
         "cursor_param",
@@ -45,6 +42,8 @@ class Dataset(FileOptions):
     connection: Text | None = None
     path: PathField = None
     archive: PathField = None
+    file_column: Text | None = None
+    """A column to add, with the path of each row's file."""
     table: Text | None = None
     query: SqlField = None
     columns: dict[Text, Text] = {}
@@ -56,7 +55,8 @@ class Dataset(FileOptions):
     def _check(self) -> Self:
         if sum(place is not None for place in (self.path, self.table, self.query)) != 1:
             raise ValueError("a dataset needs exactly one of 'path', 'table' and 'query'")
-        if self.path is None and (stray := self.model_fields_set & {"archive", *FileOptions.model_fields}):
+        for_files = {"archive", "file_column", *FileOptions.model_fields}
+        if self.path is None and (stray := self.model_fields_set & for_files):
             raise ValueError(f"'{min(stray)}' applies to files, and this dataset has no 'path'")
         if self.schema_drift == "fail" and not self.columns:
             raise ValueError("'schema_drift: fail' needs 'columns' to compare with")

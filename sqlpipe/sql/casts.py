@@ -1,70 +1,118 @@
-"""DuckDB casts that change no value. Its own round `1.7` to 2 and read `007` as 7."""
+"""DuckDB casts that change no value. Its own round `1.7` to 2 and read `007` as 7.
 
-from collections.abc import Callable, Sequence
-from typing import Any
+`exact_cast` reads text in DuckDB's own spelling. `sql.inference` finds a column's type and spelling from its values.
+"""
 
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
+from sqlpipe.sql.spellings import ISO_DAY, MINUS, PLAIN, WHOLE, ZONE, Spelling, iso_clock
 from sqlpipe.sql.values import string
 
-_WHOLE = r"-?(0|[1-9]\d*)"
-_DATE = r"\d{4}-\d\d-\d\d"
-_TIMESTAMP = _DATE + r"([T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?)?"
-_SHAPES = {
-    "BOOLEAN": "(?i)true|false",
-    "BIGINT": _WHOLE,
-    "DATE": _DATE,
-    "TIMESTAMP": _TIMESTAMP,
-    types.TIMESTAMPTZ: _TIMESTAMP + r"(Z|[+-]\d\d(:?\d\d)?)",
-}
+IN_FILE = " in "
+_FRACTION_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
+_FLOAT_WHOLES = {"FLOAT": 7, "DOUBLE": 15}
 
 
-def exact_cast(column: Column, type_name: str) -> str:
-    """SQL for the column as that type, which fails if any value would change."""
+def exact_cast(column: Column, type_name: str, spelling: Spelling | None = None, file: str = "") -> str:
+    """SQL for the column as that type, which fails if any value would change. `file` is SQL for the row's file."""
     if column.type == type_name:
         return column.sql
-    value = f"TRY_CAST({column.sql} AS {type_name})"
+    start, end = complaint(column, type_name)
+    parts = [string(start), f"CAST({column.sql} AS VARCHAR)", string(end), *([string(IN_FILE), file] if file else [])]
+    failure = f"error(concat({', '.join(parts)}))"
     if column.type != "VARCHAR":
+        value = f"TRY_CAST({column.sql} AS {type_name})"
         survives = f"TRY_CAST({value} AS {column.type}) IS NOT DISTINCT FROM {column.sql}"
-    else:
-        shape = text_shape(type_name)
-        fits = f" AND regexp_full_match(trim({column.sql}), {string(shape)})" if shape else ""
-        survives = f"{value} IS NOT NULL{fits} OR coalesce(trim({column.sql}), '') = ''"
-    shown = f"CAST({column.sql} AS VARCHAR)"
-    complaint = f"{string(f'column {column.sql}: the value ')} || {shown} || {string(f' is not a {type_name}')}"
-    return f"CASE WHEN {survives} THEN {value} ELSE error({complaint}) END"
+        return f"CASE WHEN {survives} THEN {value} ELSE {failure} END"
+    value = try_cast(column.sql, type_name, spelling)
+    return f"coalesce({value}, CASE WHEN trim({column.sql}) <> '' THEN {failure} END)"
+
+
+def complaint(column: Column, type_name: str) -> tuple[str, str]:
+    """What stands before and after a value that does not survive."""
+    return f"column {column.sql}: the value '", f"' is not a {type_name}"
 
 
 def text_shape(type_name: str) -> str | None:
+    """For other engines: the pattern of plain text that their own cast to this type does not change."""
     if digits := types.digits(type_name):
-        return rf"\+?{_WHOLE}?(\.\d{{0,{digits[1]}}}0*)?"
-    any_day = r"\d{4,}-\d\d-\d\d( \(BC\))?"
-    shape = {"DATE": _DATE, "TIMESTAMP": _TIMESTAMP}.get(type_name)
-    return shape and f"{shape.replace(_DATE, any_day)}|-?infinity"
+        return rf"[-+]?{WHOLE}?(\.\d{{0,{digits[1]}}}0*)?"
+    clock = {"DATE": "", "TIMESTAMP": f"([T ]{iso_clock(6)})?"}.get(type_name)
+    return None if clock is None else rf"\d{{4,}}-\d\d-\d\d( \(BC\))?{clock}|-?infinity"
 
 
-def infer_types(fetch: Callable[[str], list[tuple[Any, ...]]], sql: str, columns: Sequence[Column]) -> dict[str, str]:
-    """The narrowest type of each text column that all its values survive, from one scan."""
-    if not columns:
-        return {}
-    facts = []
-    for column in columns:
-        value = f"nullif({column.sql}, '')"
-        tests = [
-            f"bool_and(regexp_full_match({value}, {string(shape)}) "
-            f"AND (TRY_CAST({value} AS {name}) IS NULL) = ({value} IS NULL))"
-            for name, shape in _SHAPES.items()
-        ]
-        decimal = string(_WHOLE + r"(\.\d+)?")
-        lengths = ", ".join(f"max(length(split_part({value}, '.', {part})))" for part in (1, 2))
-        facts.append(
-            f"[{', '.join(tests)}], bool_and(regexp_full_match({value}, {decimal})), count({value}), {lengths}"
-        )
-    row, found = fetch(f"SELECT {', '.join(facts)} FROM ({sql})")[0], {}
-    for index, column in enumerate(columns):
-        fits, is_decimal, count, whole, scale = row[5 * index : 5 * index + 5]
-        if count and any(fits):
-            found[column.name] = list(_SHAPES)[fits.index(True)]
-        elif count and is_decimal and whole + scale <= types.MAX_DIGITS:
-            found[column.name] = f"DECIMAL({18 if whole + scale <= 18 else types.MAX_DIGITS},{scale})"
-    return found
+def try_cast(text: str, type_name: str, spelling: Spelling | None = None) -> str:
+    """SQL for text as that type, or NULL if the value would change. Cheap tests come first, and pass most values."""
+    family = types.family(type_name)
+    if family == "number":
+        return _number(text, type_name, spelling or PLAIN)
+    if family == "time":
+        iso = _iso(text, type_name)
+        return f"coalesce({_formatted(text, type_name, spelling)}, {iso})" if spelling and spelling.formats else iso
+    if type_name == "TIME":
+        is_clock = matches(f"trim({text})", r"\d?" + iso_clock(6).removeprefix(r"\d"))
+        return f"CASE WHEN {is_clock} THEN TRY_CAST({text} AS TIME) END"
+    return f"coalesce(TRY_CAST({text} AS {type_name}), TRY_CAST(trim({text}) AS {type_name}))"
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, {string(pattern)})"
+
+
+def plain_number(text: str, spelling: Spelling) -> str:
+    """SQL for a number of that spelling, as DuckDB would write it."""
+    if spelling.thousands:
+        text = f"translate({text}, {string(''.join(spelling.thousands))}, '')"
+    return f"regexp_replace({with_point(text, spelling)}, '^[({MINUS}](.*?)\\)?$|^(.*)-$', '-\\1\\2')"
+
+
+def with_point(text: str, spelling: Spelling) -> str:
+    return text if spelling.decimal == "." else f"replace({text}, ',', '.')"
+
+
+def significant(text: str) -> str:
+    """SQL for the digits of a number, which any rounding changes."""
+    return f"trim(translate(split_part(lower({text}), 'e', 1), '+-.', ''), '0')"
+
+
+def _number(text: str, type_name: str, spelling: Spelling) -> str:
+    point, quick = f"[{spelling.decimal}]", f"TRY_CAST({with_point(text, spelling)} AS {type_name})"
+    plain = plain_number(f"trim({text})", spelling)
+    value = f"TRY_CAST({plain} AS {type_name})"
+    written = rf"(?:{spelling.digits}(?:{point}\d*)?|{point}\d+)"
+    shape = rf"[-+{MINUS}]?{written}(?:[eE][+-]?\d+)?|\({written}\)|{written}-"
+    survives = f"{significant(plain)} = {significant(f'CAST({value} AS VARCHAR)')}"
+    if (digits := types.digits(type_name)) and digits[1]:
+        is_quick = matches(text, rf"-?{WHOLE}(?:{point}\d{{1,{digits[1]}}})?")
+    elif digits:
+        is_quick = f"CAST({quick} AS VARCHAR) = {text}"
+    else:
+        # Whoever asks for a float accepts the nearest one for a fraction, but not for an id.
+        is_quick = matches(text, rf"-?(?:0|[1-9]\d{{0,{_FLOAT_WHOLES[type_name] - 1}}})(?:{point}\d+)?")
+        shape += "|[-+]?(?i:nan|inf|infinity)"
+        is_near = f"{plain} LIKE '%.%' AND isfinite({value}) AND {value} <> 0"
+        is_whole = f"CAST(TRY_CAST({value} AS BIGNUM) AS VARCHAR) = {plain}"
+        survives = f"({survives} OR {is_near} OR {is_whole} OR {text} ILIKE '%inf%')"
+    return f"CASE WHEN {is_quick} THEN {quick} WHEN {matches(f'trim({text})', shape)} AND {survives} THEN {value} END"
+
+
+def _iso(text: str, type_name: str) -> str:
+    value = f"TRY_CAST({text} AS {type_name})"
+    clock = r"00:00(?::00(?:\.0+)?)?" if type_name == "DATE" else iso_clock(_FRACTION_DIGITS.get(type_name, 6))
+    zone = ZONE if type_name == types.TIMESTAMPTZ else r"(?:Z|\+00(?::?00)?)"
+    usual = "____-__-__" if type_name == "DATE" else "____-__-__ __:__:__"
+    is_quick = f"strlen({text}) = {len(usual)} AND {text} LIKE '{usual}'"
+    is_iso = matches(f"trim({text})", f"{ISO_DAY}(?:[T ]{clock}(?:{zone})?)?")
+    # DuckDB takes a zone only straight after the seconds.
+    full = rf"regexp_replace(replace(replace(trim({text}), ' +', '+'), ' -', '-'), '^(.{{16}})([Z+-])', '\1:00\2')"
+    return (
+        f"CASE WHEN {is_quick} THEN {value} WHEN {is_iso} THEN coalesce({value}, TRY_CAST({full} AS {type_name})) "
+        f"WHEN CAST({value} AS VARCHAR) = {text} THEN {value} END"
+    )
+
+
+def _formatted(text: str, type_name: str, spelling: Spelling) -> str:
+    parsed = f"try_strptime(trim({text}), [{', '.join(map(string, spelling.formats))}])"
+    value = f"TRY_CAST({parsed} AS {type_name})"
+    survives = "" if type_name == spelling.type else f" AND {value} = {parsed}"
+    return f"CASE WHEN {matches(f'trim({text})', spelling.pattern)}{survives} THEN {value} END"

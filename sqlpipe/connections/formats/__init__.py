@@ -3,9 +3,9 @@
 import glob
 from abc import ABC, abstractmethod
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.registry import Registry
 from sqlpipe.sql.values import string
@@ -25,17 +25,44 @@ class NoView(SqlpipeError):
         super().__init__(message, hint="Use materialized='table'.")
 
 
+class Reject(NamedTuple):
+    """A row that was set aside."""
+
+    file: str
+    line: int
+    reason: str
+    text: str
+
+
 class Format(ABC):
     """Reads and writes one dataset's files, in a DuckDB session."""
 
     extension: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+    """The settings of a dataset that it obeys. Those of other formats are refused."""
+    tells_file: ClassVar[bool] = False
+    """Whether `read` obeys `path_column`. If not, files that must be told apart are read one by one."""
+    sets_rows_aside: ClassVar[bool] = False
+    """Whether `read` obeys `rejects`."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        self.is_own = False
+        """The files may be sqlpipe's own, written with the types in `dataset.columns`."""
+        self.path_column: str | None = None
+        """A last column to add, with the path of each row's file."""
+        self.rejects: list[Reject] | None = None
+        """Where bad rows go, in place of being errors."""
+        self.labels: dict[Path, str] = {}
+        """What errors call those files that are temporary copies."""
 
     @abstractmethod
     def read(self, session: "Session", files: list[Path], pattern: str | None = None) -> "Query":
         """The rows of these files. With `pattern`, SQL fit for a view, which also reads files that match later."""
+
+    def detected(self, session: "Session", files: list[Path]) -> dict[str, Any]:
+        """The settings that reading these files found out for itself."""
+        return {}
 
     def prepare_to_write(self, existing: list[Path]) -> None:  # noqa: B027
         """Raises if the dataset cannot be written, or if writing over these files would lose more than its rows."""
@@ -75,13 +102,27 @@ FORMATS: Registry[type[Format]] = Registry(
         "avro": "sqlpipe.connections.formats.avro:Avro [avro]",
         "xml": "sqlpipe.connections.formats.xml:Xml",
         "binary": "sqlpipe.connections.formats.binary:Binary",
+        "zip": "sqlpipe.connections.formats.zip:Zip",
     },
-    refused=("xls", "xlsb", "ods", "delta", "zip"),
+    refused=("xls", "xlsb", "ods", "delta"),
 )
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 
 
-def of(dataset: Dataset) -> Format:
+def of(dataset: Dataset, *, is_own: bool = False) -> Format:
+    assert dataset.path is not None
+    is_zipped = dataset.path.text.lower().endswith(".zip") and dataset.format != "binary"
+    name = "zip" if is_zipped else name_of(dataset)
+    kind = FORMATS.load(name)
+    if stray := dataset.model_fields_set & FileOptions.model_fields.keys() - {"format", *kind.options}:
+        hint = f"Its settings are: {', '.join(kind.options)}." if kind.options else "It has no settings."
+        raise SqlpipeError(f"'{min(stray)}' does not apply to {dataset.label}, which is {name}", hint=hint)
+    made = kind(dataset)
+    made.is_own = is_own
+    return made
+
+
+def name_of(dataset: Dataset) -> str:
     assert dataset.path is not None
     name = dataset.format or ("parquet" if dataset.path.text.endswith("/") else None)
     if name is None:
@@ -90,7 +131,7 @@ def of(dataset: Dataset) -> Format:
         if name not in FORMATS:
             hint = f"Set 'format' to one of: {', '.join(FORMATS)}."
             raise SqlpipeError(f"the name '{dataset.path.text}' does not tell its format", hint=hint)
-    return FORMATS.load(name.lower())(dataset)
+    return name.lower()
 
 
 def file_list(files: list[Path], pattern: str | None = None) -> str:

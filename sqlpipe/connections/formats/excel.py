@@ -12,12 +12,14 @@ from sqlpipe.connections.formats.excel_package import FAILURES, Package
 from sqlpipe.connections.formats.excel_reading import Sheet
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.sql.casts import exact_cast, infer_types
+from sqlpipe.spec.tables import find_column
+from sqlpipe.spec.text import ValueOptions
+from sqlpipe.sql import inference
 
 
 class Excel(Converted):
     extension = ".xlsx"
-    options = ("sheet", "range", "header", "error_cells")
+    options = ("sheet", "range", "header", "error_cells", *ValueOptions.model_fields)
     failures = (*FAILURES, FastExcelError, XlsxWriterException)
     _sheet = "Sheet1"
 
@@ -26,9 +28,11 @@ class Excel(Converted):
 
     def combine(self, session: DuckDBSession, selects: list[str]) -> Query:
         text = unions.stacked(selects)
-        columns, declared = session.describe(text), {name.lower() for name in self.dataset.columns}
-        types = infer_types(session.fetch, text, [column for column in columns if column.name.lower() not in declared])
-        fields = (f"{exact_cast(column, types.get(column.name, 'VARCHAR'))} AS {column.sql}" for column in columns)
+        columns, hub = session.describe(text), session.hub_columns(self.dataset.columns)
+        declared = {column.name: found.type for column in columns if (found := find_column(hub, column.name))}
+        names = [column.name for column in columns]
+        conversions = inference.conversions(session.fetch, text, names, self.dataset, declared=declared)
+        fields = (f"{conversions[column.name].sql(column.name)} AS {column.sql}" for column in columns)
         return Query(session, f"SELECT {', '.join(fields)} FROM ({text})", inferred=True)
 
     def prepare_to_write(self, existing: list[Path]) -> None:

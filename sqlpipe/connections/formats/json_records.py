@@ -19,7 +19,7 @@ from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlError, SqlpipeError, nearest
 from sqlpipe.spec.tables import Column, quote
 from sqlpipe.sql import types
-from sqlpipe.sql.casts import infer_types
+from sqlpipe.sql.inference import infer_types
 from sqlpipe.sql.values import string
 
 MAX_DEPTH = 64

@@ -20,9 +20,11 @@ _TYPE_WORD = re.compile(rf"""'[^']*'|"[^"]*"|\b({"|".join(_STAND_INS)})\b""")
 
 class Parquet(Format):
     extension = ".parquet"
+    tells_file = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         options = "union_by_name = true, hive_partitioning = false"
+        options += f", filename = '{self.path_column}'" if self.path_column else ""
         return Query(session, f"SELECT * FROM read_parquet({file_list(files, pattern)}, {options})")
 
     def write(self, session: Session, sql: str, file: Path, *, in_parts: bool = False) -> int:

@@ -1,0 +1,133 @@
+"""Splits delimited text as DuckDB does. This reads a file's head, and the whole only to place or mend a fault."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from io import TextIOWrapper
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TextIO
+
+from sqlpipe.spec.errors import Place, SqlpipeError
+
+MAX_ROW_BYTES = 16 * 2**20
+MAX_COLUMNS = 5000
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class Record(NamedTuple):
+    line: int
+    text: str
+    """As it stands in the file, with its line ending."""
+    fields: list[str]
+    """With their quotes."""
+    cells: list[str]
+    fault: str = ""
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.fault or "".join(self.cells).strip())
+
+    @property
+    def ending(self) -> str:
+        return self.text[len(self.text.rstrip("\r\n")) :]
+
+
+UNCLOSED = "a quote opens here and never closes"
+MISQUOTED = "a cell here goes on after its closing quote"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str = '"'
+    escape: str = '"'
+
+    @cached_property
+    def _patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        """One field with the delimiter after it; and a row that ends inside quotes."""
+        delimiter, quote, escape = map(re.escape, (self.delimiter, self.quote, self.escape))
+        pair = f"{quote}{quote}" if escape == quote else f"{escape}."
+        inside, gap = f"(?:[^{quote}{escape}]++|{pair})*+", " " * (self.delimiter != " ")
+        opening, rest = f"{gap and ' ?'}{quote}", f"(?:(?!{delimiter}).)*+"
+        field = f"(?:{opening}({inside}){quote}|(?!{opening}))({rest})"
+        return (
+            re.compile(f"({field}){delimiter}", re.DOTALL),
+            re.compile(f"(?:{field}{delimiter})*+{opening}{inside}", re.DOTALL),
+        )
+
+    def records(self, lines: Iterable[str], file: str, first: int = 1) -> Iterator[Record]:
+        numbered = enumerate(lines, first)
+        for number, line in numbered:
+            if not self.quote or self.quote not in line:
+                cells = line.rstrip("\r\n").split(self.delimiter)
+                yield Record(number, line, cells, cells)
+                continue
+            is_open, parts, size = self._patterns[1].fullmatch, [line], len(line)
+            while is_open(self.quote * (len(parts) > 1) + parts[-1]):
+                if (more := next(numbered, None)) is None:
+                    yield Record(number, "".join(parts), [line], [line], UNCLOSED)
+                    return
+                parts.append(more[1])
+                if (size := size + len(more[1])) > MAX_ROW_BYTES:
+                    raise too_long(file, number)
+            yield self._quoted(number, "".join(parts))
+
+    def _quoted(self, number: int, text: str) -> Record:
+        found = self._patterns[0].findall(text.rstrip("\r\n") + self.delimiter)
+        cells = [rest if field == rest else self._unescaped(inside) for field, inside, rest in found]
+        is_misquoted = any(field != rest and rest.strip(" ") for field, _, rest in found)
+        return Record(number, text, [field for field, _, _ in found], cells, MISQUOTED * is_misquoted)
+
+    def _unescaped(self, text: str) -> str:
+        return re.sub(f"{re.escape(self.escape)}(.)", r"\1", text, flags=re.DOTALL) if self.escape in text else text
+
+
+def too_long(file: str, line: int) -> SqlpipeError:
+    hint = "Look for a quote that is never closed. If quotes are just text in this file, set 'quote: none'."
+    return SqlpipeError(f"this row is longer than the limit of {MAX_ROW_BYTES >> 20} MB", Place.at(file, line), hint)
+
+
+def not_text(place: Place, encoding: str | None = None) -> SqlpipeError:
+    hint = "Set 'encoding' to the file's, such as windows-1252, windows-1250 or utf-16."
+    return SqlpipeError(f"this is not {encoding or 'UTF-8'} text", place, hint)
+
+
+def lines_of(text: TextIO, file: str) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_BYTES + 1), ""), 1):
+        if len(line) > MAX_ROW_BYTES:
+            raise too_long(file, number)
+        if not line.isascii() and _UNDECODED.search(line):
+            raise not_text(Place.at(file, number))
+        yield line
+
+
+@contextmanager
+def open_bytes(path: Path, compression: str | None, mode: str = "rb", file: str = "") -> Iterator[IO[bytes]]:
+    import zlib
+
+    stream: Any
+    try:
+        if compression == "zstd":
+            import pyarrow as pa
+
+            stream = pa.input_stream(path, compression) if mode == "rb" else pa.output_stream(path, compression)
+        elif compression:
+            import gzip
+
+            stream = gzip.open(path, mode)  # noqa: SIM115
+        else:
+            stream = path.open(mode)
+        with stream:
+            yield stream
+    except (OSError, EOFError, zlib.error) as error:
+        what = f"this is not a whole {compression} file" if compression and mode == "rb" else "this cannot be used"
+        raise SqlpipeError(f"{what}: {error}", Place(file or str(path))) from error
+
+
+@contextmanager
+def open_lines(path: Path, compression: str | None, file: str) -> Iterator[Iterator[str]]:
+    """The lines of UTF-8 text, each with its ending. `file` is what errors call it."""
+    with open_bytes(path, compression, file=file) as stream:
+        yield lines_of(TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline=""), file)

@@ -1,0 +1,223 @@
+"""A dataset's delimited files as one SELECT: DuckDB reads each cell as text, and checked casts give it a type."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.files import shown
+from sqlpipe.connections.formats import Format, NoView, file_list, unions
+from sqlpipe.connections.formats.csv.layout import Layout
+from sqlpipe.connections.formats.csv.source import CHECKED_BYTES, FILE, Source, read_csv, reader_options
+from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.tables import Column, quote
+from sqlpipe.sql import casts, inference
+from sqlpipe.sql.values import string
+
+_SAMPLE_VALUES = 100
+
+
+class Scan:
+    def __init__(self, owner: Format, session: DuckDBSession, files: list[Path], default_delimiter: str) -> None:
+        self.session, self.dataset = session, owner.dataset
+        self._scratch_names, self._rejecting = count(), owner.rejects is not None
+        self.sources = []
+        for file in files:
+            session.control.check()
+            name = owner.labels.get(file) or shown(file, session.database.folder)
+            self.sources.append(Source(file, name, self.dataset, owner.compression, self._scratch))
+            self.sources[-1].inspect(default_delimiter, is_own=owner.is_own)
+        spelled = {name.lower(): name for source in reversed(self.sources) for name in source.layout.names}
+        spelled |= {name.lower(): name for name in self.dataset.columns}
+        self.names = {name.lower(): spelled[name.lower()] for source in self.sources for name in source.layout.names}
+        """By lower case: columns are matched so across files, and take their declared spelling."""
+        wanted = {name: kind for name, kind in self.dataset.columns.items() if name.lower() in self.names}
+        self.declared = {column.name: column.type for column in session.hub_columns(wanted)}
+        self._tidy(lambda source: source.is_untidy(session, thorough=self._rejecting))
+        self._announce()
+        session.explainers.append(self._explain)
+        self.conversions = self._settle()
+        if any(each.odd and each.odd.lower() == name.lower() for name, each in self.conversions.items()):
+            # Files were joined end to end, and a header in the middle must not turn numbers into text.
+            self._tidy(lambda source: not (source.is_tidied or source.head.is_whole))
+            self.conversions = self._settle()
+        if self._rejecting:
+            self._reject_values()
+
+    @cached_property
+    def _scratch_folder(self) -> Path:
+        return self.session.scratch_file().parent
+
+    def _scratch(self) -> Path:
+        return self._scratch_folder / str(next(self._scratch_names))
+
+    def _tidy(self, needs: Callable[[Source], bool]) -> None:
+        for source in filter(needs, self.sources):
+            source.tidy(self.session.control.check, rejecting=self._rejecting)
+
+    def _announce(self) -> None:
+        titled = [
+            source
+            for source in self.sources
+            if sum(not row.is_blank for row in source.head.top) > 1 and self.dataset.skip is None
+        ]
+        if titled:
+            others = f" (so too in {len(titled) - 1} more)" * (len(titled) > 1)
+            line = titled[0].head.skip + 1
+            self.session.control.notice(f"{titled[0].name}: the header is line {line}; what is above is left{others}")
+
+    def _settle(self) -> dict[str, inference.Conversion]:
+        samples: dict[str, set[str]] = defaultdict(set)
+        for source in self.sources[:_SAMPLE_VALUES]:
+            for index, name in enumerate(self.names[name.lower()] for name in source.layout.names):
+                if self.declared.get(name) != "VARCHAR" and len(samples[name]) < _SAMPLE_VALUES:
+                    samples[name].update(islice(source.sample(index), _SAMPLE_VALUES))
+        layouts = {source.layout for source in self.sources}
+        try:
+            return inference.conversions(
+                self._fetch,
+                self._text,
+                list(self.names.values()),
+                self.dataset,
+                declared=self.declared,
+                samples=samples,
+                commas_likely=any(layout.dialect.delimiter == ";" and not layout.is_own for layout in layouts),
+            )
+        except inference.Ambiguous as error:
+            bad = {error.column.lower(): {error.value.strip(): error.message}}
+            found = next(filter(None, (source.first_fault(bad) for source in self.sources)), None)
+            error.place = found.place if found else Place(self.sources[0].name)
+            raise
+        except _Mended:
+            return self._settle()
+
+    def _fetch(self, sql: str) -> list[tuple[object, ...]]:
+        """Runs a survey. Should it meet an untidy line, deep in a file that was only glanced at, that is mended."""
+        glanced = [
+            source
+            for source in self.sources
+            if not (source.is_tidied or source.head.is_whole or source.layout.is_own)
+            and source.path.stat().st_size > CHECKED_BYTES
+        ]
+        if not glanced:
+            return self.session.fetch(sql)
+        with self.session.database.session(self.session.control) as aside:
+            try:
+                return aside.fetch(sql)
+            except SqlpipeError as error:
+                if not any(str(source.path) in str(error.__cause__) for source in glanced):
+                    raise self._explain(str(error.__cause__)) or error from error
+                cause = str(error.__cause__)
+                self._tidy(lambda source: source in glanced and str(source.path) in cause)
+                raise _Mended from error
+
+    @property
+    def _text(self) -> str:
+        groups: dict[tuple[Layout, str | None], list[Path]] = defaultdict(list)
+        for source in self.sources:
+            groups[source.layout, source.compression].append(source.path)
+        selects = [
+            self._cells(read_csv(file_list(paths), layout, self.dataset, compression), layout)
+            for (layout, compression), paths in groups.items()
+        ]
+        return unions.stacked(selects)
+
+    def _cells(self, call: str, layout: Layout, columns: list[str] | None = None) -> str:
+        """The text of each column by its name, without blank rows."""
+        columns = columns or [f"c{index}" for index in range(len(layout.names))]
+        has_null_words = any(self.dataset.null_values)
+        fields = []
+        for column, name in zip(columns, layout.names, strict=True):
+            cell = f"nullif(trim({column}), '')" if layout.trim else column
+            cell = f"nullif({cell}, '')" if has_null_words and not layout.is_own else cell
+            fields.append(f"{cell} AS {quote(self.names[name.lower()])}")
+        select = f"SELECT {', '.join(fields)}, {FILE} FROM {call}"
+        if layout.is_own:
+            return select
+        # A row of words for NULL is not blank. Most rows are settled by their first character.
+        cells = [f"coalesce({column}, '?')" for column in columns] if has_null_words else columns
+        is_filled = f"regexp_matches(concat({', '.join(cells)}), '\\S')"
+        return f"{select} WHERE CASE WHEN {columns[0]} >= '!' THEN true ELSE {is_filled} END"
+
+    def _lasting_text(self, pattern: str) -> str:
+        """As `_text`, of whatever matches when it is read. Only DuckDB's sniffer can match later headers by name."""
+        first = self.sources[0]
+        layouts = list(dict.fromkeys(source.layout for source in self.sources))
+        if any(source.path != source.file for source in self.sources):
+            raise NoView(self.dataset)
+        if first.head.header is None:
+            return self._cells(read_csv(string(pattern), first.layout, self.dataset, first.compression), first.layout)
+        if len({(layout.dialect, layout.above, layout.trim, layout.quote_all) for layout in layouts}) > 1:
+            raise NoView(self.dataset)
+        call = (
+            f"read_csv({string(pattern)}, header = true, skip = {first.layout.above - 1}, all_varchar = true, "
+            f"union_by_name = true, comment = '', {reader_options(first.layout, self.dataset, first.compression)})"
+        )
+        found = {column.name.lower(): column.sql for column in self.session.describe(f"SELECT * FROM {call}")}
+        if not found.keys() >= self.names.keys():
+            raise NoView(self.dataset)
+        layout = replace(first.layout, names=tuple(self.names))
+        return self._cells(call, layout, [found[name] for name in self.names])
+
+    def sql(self, pattern: str | None, file_column: str | None) -> str:
+        fields = [f"{each.sql(name, FILE)} AS {quote(name)}" for name, each in self.conversions.items()]
+        if file_column:
+            fields.append(f"{self._original_path()} AS {quote(file_column)}")
+        return f"SELECT {', '.join(fields)} FROM ({self._lasting_text(pattern) if pattern else self._text})"
+
+    def _original_path(self) -> str:
+        copies = {source.path.name: source.file for source in self.sources if source.path != source.file}
+        if not copies:
+            return FILE
+        paths = ", ".join(string(str(copies.get(str(number), ""))) for number in range(max(map(int, copies)) + 1))
+        is_copy = f"starts_with({FILE}, {string(f'{self._scratch_folder}/')})"
+        return f"CASE WHEN {is_copy} THEN [{paths}][CAST(parse_filename({FILE}) AS INTEGER) + 1] ELSE {FILE} END"
+
+    def _bad_values(self) -> Iterator[tuple[str, str, str]]:
+        """The path, column and text of each value that its declared type would change."""
+        checked = {name: self.conversions[name] for name, kind in self.declared.items() if kind != "VARCHAR"}
+        tests = [
+            f"CASE WHEN {casts.try_cast(quote(name), each.type, each.spelling)} IS NULL "
+            f"THEN nullif(trim({quote(name)}), '') END AS v{index}"
+            for index, (name, each) in enumerate(checked.items())
+        ]
+        if tests:
+            any_bad = f"coalesce({', '.join(f'v{index}' for index in range(len(tests)))}) IS NOT NULL"
+            rows = f"SELECT {FILE}, {', '.join(tests)} FROM ({self._text})"
+            for path, *values in self.session.fetch(f"SELECT DISTINCT * FROM ({rows}) WHERE {any_bad}"):
+                yield from ((path, name, value) for name, value in zip(checked, values, strict=True) if value)
+
+    def _reject_values(self) -> None:
+        bad: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+        for path, name, value in self._bad_values():
+            bad[path][name.lower()][value.strip()] = value.join(self._complaint(name))
+        for source in self.sources:
+            if str(source.path) in bad:
+                source.tidy(self.session.control.check, rejecting=True, bad=bad[str(source.path)])
+        if bad and len(self.declared) < len(self.names):
+            self.conversions = self._settle()
+
+    def _complaint(self, name: str) -> tuple[str, str]:
+        return casts.complaint(Column(name, "VARCHAR"), self.conversions[name].type)
+
+    def _explain(self, message: str) -> SqlpipeError | None:
+        """DuckDB counts rows where people count lines, and a cast knows neither, so the file is read again."""
+        for source in self.sources:
+            if f"file = {source.path}\n" in message:
+                hint = "Set 'untidy: true', to read a tidied copy."
+                trouble = "this large file mixes line endings, or has lines of only spaces or separators"
+                return source.first_fault() or SqlpipeError(trouble, Place(source.name), hint)
+            if message.endswith(suffix := f"{casts.IN_FILE}{source.path}"):
+                for name in self.conversions:
+                    start, end = self._complaint(name)
+                    if start in message and message.endswith(end + suffix):
+                        value = message.partition(start)[2].removesuffix(end + suffix)
+                        return source.first_fault({name.lower(): {value.strip(): start + value[:200] + end}})
+        return None
+
+
+class _Mended(Exception):
+    """A file was tidied, so the survey must begin again."""

@@ -1,0 +1,80 @@
+"""Many files, of any format, as one relation: with the values in their Hive folders, and their own paths."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.files import Matches
+from sqlpipe.connections.formats import Format, NoView, unions
+from sqlpipe.connections.session import Query
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import find_column, quote
+from sqlpipe.sql import inference, types
+from sqlpipe.sql.values import string
+
+_PATH = "_sqlpipe_path"
+_NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+
+
+def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, lasting: bool = False) -> Query:
+    """Only folders that the dataset's path leaves open are partitions. A file's own column wins over one."""
+    dataset, base, pattern = kind.dataset, matches.base, matches.pattern if lasting else None
+    folders = {file.parent: file for file in matches.files}
+    pairs = (step.partition("=") for folder in folders for step in folder.parts[len(base.parts) :])
+    keys = list(dict.fromkeys(key for key, is_pair, _ in pairs if is_pair and key))
+    if not (keys or dataset.file_column):
+        return kind.read(session, matches.files, pattern)
+    query = _with_paths(kind, session, matches.files, pattern)
+    columns, fields = query.columns(), [f"* EXCLUDE ({_PATH})"]
+    if texts := {unquote(key): _partition(key, base) for key in keys if not find_column(columns, unquote(key))}:
+        fields += _typed(texts, session, kind, list(folders.values()), lasting=lasting)
+    if name := dataset.file_column:
+        if find_column(columns, name) or name.lower() in map(str.lower, texts):
+            raise SqlpipeError(f"{dataset.label} already has a column '{name}'", hint="Choose another 'file_column'.")
+        prefix = os.path.join(os.path.normpath(root), "")
+        relative = f"CASE WHEN starts_with({_PATH}, {string(prefix)}) THEN {_PATH}[{len(prefix) + 1}:] ELSE {_PATH} END"
+        fields.append(f"{relative} AS {quote(name)}")
+    return query.select(", ".join(fields))
+
+
+def _with_paths(kind: Format, session: DuckDBSession, files: list[Path], pattern: str | None) -> Query:
+    if kind.tells_file:
+        kind.path_column = _PATH
+        return kind.read(session, files, pattern)
+    if pattern:
+        raise NoView(kind.dataset)
+    groups: dict[Path, list[Path]] = defaultdict(list)
+    for file in files:
+        groups[file if kind.dataset.file_column else file.parent].append(file)
+    queries = [kind.read(session, alike).select(f"*, {string(str(alike[0]))} AS {_PATH}") for alike in groups.values()]
+    united = unions.union(session, [query.sql for query in queries], kind.dataset.columns)
+    return replace(united, inferred=queries[0].inferred)
+
+
+def _partition(key: str, base: Path) -> str:
+    """SQL for the text of a partition. DuckDB skips the files that a filter on it rules out."""
+    folder = string(f"/{re.escape(key)}=([^/]*)/")
+    text = f"regexp_extract({_PATH}[{len(str(base).rstrip('/')) + 1}:], {folder}, 1)"
+    is_null = f"{text} IN ({', '.join(map(string, _NULLS))}) OR NOT contains({_PATH}, {string(f'/{key}=')})"
+    return f"CASE WHEN {is_null} THEN NULL ELSE url_decode({text}) END"
+
+
+def _typed(
+    texts: dict[str, str], session: DuckDBSession, kind: Format, files: list[Path], *, lasting: bool
+) -> list[str]:
+    hub = session.hub_columns(kind.dataset.columns)
+    declared = {name: column.type for name in texts if (column := find_column(hub, name))}
+    for name, type_name in declared.items():
+        if type_name in types.INTEGERS:
+            # Folders are padded so that they sort, as in month=01.
+            texts[name] = rf"regexp_replace({texts[name]}, '^0+(\d)', '\1')"
+    paths = f"(SELECT unnest([{', '.join(string(str(file)) for file in files)}]) AS {_PATH})"
+    values = f"SELECT {', '.join(f'{text} AS {quote(name)}' for name, text in texts.items())} FROM {paths}"
+    found = inference.conversions(session.fetch, values, list(texts), kind.dataset, declared=declared)
+    session.fetch(f"SELECT {', '.join(each.sql(name) for name, each in found.items())} FROM ({values})")
+    # Each value was just checked. A cast that can fail would keep DuckDB from skipping files.
+    return [f"{each.of(texts[name], name, checked=lasting)} AS {quote(name)}" for name, each in found.items()]
