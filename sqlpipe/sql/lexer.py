@@ -63,7 +63,23 @@ def words(sql: str, dialect: str) -> list[str]:
 
 
 def split_statements(sql: str, dialect: str) -> list[str]:
+    if dialect == "tsql":
+        return _batches(sql)
     if ";" not in sql:
         return [sql]
     pieces = re.finditer(r"[^;]+", code_only(sql, dialect))
     return [sql[piece.start() : piece.end()] for piece in pieces if piece[0].strip()]
+
+
+def _batches(sql: str) -> list[str]:
+    """T-SQL is sent a batch at a time, since its variables live for one. Only a MERGE needs its last semicolon."""
+    code, batches, start = code_only(sql, "tsql"), [], 0
+    for end in (*re.finditer(r"(?im)^[ \t]*go[ \t\r;]*$", code), None):
+        piece = code[start : end.start() if end else None]
+        batch = list(sql[start : start + len(piece)])
+        ends = r"\A[\s;]+" if re.search(r"(?i)\bmerge\b", piece) else r"\A[\s;]+|;[\s;]*\Z"
+        for index in (index for found in re.finditer(ends, piece) for index in range(*found.span())):
+            batch[index] = " " if piece[index] == ";" else batch[index]
+        batches += ["".join(batch)] * bool(piece.replace(";", "").strip())
+        start = end.end() if end else 0
+    return batches

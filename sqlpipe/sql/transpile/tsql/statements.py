@@ -32,8 +32,6 @@ def expand(statement: Node) -> list[Node]:
     )
     if not (query := statement.args.pop("expression", None)):
         return [*steps, statement]
-    if statement.args.get("exists"):
-        raise tree.refuse("CREATE TABLE IF NOT EXISTS ... AS", statement)
     definitions = []
     for column in outputs(query):
         if (kind := type_name(column.type)) is None:
@@ -41,6 +39,9 @@ def expand(statement: Node) -> list[Node]:
         definitions.append(exp.ColumnDef(this=tree.name(column.name), kind=exp.Var(this=kind)))
     statement.set("this", exp.Schema(this=table.copy(), expressions=definitions))
     insert = exp.Insert(this=table.copy(), with_=query.args.pop("with_", None), expression=query)
+    if statement.args.get("exists"):
+        statement.set("expression", _finished(insert))
+        return [statement]
     return [*steps, statement, _finished(insert)]
 
 
@@ -52,7 +53,7 @@ def _finished(statement: Node) -> Node:
 
 
 def _sentence(call: Call, *parts: str) -> str:
-    return " ".join(filter(None, (call.part("with_"), *parts))) + call.node.meta.get("ending", "")
+    return " ".join(filter(None, (call.part("with_"), *parts))) + str(call.node.meta.get("ending", ""))
 
 
 def _listed(call: Call, key: str = "expressions") -> str:
@@ -126,6 +127,8 @@ def _create(call: Call) -> str:
         raise call.refuse(f"{kind} in this form")
     name = call.writer.sql(node.this.this)
     unless_there = f"IF OBJECT_ID({quoted('tempdb..' * name.startswith('[#') + name)}) IS NULL "
+    if filling := call.part("expression"):
+        return f"{unless_there}BEGIN CREATE TABLE {made}; {filling}; END"
     return f"{unless_there * bool(node.args.get('exists'))}CREATE TABLE {made}"
 
 

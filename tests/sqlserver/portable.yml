@@ -1,0 +1,21 @@
+# Portable SQL, and what is sent. Where nothing is given, it must be sent as written.
+- [SELECT 1 FROM t AS x LIMIT 1, SELECT TOP (1) 1 FROM t AS x]
+- ["SELECT a FROM (SELECT DISTINCT a FROM t ORDER BY a DESC LIMIT 2) AS q", "SELECT a FROM (SELECT DISTINCT TOP (2) a FROM t ORDER BY a DESC) AS q"]
+- ["SELECT * FROM t WHERE TRUE AND (a > 1 OR FALSE) ORDER BY a NULLS FIRST, b DESC NULLS LAST", "SELECT * FROM t WHERE 1 = 1 AND (a > 1 OR 1 = 0) ORDER BY a, b DESC"]
+- ["SELECT rank() OVER (PARTITION BY a) FROM t", "SELECT rank() OVER (PARTITION BY a ORDER BY (SELECT NULL)) FROM t"]
+- ['DELETE FROM "s"."x" AS t WHERE t.a = 1', 'DELETE t FROM "s"."x" AS t WHERE t.a = 1']
+- ['UPDATE "s"."x" AS t SET a = 1 WHERE t.a IS DISTINCT FROM 2', 'UPDATE t SET a = 1 FROM "s"."x" AS t WHERE t.a IS DISTINCT FROM 2']
+- ["UPDATE x AS t SET a = s.a FROM y AS s WHERE t.k = s.k", "UPDATE t SET a = s.a FROM x AS t CROSS JOIN y AS s WHERE t.k = s.k"]
+- ["SELECT * FROM (SELECT a FROM t ORDER BY a) AS q", "SELECT * FROM (SELECT a FROM t ORDER BY a OFFSET 0 ROWS) AS q"]
+- - "INSERT INTO x (n) SELECT * FROM (with c(n) as (select 1) select n from c order by n option (maxrecursion 0)) AS q"
+  - "WITH c(n) as (select 1) INSERT INTO x (n) SELECT * FROM ( select n from c order by n OFFSET 0 ROWS) AS q option (maxrecursion 0)"
+- - "WITH a AS (SELECT 1 AS n), b AS (WITH c AS (SELECT n FROM a) SELECT n FROM c) SELECT n FROM b"
+  - "WITH a AS (SELECT 1 AS n), c AS (SELECT n FROM a), b AS ( SELECT n FROM c) SELECT n FROM b"
+- - "SELECT * FROM c, (WITH [c] AS (SELECT 1 AS c) SELECT c.c, d.c AS e FROM dbo.c AS o, c JOIN c d ON c.c IS DISTINCT FROM d.c) AS q"
+  - "WITH [c_0_sqlpipe] AS (SELECT 1 AS c) SELECT * FROM c, ( SELECT c.c, d.c AS e FROM dbo.c AS o, [c_0_sqlpipe] AS c JOIN [c_0_sqlpipe] d ON c.c IS DISTINCT FROM d.c) AS q"
+- ["SELECT 'LIMIT 1', [TRUE], true AS limit /* (WITH x AS (SELECT 1) */ FROM t WITH (NOLOCK) -- LIMIT 1"]
+- ["SELECT (SELECT a FROM t ORDER BY a FOR XML PATH('')), (SELECT TOP 1 a FROM t ORDER BY a), sum(a) OVER (ORDER BY a) FROM t"]
+- ["UPDATE t SET a = 1 FROM x AS t WHERE a = 2; DELETE FROM x WHERE a = 1"]
+- ["CREATE FUNCTION f() RETURNS TABLE AS RETURN (WITH c AS (SELECT 1 AS n) SELECT n FROM c)"]
+- ["SELECT ((a) FROM t))"]
+- ["SELECT (("]
