@@ -336,13 +336,28 @@ def test_a_view_over_another_connection_is_refused(shop):
         shop.build()
 
 
-def test_a_chain_of_ephemeral_models_may_be_long(shop):
-    shop.write("models/e0.sql", "{{ config(materialized='ephemeral') }} select 0 as n")
-    for number in range(1, 40):
-        shop.write(
-            f"models/e{number}.sql",
-            f"{{{{ config(materialized='ephemeral') }}}} select n + 1 as n from {{{{ ref('e{number - 1}') }}}}",
-        )
-    shop.write("models/m.sql", "from {{ ref('e39') }}")
+@pytest.mark.parametrize(
+    ("length", "sql"),
+    [(500, "select n + 1 as n from PARENT"), (30, "select a.n + 1 as n from PARENT a join PARENT b using (n);")],
+)
+def test_a_chain_of_ephemeral_models_may_be_long_and_read_each_link_twice(shop, length, sql):
+    ephemeral = "{{ config(materialized='ephemeral') }} "
+    shop.write("models/e0.sql", ephemeral + "select 0 as n")
+    for number in range(1, length + 1):
+        shop.write(f"models/e{number}.sql", ephemeral + sql.replace("PARENT", f"{{{{ ref('e{number - 1}') }}}}"))
+    shop.write("models/m.sql", f"from {{{{ ref('e{length}') }}}}")
     assert names(shop.build()) == {"m"}
-    assert shop.sql("from m") == [(39,)]
+    assert shop.sql("from m") == [(length,)]
+
+
+def test_a_cursor_reaches_through_ephemeral_models_that_read_the_clock(shop):
+    shop.profile(erp={"type": "duckdb", "path": "erp.duckdb"})
+    shop.sql("create table t as select range as id, date '2020-01-01' + range::int as day from range(50)", "erp.duckdb")
+    shop.write("models/sets.yml", {"datasets": {"t": {"connection": "erp", "table": "t"}}})
+    ephemeral = "{{ config(materialized='ephemeral') }} "
+    shop.write("models/a.sql", ephemeral + "select *, '{{ run_started_at }}' as seen from {{ dataset('t') }}")
+    shop.write("models/b.sql", ephemeral + "select * from {{ ref('a') }}")
+    config = "{{ config(materialized='incremental', cursor='day', unique_key='id') }}"
+    shop.write("models/m.sql", config + " select * from {{ ref('b') }}")
+    assert shop.build().step("m").output["rows_read"] == 50
+    assert shop.build().step("m").output["rows_read"] == 2

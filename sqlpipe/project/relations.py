@@ -1,7 +1,9 @@
 """What `ref()` and `source()` stand for."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from graphlib import TopologicalSorter
 
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
@@ -10,7 +12,6 @@ from sqlpipe.spec.models import Node, Renderer
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql.lexer import code_only
 
-MAX_INLINED_CHARACTERS = 16 * 2**20
 _RENDER = Callable[..., SqlText]
 
 
@@ -36,7 +37,7 @@ class Relations:
             "model", name, (each for each, node in self._nodes.items() if node.kind in ("model", "seed")), place
         )
 
-    def of(self, name: str, stand_ins: Mapping[str, str] | None = None) -> SqlText:
+    def of(self, name: str, stand_ins: Mapping[str, str] | None = None, *, timeless: bool = False) -> SqlText:
         """What goes in a FROM clause: a name, a dataset, or an ephemeral model's own SELECT."""
         if stand_ins and name in stand_ins:
             return SqlText(stand_ins[name])
@@ -46,14 +47,31 @@ class Relations:
             return SqlText(Value(node.elsewhere))
         if node.table:
             return Relation(node.table)
-        if node.render is None:
-            raise self.missing(name)
-        text = node.render(stand_ins=stand_ins)
-        if sum(len(part) for part in text.parts if isinstance(part, str)) > MAX_INLINED_CHARACTERS:
-            raise SqlpipeError(
-                "with its ephemeral parents written out, this model is too long", node.place, "Make it a view."
-            )
-        return SqlText.join("(\n", self._unterminated(text), "\n)")
+        return self._written_out(name, dict(stand_ins or {}), timeless)
+
+    def _written_out(self, name: str, stand_ins: dict[str, str], timeless: bool) -> SqlText:
+        """An ephemeral model's SELECT. Those above it are CTEs, so each is written once however often it is read."""
+        pieces: list[str | SqlText] = []
+        for each in self._ephemeral_line(name, stand_ins):
+            if (render := self._nodes[each].render) is None:
+                raise self.missing(each)
+            select = SqlText.join("(\n", self._unterminated(render(stand_ins=stand_ins, timeless=timeless)), "\n)")
+            if each == name and not pieces:
+                return select
+            stand_ins[each] = f"_sqlpipe_cte_{len(stand_ins)}"
+            pieces += [f"{',' if pieces else '(WITH'} {stand_ins[each]} AS ", select]
+        return SqlText.join(*pieces, f" SELECT * FROM {stand_ins[name]})")
+
+    def _ephemeral_line(self, name: str, stand_ins: Mapping[str, str]) -> Iterator[str]:
+        """The ephemeral models that this one is made from, in order, and then itself."""
+        parents: dict[str, list[str]] = {}
+        waiting = [name]
+        for each in waiting:
+            if each not in parents:
+                above = (parent for parent in self._nodes[each].parents if parent not in stand_ins)
+                parents[each] = [parent for parent in above if self._nodes[parent].materialized == "ephemeral"]
+                waiting += parents[each]
+        return iter(TopologicalSorter(parents).static_order())
 
     def _unterminated(self, text: SqlText) -> SqlText:
         *rest, last = text.parts or [""]
@@ -67,7 +85,8 @@ class Relations:
         def rendered(
             *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
         ) -> SqlText:
-            text = render(lambda name: self.of(name, stand_ins), incremental=incremental, timeless=timeless)
+            relation = partial(self.of, stand_ins=stand_ins, timeless=timeless)
+            text = render(relation, incremental=incremental, timeless=timeless)
             return self._fetched(text) if is_local else text
 
         return rendered
