@@ -70,17 +70,19 @@ class Plan:
         for test in (node for node in self.nodes if node.kind == "test"):
             if test.name in own:
                 needs[test.name] = {own[test.name]: CONDITIONS["completed"]}
-            elif self.command == "build":
-                upstream = reach(needs, [test.name])
-                for follower in self._followers(test, chosen) - upstream:
+            elif self.command == "build" and (followers := self._followers(test, chosen)):
+                for follower in followers - reach(needs, [test.name]):
                     needs[follower][test.name] = _NOT_FAILED
         return needs
 
     def _followers(self, test: Node, chosen: set[str]) -> set[str]:
         """The nearest chosen models below those that the test reads."""
-        children = self.graph.children
-        through = {name: () if name in chosen and name not in test.parents else children[name] for name in children}
-        return {name for name in reach(through, test.parents) & chosen if self.graph.nodes[name].kind != "test"}
+        found, waiting = set[str](), list(test.parents)
+        for name in waiting:
+            below = {child for child in self.graph.children[name] if self.graph.nodes[child].kind != "test"} - found
+            found |= below
+            waiting += below - chosen
+        return (found & chosen).difference(test.parents)
 
 
 class _Build:
