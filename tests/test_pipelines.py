@@ -244,3 +244,9 @@ def test_a_pipeline_passes_its_parameters_to_the_datasets_of_its_models(shop):
         "pipelines/p.yml", {"datasets": datasets, "parameters": ["region"], "activities": [{"name": "b", "build": {}}]}
     )
     assert shop.run("p", {"region": "eu"}).step("b").output["m"]["rows_written"] == 1
+
+
+def test_now_is_the_clock_of_every_template(shop):
+    clocks = {"set": {"days": "{{ [now(), run.started_at, trigger.scheduled_at] | map(attribute='year') | list }}"}}
+    shop.write("pipelines/p.yml", {"activities": [{"name": "clocks", **clocks}]})
+    assert shop.cli("run", "p", "--now", "2001-02-03", "--json").json["variables"]["days"] == [2001] * 3

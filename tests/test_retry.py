@@ -133,3 +133,15 @@ def test_history_from_a_later_version_is_left_alone(shop):
     with sqlite3.connect(shop.folder / ".sqlpipe/history.sqlite") as history:
         history.execute("pragma user_version = 99")
     assert "Upgrade sqlpipe" in shop.cli("runs", code=1).err
+
+
+@pytest.mark.parametrize("section", ["activities", "on_success"])
+def test_a_handler_is_not_taken_for_another_step_of_its_name(shop, web, section):
+    web.replies["/work"] = [(500, ""), (200, "")]
+    pipeline = {"activities": [{"name": "work", "web": web.url + "/work"}], "on_success": []}
+    pipeline[section].append({"name": "notify", "web": web.url + "/good"})
+    shop.write("pipelines/p.yml", {**pipeline, "on_failure": [{"name": "notify", "web": web.url + "/bad"}]})
+    shop.run("p", ok=False)
+    assert paths(web) == ["/bad", "/work"]
+    retry(shop)
+    assert paths(web) == ["/good", "/work"]

@@ -163,3 +163,9 @@ def test_a_terminal_gets_a_live_view_and_cron_gets_timestamped_lines(shop):
     os.close(terminal)
     assert b"Running" in shown
     assert b"\x1b[" in shown
+
+
+def test_a_containers_timeout_is_not_forgiven_by_a_step_that_may_fail(shop):
+    inside = [{"name": "slow", "wait": 600, "allow_failure": True}]
+    run = shop.run([{"name": "box", "timeout": 0.1, "if": {"condition": True, "then": inside}}], ok=False)
+    assert "timed out" in run.step("box").error

@@ -50,7 +50,7 @@ def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> C
             "first_id": run.first_id,
             "pipeline": pipeline.name,
             "target": run.target,
-            "started_at": run.started_at,
+            "started_at": run.now or run.started_at,
         },
         "trigger": {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at},
     }
@@ -63,12 +63,18 @@ def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> C
 def run_pipeline(pipeline: Pipeline, context: Context) -> None:
     try:
         run_block(pipeline.activities, context)
-        run_block(pipeline.on_success, context)
+        run_block(pipeline.on_success, _section("on_success", context))
     except StepFailed as failure:
         # Each failure is news, so a retry runs the handlers again.
-        handling = replace(context, names={**context.names, "error": describe_error(failure.cause)}, resumes=False)
+        names, run = {**context.names, "error": describe_error(failure.cause)}, context.run
+        handling = replace(context, names=names, resumes=False, run=replace(run, first_id=run.run_id))
         try:
-            run_block(pipeline.on_failure, replace(handling, run=replace(context.run, first_id=context.run.run_id)))
+            run_block(pipeline.on_failure, _section("on_failure", handling))
         except SqlpipeError as second:
             context.control.notice(f"on_failure failed too: {second}")
         raise
+
+
+def _section(name: str, context: Context) -> Context:
+    """Handlers have paths of their own, so that a retry never takes one for another step of the same name."""
+    return replace(context, path=context.path_of(name))

@@ -64,6 +64,9 @@ class Context:
     def reader(self) -> Reader:
         return Reader(self.workspace.connections, self.control)
 
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}" if self.path else name
+
     def iteration(self, index: int, **changes: Any) -> "Context":
         return replace(self, path=f"{self.path}[{index}]", **changes)
 

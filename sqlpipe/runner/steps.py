@@ -69,7 +69,8 @@ def run_steps(steps: Sequence[Step], context: Context, workers: int) -> dict[str
 
 def raise_for_failure(outcomes: Iterable[Outcome], context: Context) -> None:
     for outcome in outcomes:
-        if outcome.result.status in (Status.CANCELLED, Status.SKIPPED):
+        if not outcome.result.status.is_good:
+            # A stop of the container is its own failure, even if the step that it cut short is allowed to fail.
             context.control.check()
         if outcome.cause and not outcome.is_allowed_to_fail:
             raise StepFailed(outcome.cause)
@@ -81,7 +82,7 @@ def describe_error(cause: StepResult) -> dict[str, Any]:
 
 
 def _run_step(step: Step, around: Context, outcomes: dict[str, Outcome]) -> Outcome:
-    result = StepResult(step.name, step.kind, f"{around.path}/{step.name}" if around.path else step.name)
+    result = StepResult(step.name, step.kind, around.path_of(step.name))
     context = replace(around, result=result, path=result.path, depth=around.depth + 1)
     if context.control.reason or not all(_is_met(outcomes[name], allowed) for name, allowed in step.needs.items()):
         result.status = Status.SKIPPED
