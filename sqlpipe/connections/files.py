@@ -66,13 +66,22 @@ class Files(Connection):
     def relative(self, file: Path) -> str:
         return os.path.relpath(file, self.root)
 
+    def identified(self, dataset: Dataset) -> Dataset:
+        """With `format: delta` if its folder is a Delta table, many of whose Parquet files may be out of date."""
+        assert dataset.path is not None
+        if not dataset.path.text.endswith("/") or not (self.locate(dataset.path) / formats.DELTA_LOG).is_dir():
+            return dataset
+        if (dataset.format or "").lower() == "parquet":
+            raise SqlpipeError(f"{dataset.label} is a Delta table", hint="Set 'format: delta'.")
+        return dataset if dataset.format else dataset.model_copy(update={"format": "delta"})
+
     def match(self, dataset: Dataset, path: PathText | None = None) -> Matches:
         path = path or dataset.path
         assert path is not None
         full = self.locate(path)
         pattern = os.path.normpath(Path(glob.escape(str(self.root))) / _local(path.pattern))
         if path.text.endswith("/"):
-            pattern += f"/**/*{formats.of(dataset).extension}"
+            pattern += f"/**/*{formats.of(self.identified(dataset)).extension}"
         elif not path.is_glob:
             return Matches([full] if full.is_file() else [], glob.escape(str(full)))
         pattern = _in_any_case(pattern)

@@ -10,14 +10,15 @@ from urllib.parse import unquote
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import Matches
 from sqlpipe.connections.formats import Format, NoView, unions
+from sqlpipe.connections.formats.partitioned import NULL_FOLDER
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import find_column, quote
 from sqlpipe.sql import inference, types
+from sqlpipe.sql.statements import names
 from sqlpipe.sql.values import string
 
 _PATH = "_sqlpipe_path"
-_NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, lasting: bool = False) -> Query:
@@ -26,11 +27,11 @@ def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, 
     folders = {file.parent: file for file in matches.files}
     pairs = (step.partition("=") for folder in folders for step in folder.parts[len(base.parts) :])
     keys = list(dict.fromkeys(key for key, is_pair, _ in pairs if is_pair and key))
-    if not (keys or dataset.file_column):
+    if kind.is_table or not (keys or dataset.file_column):
         return kind.read(session, matches.files, pattern)
     query = _with_paths(kind, session, matches.files, pattern)
     columns, fields = query.columns(), [f"* EXCLUDE ({_PATH})"]
-    if texts := {unquote(key): _partition(key, base) for key in keys if not find_column(columns, unquote(key))}:
+    if texts := {unquote(key): _partition(key, base, kind) for key in keys if not find_column(columns, unquote(key))}:
         fields += _typed(texts, session, kind, list(folders.values()), lasting=lasting)
     if name := dataset.file_column:
         if find_column(columns, name) or name.lower() in map(str.lower, texts):
@@ -38,7 +39,14 @@ def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, 
         prefix = os.path.join(os.path.normpath(root), "")
         relative = f"CASE WHEN starts_with({_PATH}, {string(prefix)}) THEN {_PATH}[{len(prefix) + 1}:] ELSE {_PATH} END"
         fields.append(f"{relative} AS {quote(name)}")
-    return query.select(", ".join(fields))
+    query = query.select(", ".join(fields))
+    if kind.is_own and texts:
+        # Partitions go back to their places among the columns.
+        places = {name.lower(): place for place, name in enumerate(dataset.columns)}
+        query = query.select(
+            names(sorted(query.columns(), key=lambda each: places.get(each.name.lower(), len(places))))
+        )
+    return query
 
 
 def _with_paths(kind: Format, session: DuckDBSession, files: list[Path], pattern: str | None) -> Query:
@@ -51,15 +59,15 @@ def _with_paths(kind: Format, session: DuckDBSession, files: list[Path], pattern
     for file in files:
         groups[file if kind.dataset.file_column else file.parent].append(file)
     queries = [kind.read(session, alike).select(f"*, {string(str(alike[0]))} AS {_PATH}") for alike in groups.values()]
-    united = unions.union(session, [query.sql for query in queries], kind.dataset.columns)
-    return replace(united, inferred=queries[0].inferred)
+    return replace(queries[0], sql=unions.Union(session, [query.sql for query in queries]).sql)
 
 
-def _partition(key: str, base: Path) -> str:
+def _partition(key: str, base: Path, kind: Format) -> str:
     """SQL for the text of a partition. DuckDB skips the files that a filter on it rules out."""
     folder = string(f"/{re.escape(key)}=([^/]*)/")
     text = f"regexp_extract({_PATH}[{len(str(base).rstrip('/')) + 1}:], {folder}, 1)"
-    is_null = f"{text} IN ({', '.join(map(string, _NULLS))}) OR NOT contains({_PATH}, {string(f'/{key}=')})"
+    nulls = [NULL_FOLDER] if kind.is_own else [NULL_FOLDER, "NULL"]
+    is_null = f"{text} IN ({', '.join(map(string, nulls))}) OR NOT contains({_PATH}, {string(f'/{key}=')})"
     return f"CASE WHEN {is_null} THEN NULL ELSE url_decode({text}) END"
 
 

@@ -6,7 +6,7 @@ A publish first saves what it means to do, then does it. Whoever comes next comp
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +70,11 @@ class Sidecar:
                     (self.home / staged).replace(self.home / final)
             for obsolete in pending["remove"]:
                 (self.home / obsolete).unlink(missing_ok=True)
-            sync(self.home)
+                with suppress(OSError):
+                    for emptied in Path(obsolete).parents[:-1]:
+                        (self.home / emptied).rmdir()
+            for folder in {self.home, *((self.home / final).parent for _, final in pending["move"])}:
+                sync(folder)
             self.save(record)
 
 

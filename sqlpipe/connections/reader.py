@@ -66,9 +66,11 @@ class Reader(ExitStack):
         columns = {name: dataset.columns.get(stated.get(name.lower(), ""), kind) for name, kind in written.items()}
         known = set(map(str.lower, columns))
         columns |= {name: kind for name, kind in dataset.columns.items() if name.lower() not in known}
-        kind = formats.of(dataset.model_copy(update={"columns": columns}), is_own=bool(written))
+        kind = formats.of(home.identified(dataset).model_copy(update={"columns": columns}), is_own=bool(written))
         if rejects is not None and not kind.sets_rows_aside:
             raise SqlpipeError(f"'rejects' is for delimited text, and {dataset.label} is not that")
+        if kind.is_table and (dataset.file_column or choose is not list):
+            raise SqlpipeError(f"{dataset.label} is a Delta table, whose files cannot be told apart or chosen")
         kind.rejects = rejects
         chosen = replace(matches, files=choose(matches.files))
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)

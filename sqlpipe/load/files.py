@@ -2,12 +2,14 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from sqlpipe.connections import formats, publishing
+from sqlpipe.connections.files import OWN_FOLDER
+from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
@@ -37,19 +39,17 @@ class FileDestination(Destination):
         self._path, self._is_folder = self._files.locate(dataset.path), dataset.path.text.endswith("/")
         if self._path.exists() and self._path.is_dir() != self._is_folder:
             raise SqlpipeError(f"{self._path} is {'not ' * self._is_folder}a folder", hint="A folder's path ends in /.")
+        if not self._is_folder and (dataset.partition_by or self._format.is_table):
+            raise SqlpipeError(f"{self.label} needs a folder", hint="A folder's path ends in /.")
         self._sidecar = publishing.Sidecar(self._path, self._is_folder)
         self._staging = self._sidecar.folder / "staged"
-        self._staged: dict[str, list[Path]] = {}
+        self._staged: dict[str, tuple[list[Path], Columns]] = {}
         self._pages: Table | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._sidecar.locked(self.reader.control):
-            self._record = self._sidecar.read()
-            if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
-                self._record = {key: self._record[key] for key in ("paging", "types") if key in self._record}
-            self._existing = self._files.match(self.dataset).files
-            self._format.prepare_to_write(self._existing)
+            self._open()
             self._published: Query | None = None
             shutil.rmtree(self._staging, ignore_errors=True)
             self._staging.mkdir()
@@ -66,6 +66,14 @@ class FileDestination(Destination):
                 if not record.get("paging"):
                     for leftover in self._sidecar.folder.glob("pages*"):
                         leftover.unlink()
+
+    def _open(self) -> None:
+        """Finds the files that are there, and what is on record about them."""
+        self._record = self._sidecar.read()
+        if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
+            self._record = {key: self._record[key] for key in ("paging", "types") if key in self._record}
+        self._existing = self._files.match(self.dataset).files
+        self._format.prepare_to_write(self._existing)
 
     def read_state(self, *, will_save: bool) -> State:
         return State.decode(self._record)
@@ -100,10 +108,13 @@ class FileDestination(Destination):
             )
         return self._pages
 
+    def _new_place(self) -> Path:
+        return self._staging / str(next(_SCRATCH))
+
     def _write(self, sql: str, *, in_parts: bool = False) -> tuple[list[Path], int]:
-        place = self._staging / str(next(_SCRATCH))
+        place = self._new_place()
         rows = self._format.write(self.session, sql, place, in_parts=in_parts)
-        return sorted(place.iterdir(), key=lambda file: (len(file.name), file.name)) if in_parts else [place], rows
+        return in_order(place.iterdir()) if in_parts else [place], rows
 
     def stage(self, query: Query, write: Write, *, whole: bool) -> Stage:
         if not whole:
@@ -112,38 +123,61 @@ class FileDestination(Destination):
         with self._engine.importing(query) as sql:
             columns = self.session.describe(sql)
             files, rows = self._write(sql, in_parts=self._is_folder)
-        relation = f"(\n{self._read(files, _types(columns)).sql}\n)"
-        self._staged[relation] = files
-        return Stage(self.session, relation, rows, query.inferred, known_columns=columns)
+        view = str(Table(f"_sqlpipe_staged_{next(_SCRATCH)}"))
+        self._staged[view] = files, columns
+        if write.unique_key:
+            self._expose(view)
+        return Stage(self.session, view, rows, query.inferred, known_columns=columns)
+
+    def _expose(self, view: str) -> None:
+        """Lets SQL read staged files. For some formats that costs a whole read, so it waits for a need."""
+        files, columns = self._staged[view]
+        self.session.execute(f"CREATE OR REPLACE TEMPORARY VIEW {view} AS {self._read(files, _types(columns)).sql}")
 
     def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
         if audit:
+            if stage.relation in self._staged and not write.unique_key:
+                self._expose(stage.relation)
             audit(self.session, f"({stage.select})")
-        files = self._staged.get(stage.relation) or self._write(stage.select, in_parts=self._is_folder)[0]
-        moves = dict(zip(files, self._new_names(0), strict=False))
-        stale = [file for file in self._existing if file not in moves.values()]
-        own = [file for file in stale if file.parent == self._path and _PART.fullmatch(file.name)]
+        files = (self._staged.get(stage.relation) or self._write(stage.select, in_parts=self._is_folder))[0]
+        moves = self._name(files, count())
+        taken = set(moves.values())
+        stale = [file for file in self._existing if file not in taken]
+        own = list(filter(self._is_own, stale))
         if len(own) < len(stale):
             self.reader.control.notice(f"{self.label} also holds {len(stale) - len(own)} files of others, which stay")
         self._publish(state, stage.columns, moves, own)
 
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
+        self._refuse_other_layout()
         columns = change.reshape.of(self.columns() or ())
+        taken = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
+        numbers = count(max(taken, default=-1) + 1)
         moves: dict[Path, Path] = {}
+        obsolete = []
+        for file in self._touched(change) if self._is_folder and not change.reshape else self._existing:
+            if (files := self._rewrite(file, change, counts)) is not None:
+                heir = next((each for each in files if self._folder_of(each) == self._folder_of(file)), None)
+                moves |= self._name([each for each in files if each != heir], numbers) | ({heir: file} if heir else {})
+                obsolete += [] if heir else [file]
         if self._is_folder:
-            for file in self._existing if change.reshape else self._touched(change):
-                moves |= self._rewrite(file, change, counts)
-            current = self._after(moves, columns)
+            current = self._after(moves, obsolete, columns)
             blank = f"SELECT * FROM {current} AS t WHERE FALSE"
             files, added = self._write(f"{blank} UNION ALL BY NAME {change.additions(current)}", in_parts=True)
-            numbers = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
-            moves |= dict(zip(files if added else [], self._new_names(max(numbers, default=-1) + 1), strict=False))
+            is_bare = not moves and len(obsolete) == len(self._existing)
+            moves |= self._name(files if added or is_bare else [], numbers)
             counts.rows_written += added
-        else:
-            moves = self._rewrite(self._path, change, counts)
         if audit:
-            audit(self.session, self._after(moves, columns))
-        self._publish(state, columns, moves, [])
+            audit(self.session, self._after(moves, obsolete, columns))
+        self._publish(state, columns, moves, obsolete)
+
+    def _refuse_other_layout(self) -> None:
+        wanted = [key.lower() for key in self.dataset.partition_by]
+        for file in self._existing:
+            keys = partitioned.values_in(self._folder_of(file))
+            if [key.lower() for key in keys] != wanted:
+                hint = "Give it the same 'partition_by', or rebuild it with --full-refresh."
+                raise SqlpipeError(f"{self.label} is partitioned by {', '.join(keys) or 'nothing'}", hint=hint)
 
     def _touched(self, change: Change) -> list[Path]:
         """The files that hold a row to edit, found by halving so that a quiet run reads them only once."""
@@ -157,9 +191,10 @@ class FileDestination(Destination):
             half = len(files) // 2
             return search(files[:half]) + search(files[half:]) if half else files
 
-        return search(self._existing) if change.edits else []
+        return search(self._existing) if change.edits and self._existing else []
 
-    def _rewrite(self, file: Path, change: Change, counts: Counts) -> dict[Path, Path]:
+    def _rewrite(self, file: Path, change: Change, counts: Counts) -> list[Path] | None:
+        """The staged files that take the place of this one, or None if it stays as it is."""
         session, table, columns = self.session, Table(f"_sqlpipe_file_{next(_SCRATCH)}"), self.columns() or ()
         session.create(table, columns)
         session.execute(f"INSERT INTO {table} BY NAME {self._read([file], _types(columns)).sql}")
@@ -169,25 +204,49 @@ class FileDestination(Destination):
             added = session.insert(table, change.stage.columns, change.additions(str(table)))
             counts.rows_written += added
             edited += added
-        files = self._write(f"SELECT * FROM {table}")[0] if edited or change.reshape else []
+        files, rows = self._write(f"SELECT * FROM {table}") if edited or change.reshape else (None, 0)
         session.discard(table)
-        return dict.fromkeys(files, file)
+        return [] if files and self._is_folder and not rows else files
 
-    def _after(self, moves: dict[Path, Path], columns: Columns) -> str:
-        """The rows as they will be once these files have moved into place."""
-        replaced = set(moves.values())
-        files = [*(file for file in self._existing if file not in replaced), *moves]
-        return f"(\n{self._read(files, _types(columns)).sql}\n)"
+    def _after(self, moves: dict[Path, Path], obsolete: list[Path], columns: Columns) -> str:
+        """The rows as they will be once these files have moved into place, and those have gone."""
+        replaced = {*moves.values(), *obsolete}
+        if files := [*(file for file in self._existing if file not in replaced), *moves]:
+            return f"(\n{self._read(files, _types(columns)).sql}\n)"
+        return f"({no_rows(columns)})"
 
-    def _new_names(self, first: int) -> Iterator[Path]:
+    def _folder_of(self, file: Path) -> Path:
+        """The partition's folders, of a file that is published or staged."""
+        if self._staging in file.parents:
+            return Path(*file.relative_to(self._staging).parts[1:-1])
+        return file.parent.relative_to(self._sidecar.home)
+
+    def _is_own(self, file: Path) -> bool:
+        """A part that is in this dataset's folder or partitions, and not in a dataset inside those."""
+        folder = self._folder_of(file)
+        return bool(_PART.fullmatch(file.name)) and all(
+            "=" in step.name and not (self._path / step / OWN_FOLDER).exists()
+            for step in (folder, *folder.parents)[:-1]
+        )
+
+    def _name(self, staged: list[Path], numbers: Iterator[int]) -> dict[Path, Path]:
         if not self._is_folder:
-            return iter([self._path])
-        return (self._path / f"part-{number:05}{self._format.extension}" for number in count(first))
+            return dict.fromkeys(staged, self._path)
+        extension = self._format.extension
+        return {file: self._path / self._folder_of(file) / f"part-{next(numbers):05}{extension}" for file in staged}
 
     def _publish(self, state: State, columns: Columns, moves: dict[Path, Path], obsolete: list[Path]) -> None:
         self.reader.control.check()
         stamp = publishing.stamp(next(iter(moves), self._path), self._is_folder)
         self._sidecar.publish(state.encode() | {"types": _types(columns), "stamp": stamp}, moves, obsolete)
+
+
+def in_order(files: Iterable[Path]) -> list[Path]:
+    return sorted(files, key=lambda file: (file.parent, len(file.name), file.name))
+
+
+def no_rows(columns: Columns) -> str:
+    return f"SELECT {', '.join(f'CAST(NULL AS {column.type}) AS {column.sql}' for column in columns)} WHERE FALSE"
 
 
 def _types(columns: Columns) -> dict[str, str]:

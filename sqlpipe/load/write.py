@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from sqlpipe.connections import formats
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load import keys, schema, strategies, watermark
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.paging import Pages
+from sqlpipe.load.partitions import PartitionedDestination
 from sqlpipe.load.state import ANY_WRITER, Checkpoint, digest
 from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.watermark import Reading, Window
@@ -27,7 +29,12 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
         if getattr(dataset, setting):
             raise SqlpipeError(f"a destination cannot have '{setting}'", hint="Give it a 'table' or a 'path'.")
     if dataset.path:
-        return FileDestination(reader, dataset, near)
+        dataset = reader.connections.files(dataset.connection).identified(dataset)
+        if formats.of(dataset).is_table:
+            from sqlpipe.load.delta import DeltaDestination
+
+            return DeltaDestination(reader, dataset, near)
+        return (PartitionedDestination if dataset.partition_by else FileDestination)(reader, dataset, near)
     session = reader.session(reader.connections.database(dataset.connection), near)
     return TableDestination(session, session.find(session.database.table(dataset.table or "")))
 

@@ -33,7 +33,6 @@ class FileOptions(LayoutOptions, TextOptions):
 
 class Dataset(FileOptions):
     unsupported_keys: ClassVar[Keys] = (
-        "partition_by",
         "paging",
         "cursor_param",
     )

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlpipe.spec.base import Spec, Text
+from sqlpipe.spec.base import Names, Spec, Text
 
 
 class LayoutOptions(Spec):
@@ -12,3 +12,4 @@ class LayoutOptions(Spec):
     sheet: Text | None = None
     range: Text | None = None
     error_cells: Literal["fail", "empty", "text"] = "fail"
+    partition_by: Names = ()

@@ -38,7 +38,6 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
         "sql_header",
         "indexes",
         "options",
-        "partition_by",
     )
     unsupported_keys += ("incremental_predicates", "merge_update_columns", "merge_exclude_columns", "event_time")
 

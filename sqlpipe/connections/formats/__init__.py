@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 PART_SIZE = "32MB"
+DELTA_LOG = "_delta_log"
 
 
 class NoView(SqlpipeError):
@@ -44,6 +45,8 @@ class Format(ABC):
     """Whether `read` obeys `path_column`. If not, files that must be told apart are read one by one."""
     sets_rows_aside: ClassVar[bool] = False
     """Whether `read` obeys `rejects`."""
+    is_table: ClassVar[bool] = False
+    """Whether a folder is one table, whose files mean nothing apart."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
@@ -98,13 +101,14 @@ FORMATS: Registry[type[Format]] = Registry(
         "ndjson": "sqlpipe.connections.formats.json:JsonLines",
         "parquet": "sqlpipe.connections.formats.parquet:Parquet",
         **dict.fromkeys(("xlsx", "xlsm", "excel"), "sqlpipe.connections.formats.excel:Excel [excel]"),
+        "delta": "sqlpipe.connections.formats.delta:Delta [delta]",
         "orc": "sqlpipe.connections.formats.orc:Orc",
         "avro": "sqlpipe.connections.formats.avro:Avro [avro]",
         "xml": "sqlpipe.connections.formats.xml:Xml",
         "binary": "sqlpipe.connections.formats.binary:Binary",
         "zip": "sqlpipe.connections.formats.zip:Zip",
     },
-    refused=("xls", "xlsb", "ods", "delta"),
+    refused=("xls", "xlsb", "ods"),
 )
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 

@@ -62,7 +62,7 @@ class Converted(Format):
         """A SELECT of one file's rows, good for as long as the session."""
 
     def combine(self, session: DuckDBSession, selects: list[str]) -> Query:
-        return unions.union(session, selects, self.dataset.columns)
+        return Query(session, unions.Union(session, selects).sql if selects[1:] else selects[0])
 
     def write(self, session: Session, sql: str, file: Path, *, in_parts: bool = False) -> int:
         assert isinstance(session, DuckDBSession)
@@ -119,17 +119,27 @@ def spooled(session: DuckDBSession, schema: "pa.Schema", batches: Iterable["pa.R
 def rescanned(session: DuckDBSession, schema: "pa.Schema", batches: Callable[[], Iterable["pa.RecordBatch"]]) -> str:
     """A SELECT of rows that are quick to decode, which is done anew for each scan."""
     name = f"_sqlpipe_file_rows_{next(_NAMES)}"
+    source = _Source(schema, batches)
+    session.explainers.append(lambda message: source.failure if f"'{name}'" in message else None)
     with session.failures(name):
-        session.cursor.register(name, _Source(schema, batches))
+        session.cursor.register(name, source)
     return f"SELECT * FROM {name}"
 
 
 class _Source:
     def __init__(self, schema: "pa.Schema", batches: Callable[[], Iterable["pa.RecordBatch"]]) -> None:
         self._schema, self._batches = schema, batches
+        self.failure: SqlpipeError | None = None
 
     def __arrow_c_schema__(self) -> Any:
         return self._schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return streams.reader(self._schema, self._batches()).__arrow_c_stream__(requested_schema)
+        return streams.reader(self._schema, self._watched()).__arrow_c_stream__(requested_schema)
+
+    def _watched(self) -> Iterator["pa.RecordBatch"]:
+        try:
+            yield from self._batches()
+        except SqlpipeError as error:
+            self.failure = error
+            raise

@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -111,18 +112,19 @@ class _Reading:
             if not fields:
                 return _TEXT
             return struct, (lambda row: row and row | {n: m(row[n]) for n, m in menders.items()}) if menders else None
-        if kind == "array":
-            inner, mend = self.of(schema["items"])
-            return pa.list_(inner), (lambda items: items and [mend(item) for item in items]) if mend else None
-        if kind == "map":
-            inner, mend = self.of(schema["values"])
-            return pa.map_(pa.string(), inner), (
-                lambda pairs: pairs and {key: mend(pairs[key]) for key in pairs}
-            ) if mend else None
+        if kind in ("array", "map"):
+            inner, mend = self.of(schema["items" if kind == "array" else "values"])
+            return pa.list_(inner) if kind == "array" else pa.map_(pa.string(), inner), mend and partial(_each, mend)
         return self.of(kind)
 
 
 _TEXT: tuple[pa.DataType, Mender] = pa.string(), lambda value: None if value is None else plain_text(value)
+
+
+def _each(mend: Callable[[Any], Any], values: Any) -> Any:
+    if isinstance(values, dict):
+        return {key: mend(value) for key, value in values.items()}
+    return values and list(map(mend, values))
 
 
 def _writing(kind: pa.DataType, numbers: Iterator[int]) -> tuple[Schema, pa.DataType]:
