@@ -3,21 +3,26 @@
 import itertools
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.errors import SqlpipeError, refusing, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.models import NewRows
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql.lexer import split_statements
+from sqlpipe.sql.locate import located
 from sqlpipe.sql.values import bind, string
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from sqlpipe.connections.reader import Reader
+    from sqlpipe.connections.tsql.standin import StandIn
 
 _SPOOLS = itertools.count()
 
@@ -43,15 +48,45 @@ class Script:
     _relations: dict[str, str] = field(default_factory=dict)
 
     def statements(self, text: SqlText) -> list[str]:
-        own = self.session.dialect
-        written = self.dialect or (self.reader.connections.dialect if self.session.database.name == TARGET else own)
+        own, written = self.session.dialect, self._written
         if not self.new_rows and any(isinstance(value, NewRows) for value in text.values):
             raise SqlpipeError("new_rows() belongs in an incremental model that has a 'cursor'")
+        if stand_in := self._stand_in(text):
+            if not (sql := stand_in.select()) and not self.reader.connections.read_only:
+                raise SqlpipeError("expected one SELECT, with nothing before it but DECLARE and SET")
+            return [sql or f"-- T-SQL, which is interpreted as it runs\n{stand_in.sql}"]
         if written == own:
             return split_statements(bind(text, own, self._expand), own)
         if written == "duckdb":
             return self._transpiled(text)
         raise unsupported(f"running {written} SQL on {own}")
+
+    def execute(self, text: SqlText) -> int:
+        """Runs it, and returns how many rows it changed or made."""
+        if stand_in := self._stand_in(text):
+            return stand_in.execute()
+        with self.session.atomically(statements := self.statements(text)):
+            return sum(map(self.session.execute, statements))
+
+    def rows(self, text: SqlText) -> AbstractContextManager["pa.RecordBatchReader"]:
+        """Runs it, and streams the rows of its last statement; of T-SQL, its last result set."""
+        stand_in = self._stand_in(text)
+        return stand_in.rows() if stand_in else self.session.run_script(self.statements(text))
+
+    @property
+    def _written(self) -> str:
+        is_target = self.session.database.name == TARGET
+        return self.dialect or (self.reader.connections.dialect if is_target else self.session.dialect)
+
+    def _stand_in(self, text: SqlText) -> "StandIn | None":
+        if self._written != "tsql" or self.session.dialect not in ("duckdb", "postgres"):
+            return None
+        from sqlpipe.connections.tsql.standin import StandIn
+
+        with refusing(), located(text):
+            stand_in = StandIn(self.session, text, self._expand, self.new_rows)
+            stand_in.check()
+        return stand_in
 
     def _transpiled(self, text: SqlText) -> list[str]:
         from sqlpipe.sql.transpile import Source, Transpiler

@@ -1,13 +1,14 @@
 """Activities that read and write rows."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
 from sqlpipe.connections.reader import Reader
-from sqlpipe.connections.session import Session
+from sqlpipe.connections.scripts import Script
 from sqlpipe.load import binary
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.write import destination_of, load
@@ -74,14 +75,13 @@ class _Script(Action):
     connection: Text | None = None
     dialect: Text | None = None
 
-    def _prepare(self, reader: Reader, text: SqlText) -> tuple[Session, list[str]]:
-        session = reader.session(reader.connections.database(self.connection))
-        return session, reader.script(text, session, dialect=self.dialect)
+    def _script(self, reader: Reader) -> Script:
+        return Script(reader, reader.session(reader.connections.database(self.connection)), self.dialect)
 
     def statements(self, context: Context) -> Iterator[Statement]:
         if self.sql:
-            with context.reader() as reader:
-                yield from ((context.path, sql.strip()) for sql in self._prepare(reader, self.sql)[1])
+            with context.reader() as reader, located(self.sql):
+                yield from ((context.path, sql.strip()) for sql in self._script(reader).statements(self.sql))
 
 
 class Sql(_Script):
@@ -101,9 +101,7 @@ class Sql(_Script):
     def run(self, context: Context) -> dict[str, int]:
         assert self.sql is not None
         with context.reader() as reader, located(self.sql):
-            session, statements = self._prepare(reader, self.sql)
-            with session.atomically(statements):
-                context.result.rows = sum(map(session.execute, statements))
+            context.result.rows = self._script(reader).execute(self.sql)
         return {"rows": context.result.rows}
 
 
@@ -125,12 +123,13 @@ class Lookup(_Script):
         workspace = context.workspace
         file = workspace.history.folder / "runs" / context.run.run_id / f"{context.load_id}.arrow"
         with context.reader() as reader, located(self.sql or SqlText()):
+            running: AbstractContextManager[Any]
             if self.source:
                 query = reader.dataset(self.source)
-                session, statements = query.session, [query.sql]
+                running = query.session.run_script([query.sql])
             else:
-                session, statements = self._prepare(reader, self.sql or SqlText())
-            with session.run_script(statements) as batches:
+                running = self._script(reader).rows(self.sql or SqlText())
+            with running as batches:
                 rows = spool.keep(batches, None if context.is_secure else file, workspace.secrets)
         context.result.rows = len(rows)
         return {"rows": rows, "first": rows[0] if rows else None, "count": len(rows)}

@@ -1,0 +1,1 @@
+"""Types expressions and queries as SQL Server does, and writes them for the engine."""

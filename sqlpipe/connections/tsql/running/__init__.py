@@ -1,0 +1,1 @@
+"""Runs statements: control flow, changes to rows, and definitions."""

@@ -1,0 +1,89 @@
+"""Transactions. On both engines an error ends the open one, which is what SET XACT_ABORT ON asks of SQL Server."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+
+from sqlpipe.connections.session import Session
+from sqlpipe.connections.tsql.errors import Failure, refuse
+
+
+class _Undo(Exception):
+    pass
+
+
+class Transactions:
+    def __init__(self, session: Session, on_rollback: Callable[[], None]) -> None:
+        self.session, self._on_rollback = session, on_rollback
+        self.depth, self.is_doomed = 0, False
+        self._open = ExitStack()
+        self._written: set[str] = set()
+        self._lost: set[str] = set()
+        self._undoing: list[str] = []
+        self._turn = session.database.cache.setdefault("tsql writer", threading.RLock())
+
+    def begin(self) -> None:
+        self.check_writable()
+        if not self.depth:
+            self._open.enter_context(self.writing())
+            self._open.enter_context(self.session.transaction())
+            self._undoing.clear()
+            self._written.clear()
+        self.depth += 1
+
+    def commit(self) -> None:
+        if not self.depth:
+            raise Failure(3902, "The COMMIT TRANSACTION request has no corresponding BEGIN TRANSACTION.")
+        self.check_writable()
+        self.depth -= 1
+        if not self.depth:
+            self._open.close()
+
+    def rollback(self) -> None:
+        if not self.depth:
+            raise Failure(3903, "The ROLLBACK TRANSACTION request has no corresponding BEGIN TRANSACTION.")
+        self.doom()
+        self.depth, self.is_doomed = 0, False
+
+    def doom(self) -> None:
+        """Undoes the work now, so that CATCH can read. The transaction stays open until its ROLLBACK."""
+        if self.depth and not self.is_doomed:
+            with self.session.tidying():
+                self._open.__exit__(_Undo, _Undo(), None)
+                for sql in reversed(self._undoing):
+                    self.session.fetch(sql)
+            self.is_doomed = True
+            self._lost |= self._written
+        self._on_rollback()
+
+    def on_undo(self, sql: str) -> None:
+        self._undoing.append(sql)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Writers to one DuckDB file take turns, since it fails a conflict that SQL Server would wait out."""
+        self.session.control.acquire(lambda: None if self._turn.acquire(timeout=0.05) else "another batch is writing")
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    def check_writable(self) -> None:
+        if self.is_doomed:
+            message = "The current transaction cannot be committed and cannot support operations that write."
+            raise Failure(3930, f"{message} Roll back the transaction.")
+
+    def note_write(self, table: str) -> None:
+        if self.depth and table.startswith("@"):
+            self._written.add(table)
+
+    def check_kept(self, table: str) -> None:
+        if table in self._lost:
+            raise refuse(f"keeping the rows of {table.partition('#')[0]} through a rollback")
+
+    @contextmanager
+    def atomic(self, is_pretended: bool = False) -> Iterator[None]:
+        """Around the several statements that stand for one."""
+        self.check_writable()
+        with self.writing(), nullcontext() if is_pretended else self.session.transaction():
+            yield
