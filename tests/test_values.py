@@ -102,6 +102,10 @@ def test_a_macro_takes_the_authors_text_as_sql_and_data_as_a_value(shop):
         ("{{ var('v') | lower | replace('o', '0') }}", NASTY.lower().replace("o", "0")),
         ("{{ 'a' ~ var('v')[:3] + var('v').split(' ')[0] }}", "aO'BO'Brien');"),
         ("{{ '%s!' % var('v') }} || {{ '{}'.format(var('v')) }}", f"{NASTY}!{NASTY}"),
+        ("{{ '%s%s' % (var('v'), '!') }}", f"{NASTY}!"),
+        ("{{ var('v').partition(' ')[0] }}", "O'Brien');"),
+        ("{{ '-'.join(var('all') | map('upper')) }}", "A-'"),
+        ("{{ {'k': var('v')} }}.k", NASTY),
         ("{{ [var('v'), 'x'] | join('-') }}", f"{NASTY}-x"),
         ("{{ shout(var('v')) }}", NASTY.upper()),
         ("{% set text %}{{ var('v') }}{% endset %}{{ text }}", NASTY),
@@ -118,3 +122,23 @@ def test_vars_that_a_pipeline_passes_to_a_model(shop, sql, expected):
     shop.write("pipelines/p.yml", {"parameters": ["v"], "activities": [build]})
     shop.run("p", {"v": NASTY})
     assert shop.sql("from m") == [(expected,)]
+
+
+@pytest.mark.parametrize("count", [2, 150])
+@pytest.mark.parametrize("call", ["given(activities.all.rows)", "found()"])
+def test_data_stays_a_value_however_it_reaches_a_macro(shop, count, call):
+    macros = """
+        {% macro given(rows) %}{{ rows[-1].name }}{% endmacro %}
+        {% macro found() %}{{ activities.all.first.name }}{% endmacro %}
+    """
+    shop.write("macros/m.sql", macros)
+    rows = {"name": "all", "lookup": f"select 'O''Brien' as name from range({count})"}
+    run = shop.run([rows, {"name": "it", "lookup": f"select {{{{ {call} }}}} as name"}])
+    assert run.step("it").output["first"] == {"name": "O'Brien"}
+
+
+def test_a_table_may_be_named_by_ref_or_ident(shop):
+    shop.write("models/m.sql", "select 1 as n")
+    shop.build()
+    shop.copy({"table": "{{ ref('m') }}"}, {"table": "raw.{{ 'a.b' | ident }}"}, mode="replace")
+    assert shop.sql('from raw."a.b"') == [(1,)]

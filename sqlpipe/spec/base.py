@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from pydantic.fields import FieldInfo
 
 from sqlpipe.spec.errors import Place, Refused, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.tables import Table
 
 _SECONDS = {"ms": 0.001, "millisecond": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
@@ -23,7 +24,7 @@ def as_text(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, dt.date | dt.time):
         return value.isoformat()
-    return str(value) if isinstance(value, int | float | Decimal) else value
+    return str(value) if isinstance(value, int | float | Decimal | Table) else value
 
 
 def _as_names(value: Any) -> Any:

@@ -3,7 +3,8 @@
 import datetime as dt
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, MappingView
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
@@ -19,8 +20,8 @@ from sqlpipe.spec.errors import SqlpipeError, nearest
 from sqlpipe.spec.expressions import Identifiers, SqlText, Unknown, Value
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql.json import dumps
-from sqlpipe.sql.taint import Data, Trusted, as_data, carrying, concatenate, derived
-from sqlpipe.sql.values import is_list, plain_text
+from sqlpipe.sql.taint import Trusted, as_data, carrying, concatenate, derived, holds_data, modulo, settled
+from sqlpipe.sql.values import is_list, kind_of, plain_text
 
 MAX_RANGE = 10_000_000
 _MARK = f"\ue000{int.from_bytes(os.urandom(8))}:"
@@ -30,8 +31,9 @@ _PLACEHOLDER = re.compile(f"{_MARK}(\\d+)\ue001")
 class Rendering:
     """One run of a template: the names that it and its macros see, and the values they set aside."""
 
-    def __init__(self, names: Mapping[str, Any], *, has_data: bool) -> None:
-        self.names, self.has_data = names, has_data
+    def __init__(self, scope: Mapping[str, Any], functions: Mapping[str, Any], *, has_data: bool) -> None:
+        self.scope, self.has_data = scope, has_data
+        self.names: Mapping[str, Any] = ChainMap(scope, functions)  # type: ignore[arg-type]
         self.values: list[Any] = []
         self.line = 1
 
@@ -56,10 +58,10 @@ class Rendering:
             return str.__str__(_PLACEHOLDER.sub(lambda held: plain_text(self.values[int(held[1])]), value))
         if isinstance(value, jinja2.Undefined):
             value._fail_with_undefined_error()
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return {self.plain(key): self.plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple | Iterator):
-            return [self.plain(item) for item in value]
+        if isinstance(value, list | tuple | Iterator | MappingView):
+            return [self.plain(item) for item in value]  # type: ignore[union-attr]
         if callable(value):
             name = getattr(value, "__name__", None) or getattr(value, "name", "")
             raise SqlpipeError(f"'{name}' is a function here, not a value", hint="Check the name, or call it with ().")
@@ -76,8 +78,8 @@ def current_line() -> int:
 
 
 @contextmanager
-def rendering(names: Mapping[str, Any], *, has_data: bool) -> Iterator[Rendering]:
-    token = _RENDERING.set(Rendering(names, has_data=has_data))
+def rendering(scope: Mapping[str, Any], functions: Mapping[str, Any], *, has_data: bool) -> Iterator[Rendering]:
+    token = _RENDERING.set(Rendering(scope, functions, has_data=has_data))
     try:
         yield current()
     finally:
@@ -105,24 +107,34 @@ class _Context(Context):
         # Looked up at each call, so that a macro sees the `ref` and `this` of the model that calls it.
         if key in self.vars:
             return self.vars[key]
-        return current().names.get(key, self.parent.get(key, missing))
+        active = current()
+        value = active.names.get(key, self.parent.get(key, missing))
+        # A macro prints text as SQL, so `item` and `params` must reach it as data.
+        return as_data(value) if self.environment is MODELS and active.has_data and key in active.scope else value
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(function, Macro) and isinstance(self.environment, _SettingsEnvironment):
             args, kwargs = as_data(list(args)), {key: as_data(value) for key, value in kwargs.items()}
-        result = call(super().call, function, *args, **kwargs)
-        if isinstance(function, Macro):
-            return Trusted(result) if type(result) is str else result
         if isinstance(owner := getattr(function, "__self__", None), str):
-            return derived(result, (owner, *args, *kwargs.values()))
-        return result
+            inputs = settled(args)
+            return derived(super().call(function, *inputs, **kwargs), (owner, *inputs, *kwargs.values()))
+        result = call(super().call, function, *args, **kwargs)
+        return Trusted(result) if isinstance(function, Macro) and type(result) is str else result
 
 
 class _CodeGenerator(CodeGenerator):
+    """Joins and formats text through functions that keep data marked."""
+
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.write("environment.concatenate(")
-        for part in node.nodes:
-            self.visit(part, frame)
+        self._call("concatenate", node.nodes, frame)
+
+    def visit_Mod(self, node: nodes.Mod, frame: Frame) -> None:  # type: ignore[override]
+        self._call("modulo", [node.left, node.right], frame)
+
+    def _call(self, function: str, arguments: list[nodes.Expr], frame: Frame) -> None:
+        self.write(f"environment.{function}(")
+        for argument in arguments:
+            self.visit(argument, frame)
             self.write(", ")
         self.write(")")
 
@@ -142,6 +154,7 @@ class _Environment(jinja2.Environment):
     context_class = _Context
     code_generator_class = _CodeGenerator
     concatenate = staticmethod(concatenate)
+    modulo = staticmethod(modulo)
 
     def __init__(self, undefined: type[jinja2.Undefined], finalize: Callable[[Any], Any]) -> None:
         super().__init__(
@@ -173,7 +186,7 @@ def print_in_model(value: Any) -> Any:
     is_typed = value is None or is_list(value) or isinstance(value, int | float | Decimal | dt.date | dt.timedelta)
     # A whole number reads the same as a literal and as text, and may be part of a name.
     is_count = type(value) is int and value >= 0
-    if isinstance(value, Data | Unknown) or (is_typed and not is_count and current().has_data):
+    if isinstance(value, Unknown) or holds_data(value) or (is_typed and not is_count and current().has_data):
         return current().hold(value)
     return value
 
@@ -187,9 +200,21 @@ class _SettingsEnvironment(_Environment):
         """Keys win over methods, so that `item.values` is the column."""
         if isinstance(obj, Unknown) or (isinstance(obj, Mapping) and attribute in obj):
             return obj[attribute]
-        if isinstance(obj, Mapping) and not hasattr(obj, attribute):
-            return self.undefined(f"there is no '{attribute}' here. {nearest(attribute, obj)}")
-        return super().getattr(obj, attribute)
+        return self._explained(super().getattr(obj, attribute), obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, Mapping) and isinstance(argument, str) and argument not in obj:
+            return self._explained(self.undefined(), obj, argument)
+        return self._explained(super().getitem(obj, argument), obj, argument)
+
+    def _explained(self, found: Any, obj: Any, key: Any) -> Any:
+        if not isinstance(found, jinja2.Undefined):
+            return found
+        if isinstance(obj, Mapping):
+            return self.undefined(f"there is no '{key}' here. {nearest(key, obj)}")
+        hint = " A lookup with no rows has a null 'first'; test its 'count'." * (obj is None)
+        size = f" of {len(obj):,}" if is_list(obj) else ""
+        return self.undefined(f"there is no '{key}' in {kind_of(obj)}{size}.{hint}")
 
 
 MODELS = _Environment(_UnprintableUndefined, print_in_model)

@@ -4,7 +4,7 @@ A model prints its own text as SQL, as dbt does. A var that a pipeline passes is
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, ItemsView, Iterable, KeysView, Mapping, Sequence, ValuesView
 from types import GeneratorType
 from typing import Any, SupportsIndex
 
@@ -27,12 +27,6 @@ class Data(str):
     def __radd__(self, other: str) -> str:
         return Data(str.__add__(other, self))
 
-    def __mod__(self, other: Any) -> str:
-        return Data(str.__mod__(self, other))
-
-    def __rmod__(self, other: str) -> str:
-        return Data(str.__mod__(other, self))
-
     def __mul__(self, times: SupportsIndex) -> str:
         return Data(str.__mul__(self, times))
 
@@ -44,26 +38,37 @@ class Data(str):
 
 
 def as_data(value: Any) -> Any:
-    if isinstance(value, str) and not isinstance(value, Trusted | Unknown):
-        return Data(value)
-    if isinstance(value, dict):
+    if isinstance(value, str):
+        return value if isinstance(value, Trusted | Unknown) else Data(value)
+    if isinstance(value, Mapping):
         return {as_data(key): as_data(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_data(item) for item in value]
     if isinstance(value, GeneratorType):
         return (as_data(item) for item in value)
-    return value
+    if type(value) is tuple:
+        return tuple(map(as_data, value))
+    is_list = isinstance(value, Sequence) and not isinstance(value, tuple | bytes | range)
+    return [as_data(item) for item in value] if is_list else value
 
 
 def holds_data(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(map(holds_data, value.items()))
-    return any(map(holds_data, value)) if isinstance(value, list | tuple) else isinstance(value, Data)
+        return holds_data(value.items())
+    is_collection = isinstance(value, list | tuple | KeysView | ValuesView | ItemsView)
+    return any(map(holds_data, value)) if is_collection else isinstance(value, Data)
 
 
 def derived(result: Any, inputs: Iterable[Any]) -> Any:
     """`result`, marked as data if it is text that was made from data."""
-    return as_data(result) if isinstance(result, str | list) and any(map(holds_data, inputs)) else result
+    return as_data(result) if isinstance(result, str | list | tuple) and any(map(holds_data, inputs)) else result
+
+
+def settled(arguments: Iterable[Any]) -> list[Any]:
+    """The arguments of a call, in a form that can still be looked through after it."""
+    return [list(argument) if isinstance(argument, GeneratorType) else argument for argument in arguments]
+
+
+def modulo(left: Any, right: Any) -> Any:
+    return derived(left % right, (left, right))
 
 
 def concatenate(*parts: Any) -> str:
@@ -78,7 +83,7 @@ def carrying(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def carry(*args: Any, **kwargs: Any) -> Any:
-        inputs = [list(arg) if isinstance(arg, GeneratorType) else arg for arg in args]
+        inputs = settled(args)
         if unknown := next((value for value in inputs if isinstance(value, Unknown)), None):
             return unknown
         return derived(function(*inputs, **kwargs), (*inputs, *kwargs.values()))

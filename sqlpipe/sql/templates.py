@@ -3,7 +3,6 @@
 import glob
 import re
 import sys
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from traceback import walk_stack, walk_tb
@@ -70,13 +69,13 @@ class Template(Expression):
         return "".join(self._printer.root_render_func(self._printer.new_context(self.environment.globals, shared=True)))
 
     def _parts(self, scope: Scope, *, has_data: bool = True) -> list[str | Value]:
-        with jinja.rendering(ChainMap(scope, self.functions), has_data=has_data) as rendering, _Explained(self):  # type: ignore[arg-type]
+        with jinja.rendering(scope, self.functions, has_data=has_data) as rendering, _Explained(self):
             return rendering.parts(self._print())
 
     def evaluate(self, scope: Scope) -> Any:
         if self.lone_expression is None:
             return "".join(part if isinstance(part, str) else plain_text(part.value) for part in self._parts(scope))
-        with jinja.rendering(ChainMap(scope, self.functions), has_data=True) as rendering, _Explained(self):  # type: ignore[arg-type]
+        with jinja.rendering(scope, self.functions, has_data=True) as rendering, _Explained(self):
             context = self._calculator.new_context(self.environment.globals, shared=True)
             list(self._calculator.root_render_func(context))
             return rendering.plain(context.vars[_RESULT])
@@ -199,7 +198,7 @@ class ModelTemplate(Template):
         return "".join(printed)
 
     def macros(self) -> dict[str, Macro]:
-        with jinja.rendering(self.functions, has_data=False), _Explained(self):
+        with jinja.rendering({}, self.functions, has_data=False), _Explained(self):
             module = self._printer.make_module()
         return {name: macro for name, macro in vars(module).items() if isinstance(macro, Macro)}
 
@@ -238,5 +237,7 @@ class _Explained:
             raise SqlpipeError("the template nests too deeply", place, "Look for a macro that calls itself.") from None
         undefined = re.fullmatch(r"'(\w+)' is undefined", str(error))
         hint = nearest(undefined[1], jinja.current().names) if undefined else ""
-        message = str(error) if isinstance(error, jinja2.UndefinedError) else f"{type(error).__name__}: {error}"
+        if isinstance(error, TypeError) and re.search(r"\bstr\b", str(error)):
+            hint = "Text is not a number: convert it with | int, give the parameter a 'type', or join text with ~."
+        message = str(error) if isinstance(error, jinja2.UndefinedError) else f"this cannot be worked out: {error}"
         raise SqlpipeError(message, place, hint) from error

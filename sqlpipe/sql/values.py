@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 from sqlpipe.spec.base import as_text
@@ -25,6 +26,8 @@ def plain_text(value: Any) -> str:
     """A value as it reads inside text."""
     if isinstance(value, Mapping) or is_list(value):
         return dumps(value)
+    if isinstance(value, Identifiers):
+        return ", ".join(map(quote, value.names))
     if isinstance(value, dt.timedelta):
         return f"{value.days} days {value.seconds}.{value.microseconds:06} seconds"
     return "" if value is None else str.__str__(str(as_text(value)))
@@ -32,6 +35,13 @@ def plain_text(value: Any) -> str:
 
 def is_list(value: Any) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def kind_of(value: Any) -> str:
+    """What sort of value it is, in a user's words."""
+    kinds = {str: "text", bool: "true or false", Number: "a number", Mapping: "keys and values", dt.date: "a date"}
+    other = "null" if value is None else "a list" if is_list(value) else "this value"
+    return next((name for kind, name in kinds.items() if isinstance(value, kind)), other)
 
 
 def string(text: str) -> str:
