@@ -17,6 +17,7 @@ from sqlpipe.spec.runs import Status
 
 _COMMON_KEYS = ("name", "depends_on", "description", *Policy.model_fields)
 _SECTIONS = ("activities", "on_success", "on_failure")
+_IMPLIED_TYPES = {bool: "boolean", int: "integer", yaml.TypedNumber: "number", list: "list", dict: "object"}
 
 
 class _Header(Spec):
@@ -71,11 +72,9 @@ class PipelineReader:
 
     def _parameter(self, name: str, entry: Any, place: Place) -> Parameter:
         if not isinstance(entry, dict):
-            implied = {bool: "boolean", int: "integer", list: "list"}.get(
-                type(entry), "number" if isinstance(entry, float) else None
-            )
-            entry = {} if entry is None else {"default": entry, "type": implied}
-        parameter = Parameter.parse({"required": "default" not in entry} | entry, place)
+            entry = {} if entry is None else {"default": entry}
+        implied = {"required": "default" not in entry, "type": _IMPLIED_TYPES.get(type(entry.get("default")))}
+        parameter = Parameter.parse(implied | entry, place)
         default = self.trees.values(entry.get("default"), place / "default")
         if not isinstance(default, Expression | dict | list):
             parameter.convert(name, default)
