@@ -253,3 +253,22 @@ TREES = st.recursive(
 def test_any_pipeline_file_is_accepted_or_gets_located_problems(shop, activity, top):
     shop.write("pipelines/job.yml", {"activities": [{"name": "a"} | activity]} | top)
     assert all(problem.startswith("pipelines/job.yml:") for problem in shop.api.check().problems)
+
+
+@pytest.mark.parametrize(
+    ("activity", "words"),
+    [
+        ({"log": "{{ activities.none.first.id }}"}, "no 'id' in null. A lookup with no rows"),
+        ({"log": "{{ activities.none.rows[0] }}"}, "no '0' in a list of 0"),
+        ({"log": "{{ {'name': 1}['nmae'] }}"}, "Did you mean 'name'?"),
+        ({"log": "{{ '4' + 1 }}"}, "| int"),
+        ({"for_each": {"items": "{{ activities.none }}", "activities": []}}, "is keys and values"),
+        ({"move": {"from": {"path": "a.csv"}, "to": {"path": "a.csv/b/"}}}, "a.csv/b: Not a directory"),
+    ],
+)
+def test_a_failure_in_a_run_is_told_in_a_users_words(shop, activity, words):
+    shop.write("a.csv", "id\n1\n")
+    run = shop.run([{"name": "none", "lookup": "select 1 as id where false"}, {"name": "it", **activity}], ok=False)
+    assert words in run.error
+    assert "pipelines/job.yml:" in run.error
+    assert "Error" not in run.error

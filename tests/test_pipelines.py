@@ -47,7 +47,7 @@ def test_any_graph_of_conditions_gives_the_statuses_that_the_rules_say(shop, dat
 def test_an_allowed_failure_lets_the_next_activity_run_and_see_it(shop):
     run = shop.run([{"name": "a", "allow_failure": True, **FAIL}, note("{{ activities.a.error.message }}")])
     assert run.step("a").status == "Failed"
-    assert run.variables["seen"][0].endswith(": no")
+    assert run.variables["seen"] == ["no"]
 
 
 def test_independent_activities_run_together(shop):
@@ -250,3 +250,23 @@ def test_now_is_the_clock_of_every_template(shop):
     clocks = {"set": {"days": "{{ [now(), run.started_at, trigger.scheduled_at] | map(attribute='year') | list }}"}}
     shop.write("pipelines/p.yml", {"activities": [{"name": "clocks", **clocks}]})
     assert shop.cli("run", "p", "--now", "2001-02-03", "--json").json["variables"]["days"] == [2001] * 3
+
+
+def test_a_default_gives_a_parameter_its_type(shop):
+    parameters = {"n": {"default": 3}, "on": {"default": True}, "ids": {"default": [1]}}
+    values = {"all": "{{ [params.n + 1, params.on, params.ids] }}"}
+    shop.write("pipelines/p.yml", {"parameters": parameters, "activities": [{"name": "a", "set": values}]})
+    assert shop.run("p", {"n": "4", "on": "false", "ids": "[2]"}).variables["all"] == [5, False, [2]]
+
+
+def test_a_maps_items_are_a_list_and_variables_are_a_value(shop):
+    loop = {"items": "{{ {'a': 1}.items() }}", "activities": [{"name": "keep", "append": {"pairs": "{{ item }}"}}]}
+    run = shop.run([{"name": "loop", "for_each": loop}, {"name": "all", "set": {"copy": "{{ variables }}"}}])
+    assert run.variables["copy"] == {"pairs": [["a", 1]]}
+
+
+def test_messages_are_given_as_they_were_written(shop):
+    activities = [{"name": "say", "log": "{{ {'a': [1]} }}"}, {"name": "stop", "fail": "no rows"}]
+    shop.write("pipelines/p.yml", {"activities": activities, "on_failure": [note("{{ error.message }}")]})
+    run = shop.run("p", ok=False)
+    assert (run.step("say").output, run.variables["seen"]) == ({"message": '{"a": [1]}'}, ["no rows"])

@@ -60,7 +60,7 @@ def test_a_timeout_kills_a_command_and_its_children(shop):
     until(lambda: is_gone((shop.folder / "pid").read_text().strip()))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_rolls_back_and_is_recorded(shop, number):
     shop.sql("create table t as select 1 as n")
     activities = [

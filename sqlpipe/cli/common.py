@@ -80,16 +80,14 @@ class Invocation:
 
     def fail(self, error: BaseException) -> int:
         from sqlpipe.report.text import printable
-        from sqlpipe.spec.errors import Refused, SqlpipeError, trace
+        from sqlpipe.spec.errors import Refused, explained, trace
 
         if run := getattr(error, "run", None):
             return self.conclude(run)
         if isinstance(error, KeyboardInterrupt):
             problems = ["cancelled by a signal"]
-        elif isinstance(error, SqlpipeError):
-            problems = [str(problem) for problem in Refused(error).problems]
         else:
-            problems = [f"{type(error).__name__}: {error}\n  Run it again with --debug to see where."]
+            problems = [str(problem) for problem in Refused(explained(error)).problems]
         if self.options["debug"]:
             problems[-1] += f"\n{trace(error)}"
         problems = [self._project.secrets.mask(problem) if self._project else problem for problem in problems]
@@ -171,7 +169,8 @@ class _Command(click.Command):
         flag = None
         for argument in args:
             if argument.startswith("-"):
-                flag = argument if argument in ("--select", "-s", "--exclude") else None
+                name = argument.partition("=")[0]
+                flag = name if name in ("--select", "-s", "--exclude") else None
             elif flag and spread[-1] != flag and self.name != "copy":
                 spread.append(flag)
             spread.append(argument)
@@ -208,5 +207,8 @@ def _prepare_process() -> None:
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A closed terminal cancels the run too, unless `nohup` has said otherwise.
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=False)  # type: ignore[union-attr]

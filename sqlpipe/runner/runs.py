@@ -16,7 +16,7 @@ from sqlpipe.runner import blocks
 from sqlpipe.runner.context import Context, Workspace
 from sqlpipe.runner.history import new_run_id
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Cancelled, SqlpipeError
+from sqlpipe.spec.errors import Cancelled, explained
 from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.runs import Run, Status
 
@@ -143,9 +143,7 @@ class Runner:
 
     def _fail(self, run: Run, error: Exception) -> None:
         run.status = Status.CANCELLED if isinstance(error, Cancelled) else Status.FAILED
-        run.error = self.workspace.secrets.mask(
-            str(error) if isinstance(error, SqlpipeError) else f"{type(error).__name__}: {error}"
-        )
+        run.error = self.workspace.secrets.mask(str(explained(error)))
 
     def _turn(self, pipeline: Pipeline | None, control: Control) -> AbstractContextManager[None]:
         """Waits until fewer runs of the pipeline are going than its `concurrency`."""

@@ -10,7 +10,7 @@ from typing import Any
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.scheduler import run_graph
 from sqlpipe.runner.variables import Withheld
-from sqlpipe.spec.errors import Cancelled, Place, SqlpipeError, trace
+from sqlpipe.spec.errors import Cancelled, Place, Refused, SqlpipeError, explained, trace
 from sqlpipe.spec.pipelines import Needs, Policy
 from sqlpipe.spec.runs import Status, StepResult
 from sqlpipe.spec.secrets import MASK
@@ -39,6 +39,14 @@ class StepFailed(SqlpipeError):
     def __init__(self, cause: StepResult, prefix: str = "") -> None:
         super().__init__(f"{prefix}{cause.path}: {cause.error}")
         self.cause = cause
+
+
+class Stated(SqlpipeError):
+    """A failure in the pipeline's own words, which `error.message` gives as they are."""
+
+
+class Skip(Exception):
+    """Raised by a step that finds it has no reason to run."""
 
 
 @dataclass
@@ -136,10 +144,6 @@ def _execute(step: Step, context: Context) -> Outcome:
     return _finish(context, outcome)
 
 
-class Skip(Exception):
-    """Raised by a step that finds it has no reason to run."""
-
-
 def _with_retries(step: Step, context: Context, policy: Policy) -> Any:
     workspace, result = context.workspace, context.result
 
@@ -173,8 +177,8 @@ def _with_retries(step: Step, context: Context, policy: Policy) -> Any:
 
 
 def _message(error: Exception, step: Step, context: Context) -> str:
-    failure = error if isinstance(error, SqlpipeError) else SqlpipeError(f"{type(error).__name__}: {error}")
-    if not isinstance(failure, StepFailed | Cancelled) and not hasattr(failure, "problems"):
+    failure = explained(error)
+    if not isinstance(failure, StepFailed | Stated | Cancelled | Refused):
         failure.place = failure.place or step.place
     text = str(failure)
     if context.is_secure and not isinstance(failure, StepFailed):

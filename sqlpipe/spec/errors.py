@@ -110,6 +110,15 @@ def refusing() -> Iterator[None]:
         raise Refused(error) from error
 
 
+def explained(error: BaseException) -> SqlpipeError:
+    """Any exception, as an error for a user."""
+    if isinstance(error, SqlpipeError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        return SqlpipeError(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+    return SqlpipeError(f"{type(error).__name__}: {error}", hint="Run it again with --debug to see where.")
+
+
 def trace(error: BaseException) -> str:
     """The traceback, for --debug. A driver's own message is left out, since it may quote part of a secret."""
     import traceback

@@ -2,18 +2,23 @@
 
 from typing import Annotated, Any
 
+from pydantic import BeforeValidator
+
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.base import Seconds, Text
+from sqlpipe.runner.steps import Stated
+from sqlpipe.spec.base import Seconds
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.spec.expressions import Lazy, Leaf
-from sqlpipe.sql.values import is_list
+from sqlpipe.spec.expressions import Expression, Lazy, Leaf
+from sqlpipe.sql.values import is_list, kind_of, plain_text
+
+Message = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, Expression) else plain_text(value))]
 
 
 def items_of(value: Any) -> Any:
     if not is_list(value):
-        kind = "null" if value is None else "text" if isinstance(value, str) else f"a {type(value).__name__}"
-        raise SqlpipeError(f"'items' must be a list, and is {kind}", hint="A lookup's list is activities.NAME.rows.")
+        hint = "A lookup's list is activities.NAME.rows."
+        raise SqlpipeError(f"'items' must be a list, and is {kind_of(value)}", hint=hint)
     return value
 
 
@@ -69,16 +74,16 @@ class Wait(Action):
 class Fail(Action):
     shorthand = "message"
 
-    message: Text = "the pipeline reached a 'fail' activity"
+    message: Message = "the pipeline reached a 'fail' activity"
 
     def run(self, context: Context) -> None:
-        raise SqlpipeError(self.message)
+        raise Stated(self.message)
 
 
 class Log(Action):
     shorthand, outputs = "message", ("message",)
 
-    message: Text = ""
+    message: Message = ""
 
     def run(self, context: Context) -> dict[str, str]:
         if not context.is_secure:
