@@ -181,6 +181,9 @@ class Writer:
             raise tree.refuse("so deep a nest of functions", node)
         parent = node.parent
         is_operand = isinstance(parent, exp.Binary | exp.Predicate | exp.Unary) and not isinstance(parent, exp.Paren)
+        if self._whole.pretty:
+            # Or the lines of a text literal would be indented.
+            sql = sql.replace("\n", self._whole.SENTINEL_LINE_BREAK)
         text = exp.Var(this=enclosed(sql) if is_operand else sql)
         text.meta.update(node.meta)
         return text

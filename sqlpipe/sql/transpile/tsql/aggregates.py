@@ -1,6 +1,7 @@
 """Aggregates and window functions."""
 
 from sqlpipe.sql import types
+from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tsql import exact
 from sqlpipe.sql.transpile.tsql.casts import converted
@@ -75,15 +76,16 @@ def _string_agg(call: Call, value: Operand, separator: Operand | None = None) ->
 
 @rule("_percentile_disc")
 def _percentile_disc(call: Call, value: Operand, fraction: Operand) -> str:
-    found = f"PERCENTILE_DISC({fraction}) WITHIN GROUP (ORDER BY {exact.key_sql(call, value)})"
-    return exact.text_sql(call, _over(call, found))
+    if types.family(value.type) not in ("number", "time"):
+        raise tree.refuse(f"a quantile of type {value.type}", call.node)
+    return _over(call, f"PERCENTILE_DISC({fraction}) WITHIN GROUP (ORDER BY {value})")
 
 
 @rule("_percentile_cont")
 def _percentile_cont(call: Call, value: Operand, fraction: Operand) -> str:
     """DuckDB interpolates decimals as whole numbers of their last place, and drops what is left."""
     if types.family(value.type) != "number":
-        raise call.refuse(f"of a value of type {value.type}")
+        raise tree.refuse(f"a median or quantile of type {value.type}", call.node)
     scale = (types.digits(call.type) or (0, 0))[1]
     number = f"ROUND(CAST({value} AS float) * 1e{scale}, 0)" if scale else f"CAST({value} AS float)"
     found = _over(call, f"PERCENTILE_CONT({fraction}) WITHIN GROUP (ORDER BY {number})")

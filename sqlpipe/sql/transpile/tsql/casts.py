@@ -47,7 +47,7 @@ def in_utc(moment: Operand) -> str:
 
 
 def rounded(number: Operand, places: int, *, truncates: bool = False) -> str:
-    """Halves go away from zero."""
+    """Halves go away from zero. A float is scaled first, as DuckDB does when it casts or truncates one."""
     how = ", 1" * truncates
     if digits := types.digits(number.type):
         # 9.99 rounds to a number that its own type cannot hold.

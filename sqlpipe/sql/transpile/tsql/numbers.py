@@ -114,6 +114,8 @@ def _round(call: Call, value: Operand, places: Operand | None = None) -> str:
     count = fixed_integer(call, places) if places else 0
     if abs(count) > 22 and not types.digits(value.type):
         raise call.refuse("to so many places")
+    if call.name == "round" and not types.digits(value.type):
+        return cast(call, f"ROUND({value}, {count})")
     return cast(call, rounded(value, count, truncates=call.name == "trunc"))
 
 

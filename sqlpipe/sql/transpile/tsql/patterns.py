@@ -127,7 +127,7 @@ def _one_way(call: Call, text: str, head: str, items: list[tuple[_Set, str]], ta
     if len(repeats) > 1 or head or tail:
         raise call.refuse("with this pattern")
     (members, is_negated), _ = items[repeats[0]]
-    middle = f"SUBSTRING({text}, {repeats[0] + 1}, ABS(DATALENGTH({text}) / 2 - {len(items) - 1}))"
+    middle = f"SUBSTRING({text}, {repeats[0] + 1}, ABS(LEN({text} + N'.') - {len(items)}))"
     return f"({like} AND {middle} NOT LIKE {quoted(f'%{_bracketed(call, members, not is_negated)}%')})"
 
 
@@ -146,5 +146,5 @@ def _replaced(call: Call, value: Operand, pattern: Operand, new: Operand, option
     if is_negated:
         # What is left without the wanted characters is the list of the unwanted ones.
         others = f"{MARK} + REPLACE({marked}, {MARK}, N'')"
-        marked = f"TRANSLATE({text}, {others}, REPLICATE(CAST({MARK} AS nvarchar(max)), DATALENGTH({others}) / 2))"
+        marked = f"TRANSLATE({text}, {others}, REPLICATE(CAST({MARK} AS nvarchar(max)), LEN({others} + N'.') - 1))"
     return restored(f"REPLACE({marked}, {MARK}, {new})")

@@ -137,7 +137,7 @@ def _primary_key(call: Call) -> str:
     table = call.node.find_ancestor(exp.Schema, exp.Alter)
     own = call.node.find_ancestor(exp.ColumnDef)
     key = [own.name] if own else [each.name for each in call.node.expressions]
-    if table and any(each.name in key and "max" in each.text("kind") for each in table.find_all(exp.ColumnDef)):
+    if table and any(each.name in key and "(max)" in call.writer.sql(each) for each in table.find_all(exp.ColumnDef)):
         raise call.refuse("on text")
     return "PRIMARY KEY" if own else f"PRIMARY KEY ({_listed(call)})"
 
