@@ -199,3 +199,17 @@ def test_python_is_called_with_typed_values_and_gives_its_result(shop):
     )
     assert run.step("py").output == {"sum": Decimal("62375.0"), "year": 2020}
     assert "division by zero (tasks/maths.py:6)" in one(shop, ok=False, python={"call": "tasks.maths:broken"}).error
+
+
+def test_parallel_sql_on_the_same_rows_takes_turns(shop):
+    shop.sql("create table tally as select 0 as n; create table once (id int primary key)")
+    sql = """
+        create schema if not exists log; create table if not exists log.items (id int);
+        insert into log.items values ({{ item }});
+        insert into once values (1) on conflict do nothing;
+        update tally set n = n + 1
+    """
+    loop = {"items": "{{ range(24) }}", "parallel": 6, "activities": [{"name": "write", "sql": sql}]}
+    shop.run([{"name": "loop", "for_each": loop}])
+    assert shop.sql("select n, (select count(*) from log.items) from tally") == [(24, 24)]
+    assert "Constraint Error" in shop.run([{"name": "twice", "sql": "insert into once values (1)"}], ok=False).error

@@ -1,16 +1,18 @@
 """Makes a user's SQL ready for a session: its datasets brought there, and its dialect made the session's."""
 
 import itertools
+import random
 import tempfile
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import SqlpipeError, refusing, unsupported
+from sqlpipe.spec.errors import Conflict, SqlpipeError, refusing, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.models import NewRows
 from sqlpipe.spec.tables import Table
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from sqlpipe.connections.tsql.standin import StandIn
 
 _SPOOLS = itertools.count()
+_CONFLICT_SECONDS = 60
 
 
 class Options(TypedDict, total=False):
@@ -65,8 +68,18 @@ class Script:
         """Runs it, and returns how many rows it changed or made."""
         if stand_in := self._stand_in(text):
             return stand_in.execute()
-        with self.session.atomically(statements := self.statements(text)):
-            return sum(map(self.session.execute, statements))
+        statements, started = self.statements(text), time.monotonic()
+        while True:
+            transaction = self.session.atomically(statements)
+            try:
+                with transaction:
+                    return sum(map(self.session.execute, statements))
+            except Conflict:
+                # Where a server would make the second writer wait, DuckDB rolls it back.
+                is_undone = len(statements) == 1 or not isinstance(transaction, nullcontext)
+                if not is_undone or (waited := time.monotonic() - started) > _CONFLICT_SECONDS:
+                    raise
+            self.session.control.sleep(random.uniform(0, min(0.005 + waited / 4, 0.5)))
 
     def rows(self, text: SqlText) -> AbstractContextManager["pa.RecordBatchReader"]:
         """Runs it, and streams the rows of its last statement; of T-SQL, its last result set."""

@@ -75,6 +75,10 @@ class SqlError(SqlpipeError):
         self.position = position
 
 
+class Conflict(SqlError):
+    """The engine gave up on a transaction because of another that ran beside it."""
+
+
 class Cancelled(SqlpipeError):
     """Work was stopped from outside."""
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlpipe.spec.errors import Refused, SqlError, SqlpipeError
+from sqlpipe.spec.errors import Conflict, Refused, SqlError, SqlpipeError
 from sqlpipe.spec.expressions import Origin, SqlText
 
 _LIKENESS = 0.3
+_CONFLICT = re.compile(r"TransactionContext Error: .*([Cc]onflict|constraint violation|another transaction)")
 
 
 @contextmanager
@@ -34,7 +35,8 @@ def duckdb_error(error: Exception, sql: str) -> SqlError:
     )
     line = re.match(r"\d+", excerpt)
     position = sum(len(text) + 1 for text in sql.split("\n")[: int(line[0]) - 1]) if line else None
-    return SqlError(re.sub(r"\n+", "\n  ", message.strip()), sql, position)
+    kind = Conflict if _CONFLICT.match(message) else SqlError
+    return kind(re.sub(r"\n+", "\n  ", message.strip()), sql, position)
 
 
 def _locate(error: SqlpipeError, origins: tuple[Origin, ...]) -> None:
