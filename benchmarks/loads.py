@@ -213,7 +213,9 @@ def no_change() -> None:
         for title, to in (("DuckDB", "{}.duckdb#t"), ("Parquet", "{}/"), ("Postgres", f"{database.url}#copy_{{}}")):
             options = ("--unique-key=auto", "--cursor=updated_at")
             copies = [
-                Contender(f"{rows:,} rows", [SQLPIPE, "copy", f"{database.url}#{table}", to.format(table), *options], folder)
+                Contender(
+                    f"{rows:,} rows", [SQLPIPE, "copy", f"{database.url}#{table}", to.format(table), *options], folder
+                )
                 for table, rows in tables.items()
             ]
             compare(f"A run with no change, Postgres to {title}", *copies, warm_up=True)
@@ -221,6 +223,9 @@ def no_change() -> None:
 
 if __name__ == "__main__":
     harness.main(
-        {each.__name__: each for each in (csv_to_postgres, postgres_to_parquet, small_tables, merge, paged, paged_export, no_change)}
+        {
+            each.__name__: each
+            for each in (csv_to_postgres, postgres_to_parquet, small_tables, merge, paged, paged_export, no_change)
+        }
         | {"memory": partial(memory, ROWS), "memory_20m": partial(memory, 10 * ROWS)}
     )

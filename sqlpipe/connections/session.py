@@ -37,6 +37,17 @@ class Stream(NamedTuple):
     batches: "pa.RecordBatchReader"
 
 
+class Merge(NamedTuple):
+    """Rows `s` of a source replace the rows `t` that they match, where that is due, or else are added."""
+
+    source: str
+    rows: int
+    columns: Columns
+    match: str
+    is_due: str
+    assignments: str
+
+
 @dataclass(frozen=True)
 class Query:
     """A SELECT, and where it runs."""
@@ -257,6 +268,13 @@ class Session(ABC):
 
     def insert(self, table: Table, columns: Columns, sql: str) -> int:
         return self.execute(f"INSERT INTO {table} ({names(columns)}) {sql}")
+
+    def can_merge(self, table: Table, key: Columns) -> bool:
+        """Whether `merge` does the work of an UPDATE and then an INSERT, faster."""
+        return False
+
+    def merge(self, table: Table, merge: Merge) -> int:
+        raise NotImplementedError
 
     def drop(self, table: Table) -> None:
         if kind := self.kind(table):

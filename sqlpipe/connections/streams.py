@@ -3,9 +3,11 @@
 import datetime as dt
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import duckdb
 
@@ -16,6 +18,8 @@ from sqlpipe.sql.values import plain_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+T = TypeVar("T")
 
 
 def reader(schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> "pa.RecordBatchReader":
@@ -72,6 +76,21 @@ def counted(batches: Iterable["pa.RecordBatch"], control: Control) -> Iterator["
         control.check()
         control.rows += batch.num_rows
         yield batch
+
+
+@contextmanager
+def ahead(items: Iterable[T]) -> Iterator[Iterator[T]]:
+    """The same items, each made on another thread while the one before it is used."""
+    pending, end = iter(items), cast(T, object())
+    with ThreadPoolExecutor(1) as thread:
+
+        def fetched() -> Iterator[T]:
+            coming = thread.submit(next, pending, end)
+            while (item := coming.result()) is not end:
+                coming = thread.submit(next, pending, end)
+                yield item
+
+        yield fetched()
 
 
 @cache

@@ -113,6 +113,8 @@ class Change:
     edits: Sequence[Edit] = ()
     is_known: str | None = None
     """The condition under which a staged row `s` is already there as `t`, and so is not added."""
+    key: Columns = ()
+    """If given, the first edit updates rows by this key, and may be done together with the additions."""
 
     def additions(self, existing: str) -> str:
         if self.is_known is None:

@@ -24,9 +24,8 @@ def merge(stage: Stage, reshape: Reshape, write: Write, all_keys: Stage | None) 
         is_current = _not_older(stage, pick_columns(stage.columns, write.latest_by, "latest_by"))
         assignments = ", ".join(f"{column.sql} = s.{column.sql}" for column in rest)
         edits.append(Edit(stage.relation, all_of([match, differs, is_current]), assignments, counts_as="rows_written"))
-    if all_keys:
-        edits += _deletions(all_keys, key, write)
-    return Change(stage, reshape, edits, match)
+    deletions = _deletions(all_keys, key, write) if all_keys else []
+    return Change(stage, reshape, [*edits, *deletions], match, key if edits else ())
 
 
 def _not_older(stage: Stage, order: Columns) -> str:

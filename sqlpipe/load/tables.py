@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.session import Merge, Query, Session
 from sqlpipe.load import schema
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Reshape, Stage
 from sqlpipe.load.ledger import Ledger
@@ -113,9 +113,14 @@ class TableDestination(Destination):
         with session.transaction():
             with session.altering(self.table, (*change.reshape.retyped, *change.reshape.dropped)):
                 change.reshape.apply(session, self.table)
-            for edit in change.edits:
+            is_merged = bool(change.key) and session.can_merge(self.table, change.key)
+            for edit in change.edits[is_merged:]:
                 edit.apply(session, self.table, counts)
-            if change.stage.rows:
+            if is_merged:
+                stage, update, match = change.stage, change.edits[0], change.is_known or ""
+                merge = Merge(stage.relation, stage.rows, stage.columns, match, update.match, update.assignments)
+                counts.rows_written += session.merge(self.table, merge)
+            elif change.stage.rows:
                 counts.rows_written += session.insert(self.table, change.stage.columns, change.additions(self.relation))
             if audit:
                 audit(session, self.relation)

@@ -56,6 +56,17 @@ def has_dependents(table: Table) -> str:
         FROM pg_class c WHERE oid = {oid(table)}"""
 
 
+def can_merge(table: Table, key: Columns) -> str:
+    """Not under another unique index: an insert might come before the update that frees its value."""
+    names = ", ".join(string(column.name) for column in key)
+    numbers = f"ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attname IN ({names}))"
+    return f"""
+        SELECT relkind = 'r' AND NOT (relhasrules OR relrowsecurity) AND NOT EXISTS (
+            SELECT FROM pg_index
+            WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT CAST(indkey AS int2[]) <@ {numbers})
+        FROM pg_class c WHERE oid = {oid(table)}"""
+
+
 def referrers(table: Table) -> str:
     return (
         "SELECT conrelid::regclass::text FROM pg_constraint "

@@ -1,5 +1,6 @@
 """Rows out of Postgres: `COPY` as CSV, which Arrow parses."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -95,11 +96,12 @@ def _is_respelled(column: Column) -> bool:
 
 def _parse(rows: Any, columns: Columns, known: dict[str, pa.DataType]) -> pa.Table:
     kinds = {str(index): known.get(column.type, pa.string()) for index, column in enumerate(columns)}
-    # Under a header, a first value that begins with a byte order mark keeps it.
-    text = ",".join(kinds).encode() + b"\n" + rows
+    # Arrow would take a first value's byte order mark for the file's, and refuses a file with no line at all.
+    is_odd = not rows or rows.startswith(codecs.BOM_UTF8)
+    text = ",".join(kinds).encode() + b"\n" + rows if is_odd else rows
     return csv.read_csv(
         pa.BufferReader(text),
-        csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=None if is_odd else list(kinds)),
         csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(
             column_types=kinds,

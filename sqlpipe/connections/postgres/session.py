@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlpipe.connections import streams
 from sqlpipe.connections.postgres import catalog, dependents, scans, types
 from sqlpipe.connections.postgres.line import COMPLAINT, Line
-from sqlpipe.connections.session import Query, Session, Stream, TableKind
+from sqlpipe.connections.session import Merge, Query, Session, Stream, TableKind
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_NAME_BYTES = 63
 _EXACTLY_EQUAL = ("BOOLEAN", "BLOB", "UUID", "TIME")
+_CHEAP_INDEXES = {"random_page_cost": 0.1, "cpu_index_tuple_cost": 0.0005, "cpu_operator_cost": 0.0001}
 _KINDS = {"v": "VIEW", "m": "MATERIALIZED VIEW", "f": "FOREIGN TABLE"}
 _NEVER_EQUAL = ("json", "xml", "point", "polygon", "jsonpath")
 
@@ -85,7 +86,8 @@ class PostgresSession(Session):
         from sqlpipe.connections.postgres import writing
 
         into = self._result_columns(f"SELECT {names(stream.columns)} FROM {table}")
-        return self._copy(table, into, *writing.encoded(stream, into, self.control))
+        with writing.encoded(stream, into, self.control) as (form, chunks):
+            return self._copy(table, into, form, chunks)
 
     def receive(self, table: Table, query: Query) -> int:
         if query.session is self or not isinstance(query.session, PostgresSession):
@@ -237,7 +239,29 @@ class PostgresSession(Session):
         self.analyze(table)
 
     def analyze(self, stage: Table) -> None:
-        self.execute(f"ANALYZE {stage}")
+        # A small sample is enough to plan a join, and takes a fraction of the time.
+        with self.transaction(), self._planning(default_statistics_target=10):
+            self.execute(f"ANALYZE {stage}")
+
+    @contextmanager
+    def _planning(self, **settings: float) -> Iterator[None]:
+        """Inside a transaction, whose failure would undo these settings too."""
+        self.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in settings.items()))
+        yield
+        self.execute("; ".join(f"SET LOCAL {name} TO DEFAULT" for name in settings))
+
+    def can_merge(self, table: Table, key: Columns) -> bool:
+        return self.line.version >= 15 and self.fetch(catalog.can_merge(table, key))[0][0]
+
+    def merge(self, table: Table, merge: Merge) -> int:
+        # A changed row's index entry and page must be visited anyway, but the planner counts that as an extra cost.
+        is_small = self.fetch(f"SELECT reltuples > 4 * {merge.rows} FROM pg_class WHERE oid = {catalog.oid(table)}")
+        with self._planning(jit=0, **(_CHEAP_INDEXES if is_small[0][0] else {})):
+            return self.execute(
+                f"MERGE INTO {table} AS t USING {merge.source} AS s ON {merge.match} "
+                f"WHEN MATCHED AND {merge.is_due} THEN UPDATE SET {merge.assignments} WHEN NOT MATCHED THEN "
+                f"INSERT ({names(merge.columns)}) OVERRIDING SYSTEM VALUE VALUES ({names(merge.columns, 's')})"
+            )
 
     def type_name(self, column: Column) -> str:
         native = column.native

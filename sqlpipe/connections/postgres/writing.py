@@ -1,6 +1,7 @@
 """Rows into Postgres, as the data of one `COPY`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -18,12 +19,15 @@ from sqlpipe.sql import types
 _AS_THEY_ARE = ("VARCHAR", "JSON", "UUID", "BOOLEAN")
 
 
-def encoded(stream: Stream, into: Columns, control: Control) -> tuple[str, Iterator[Any]]:
+@contextmanager
+def encoded(stream: Stream, into: Columns, control: Control) -> Iterator[tuple[str, Iterator[Any]]]:
     """The format of the `COPY`, and its data: binary if every column has such a form here, and otherwise CSV."""
-    batches = (batch for batch in streams.counted(stream.batches, control) if batch.num_rows)
-    if binary.can_encode(stream.batches.schema, into):
-        return "binary", binary.encode(batches, into)
-    return "csv", _as_csv(batches, stream.columns)
+    is_binary = binary.can_encode(stream.batches.schema, into)
+    # The source, the encoder and the server each work on a batch of their own.
+    with streams.ahead(filter(len, streams.counted(stream.batches, control))) as batches:
+        chunks = binary.encode(batches, into) if is_binary else _as_csv(batches, stream.columns)
+        with streams.ahead(chunks) as ready:
+            yield "binary" if is_binary else "csv", ready
 
 
 def _as_csv(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[pa.Buffer]:

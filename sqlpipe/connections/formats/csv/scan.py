@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats import Format, NoView, file_list, unions
+from sqlpipe.connections.formats.csv import plain
 from sqlpipe.connections.formats.csv.layout import Layout
 from sqlpipe.connections.formats.csv.source import CHECKED_BYTES, FILE, Source, read_csv, reader_options
 from sqlpipe.spec.errors import Place, SqlpipeError
@@ -18,6 +19,7 @@ from sqlpipe.sql import casts, inference
 from sqlpipe.sql.values import string
 
 _SAMPLE_VALUES = 100
+_FIRST_ROWS = 2048
 
 
 class Scan:
@@ -39,7 +41,10 @@ class Scan:
         self._tidy(lambda source: source.is_untidy(session, thorough=self._rejecting))
         self._announce()
         session.explainers.append(self._explain)
-        self.conversions = self._settle()
+        self._plain = self._prove_plain()
+        self.conversions = self._plain or self._settle()
+        if self._plain:
+            return
         if any(each.odd and each.odd.lower() == name.lower() for name, each in self.conversions.items()):
             # Files were joined end to end, and a header in the middle must not turn numbers into text.
             self._tidy(lambda source: not (source.is_tidied or source.head.is_whole))
@@ -69,13 +74,37 @@ class Scan:
             line = titled[0].head.skip + 1
             self.session.control.notice(f"{titled[0].name}: the header is line {line}; what is above is left{others}")
 
-    def _settle(self) -> dict[str, inference.Conversion]:
+    def _samples(self) -> dict[str, set[str]]:
         samples: dict[str, set[str]] = defaultdict(set)
         for source in self.sources[:_SAMPLE_VALUES]:
             for index, name in enumerate(self.names[name.lower()] for name in source.layout.names):
                 if self.declared.get(name) != "VARCHAR" and len(samples[name]) < _SAMPLE_VALUES:
                     samples[name].update(islice(source.sample(index), _SAMPLE_VALUES))
-        layouts = {source.layout for source in self.sources}
+        return samples
+
+    def _prove_plain(self) -> dict[str, inference.Conversion] | None:
+        """The conversions of the first rows, if large files hold nothing that could change them."""
+        sources, first = self.sources, self.sources[0]
+        is_large = sum(source.path.stat().st_size for source in sources) >= plain.SMALLEST_BYTES * len(sources)
+        if not (is_large and all(plain.is_candidate(each) and each.layout == first.layout for each in sources)):
+            return None
+        top, samples = f"{self._text} LIMIT {_FIRST_ROWS}", self._samples()
+        try:
+            with self.session.database.session(self.session.control) as aside:
+                found = inference.conversions(
+                    aside.fetch, top, list(self.names.values()), self.dataset, declared=self.declared, samples=samples
+                )
+        except SqlpipeError:
+            return None
+        pattern = plain.line_pattern(first, found, samples, self.declared)
+        return (
+            found
+            if pattern and all(plain.holds(each, pattern, self.session.control.check) for each in sources)
+            else None
+        )
+
+    def _settle(self) -> dict[str, inference.Conversion]:
+        samples, layouts = self._samples(), {source.layout for source in self.sources}
         try:
             return inference.conversions(
                 self._fetch,
@@ -163,6 +192,13 @@ class Scan:
         return self._cells(call, layout, [found[name] for name in self.names])
 
     def sql(self, pattern: str | None, file_column: str | None) -> str:
+        if self._plain and not (pattern or file_column):
+            files, kinds = (
+                file_list([source.path for source in self.sources]),
+                [each.type for each in self._plain.values()],
+            )
+            cells = ", ".join(f"c{index} AS {quote(name)}" for index, name in enumerate(self._plain))
+            return f"SELECT {cells} FROM {read_csv(files, self.sources[0].layout, self.dataset, None, kinds)}"
         fields = [f"{each.sql(name, FILE)} AS {quote(name)}" for name, each in self.conversions.items()]
         if file_column:
             fields.append(f"{self._original_path()} AS {quote(file_column)}")

@@ -3,7 +3,7 @@
 import codecs
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from io import StringIO, TextIOWrapper
@@ -64,9 +64,9 @@ def reader_options(layout: Layout, dataset: Dataset, compression: str | None) ->
     )
 
 
-def read_csv(files: str, layout: Layout, dataset: Dataset, compression: str | None) -> str:
-    """A call that gives the cells as text, named c0, c1 and so on. Nothing is left to DuckDB to detect."""
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(layout.names)))
+def read_csv(files: str, layout: Layout, dataset: Dataset, compression: str | None, kinds: Sequence[str] = ()) -> str:
+    """A call that gives the cells, as text or as `kinds`, named c0, c1 and so on. DuckDB detects nothing."""
+    columns = ", ".join(f"c{index}: '{kind}'" for index, kind in enumerate(kinds or ["VARCHAR"] * len(layout.names)))
     return (
         f"read_csv({files}, auto_detect = false, header = false, skip = {layout.above}, "
         f"new_line = {layout.newline!r}, columns = {{{columns}}}, {reader_options(layout, dataset, compression)})"
