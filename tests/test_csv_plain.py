@@ -6,7 +6,7 @@ from sqlpipe.connections.formats.csv import plain
 
 HEADER = "id,price,day,at,zoned,flag,note,unused"
 USUAL = dict(
-    zip(HEADER.split(","), "1,2.50,2024-01-31,2024-01-01 10:00:00,2024-01-01T10:00:00Z,true,a,".split(","), strict=True)
+    zip(HEADER.split(","), ["1", "2.50", "2024-01-31", "2024-01-01 10:00:00", "2024-01-01T10:00:00Z", "true", "a", ""], strict=True)
 )
 PLAIN = [
     {},

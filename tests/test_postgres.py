@@ -75,7 +75,9 @@ def test_dbt_s_other_spellings_a_role_and_a_search_path(shop, postgres, reader_r
     given |= {"pass": postgres.profile["password"], "database": postgres.name, "role": reader_role}
     shop.profile(given | {"search_path": "a,b", "sslmode": "disable"})
     with shop.api as project:
-        rows = project.query("select current_user::text as who, current_setting('search_path') as path", dialect="postgres")
+        rows = project.query(
+            "select current_user::text as who, current_setting('search_path') as path", dialect="postgres"
+        )
     assert rows.to_pylist() == [{"who": reader_role, "path": "a,b"}]
 
 
@@ -212,7 +214,9 @@ def test_a_name_that_would_be_cut_short_is_refused(erp, postgres):
     ],
 )
 def test_a_column_widens_under_its_view_and_loses_nothing(erp, postgres, existing, value, final):
-    postgres.sql(f"create type mood as enum ('sad'); create table t (id int, v {existing}); create view above as table t")
+    postgres.sql(
+        f"create type mood as enum ('sad'); create table t (id int, v {existing}); create view above as table t"
+    )
     step = erp.copy({"query": f"select 1 as id, {value} as v"}, {"table": "t"}, unique_key="id", ok=bool(final))
     kinds = postgres.sql("select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 'above'::regclass")
     assert (final or existing,) in kinds
@@ -300,7 +304,9 @@ def test_a_resumed_read_starts_again_if_its_pages_could_not_hold_the_rest(shop, 
     postgres.sql("create table t as select id, 1::numeric as n from generate_series(1, 4) as id")
     options, append = {"unique_key": "id", "cursor": "id", "page_size": 2}, DuckDBSession.append
     with monkeypatch.context() as patch:
-        patch.setattr(DuckDBSession, "append", lambda *given: append(*given) and given[0].execute("select error('cut')"))
+        patch.setattr(
+            DuckDBSession, "append", lambda *given: append(*given) and given[0].execute("select error('cut')")
+        )
         shop.copy(pg("t"), {"table": "t"}, ok=False, **options)
     postgres.sql("update t set n = 0.125 where id = 4")
     shop.copy(pg("t"), {"table": "t"}, **options)

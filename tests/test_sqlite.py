@@ -17,7 +17,12 @@ def app(shop):
 
 @pytest.mark.parametrize("source", ["typo.sqlite#t", "typo.sqlite#*"])
 def test_a_mistyped_source_makes_no_database(shop, source):
-    reply = shop.cli("copy", shop.folder / source, shop.folder / "out", code=2 if "*" in source else 1, )
+    reply = shop.cli(
+        "copy",
+        shop.folder / source,
+        shop.folder / "out",
+        code=2 if "*" in source else 1,
+    )
     assert "no SQLite database" in reply.err
     assert not list(shop.folder.glob("*typo*"))
 

@@ -224,7 +224,8 @@ class DuckDBSession(Session):
                     return
                 yield batch
 
-        yield streams.reader(reader.schema, batches())
+        with reader:
+            yield streams.reader(reader.schema, batches())
 
     @contextmanager
     def read(self, sql: str, *, ordered: bool = False) -> Iterator[Stream]:
