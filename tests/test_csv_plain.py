@@ -4,10 +4,17 @@ import pytest
 
 from sqlpipe.connections.formats.csv import plain
 
-HEADER = "id,price,day,at,zoned,flag,note,unused"
-USUAL = dict(
-    zip(HEADER.split(","), ["1", "2.50", "2024-01-31", "2024-01-01 10:00:00", "2024-01-01T10:00:00Z", "true", "a", ""], strict=True)
-)
+USUAL = {
+    "id": "1",
+    "price": "2.50",
+    "day": "2024-01-31",
+    "at": "2024-01-01 10:00:00",
+    "zoned": "2024-01-01T10:00:00Z",
+    "flag": "true",
+    "note": "a",
+    "unused": "",
+}
+HEADER = ",".join(USUAL)
 PLAIN = [
     {},
     {"id": "-99999999999999999", "price": "-0.5", "day": "2000-02-29", "at": "2024-12-31T23:59:59.999999"},

@@ -20,7 +20,7 @@ def test_a_mistyped_source_makes_no_database(shop, source):
     reply = shop.cli(
         "copy",
         shop.folder / source,
-        shop.folder / "out",
+        f"{shop.folder}/out/",
         code=2 if "*" in source else 1,
     )
     assert "no SQLite database" in reply.err

@@ -165,6 +165,10 @@ class Session(ABC):
         """The value in a form that is equal to another only if they are the same."""
         return sql
 
+    def searchable(self, relation: str, key: Columns = ()) -> str:
+        """A relation in a form that a correlated subquery can search. With `key`, it is a table searched by that."""
+        return relation
+
     def sortable(self, sql: str, column: Column) -> str:
         """The value in a form that sorts as its type should, and compares with a `constant`."""
         return sql

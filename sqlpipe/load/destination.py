@@ -114,7 +114,12 @@ class Change:
     is_known: str | None = None
     """The condition under which a staged row `s` is already there as `t`, and so is not added."""
     key: Columns = ()
-    """If given, the first edit updates rows by this key, and may be done together with the additions."""
+    """That of a merge."""
+
+    @property
+    def update(self) -> Edit | None:
+        """The first edit of a merge, unless there are no rows or they have only a key."""
+        return self.edits[0] if self.key and self.stage.rows and len(self.key) < len(self.stage.columns) else None
 
     def additions(self, existing: str) -> str:
         if self.is_known is None:

@@ -79,7 +79,7 @@ class ModelReading(Reading):
             return None
         key, name = (self._lineage.filtered() if self._by_hand else self._lineage.origin(self._cursor)) or ("", "")
         column = find_column(self._remote[key].columns(), name) if key in self._remote else None
-        return (key, column) if column else None
+        return (key, self._remote[key].session.as_cursor(self._remote[key], column)) if column else None
 
     @cached_property
     def _is_ordered_remotely(self) -> bool:

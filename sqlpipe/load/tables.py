@@ -113,15 +113,18 @@ class TableDestination(Destination):
         with session.transaction():
             with session.altering(self.table, (*change.reshape.retyped, *change.reshape.dropped)):
                 change.reshape.apply(session, self.table)
-            is_merged = bool(change.key) and session.can_merge(self.table, change.key)
-            for edit in change.edits[is_merged:]:
+            stage = change.stage
+            update = change.update if change.update and session.can_merge(self.table, change.key) else None
+            for edit in change.edits[1:] if update else change.edits:
                 edit.apply(session, self.table, counts)
-            if is_merged:
-                stage, update, match = change.stage, change.edits[0], change.is_known or ""
-                merge = Merge(stage.relation, stage.rows, stage.columns, match, update.match, update.assignments)
+            if update and change.is_known:
+                merge = Merge(
+                    stage.relation, stage.rows, stage.columns, change.is_known, update.match, update.assignments
+                )
                 counts.rows_written += session.merge(self.table, merge)
-            elif change.stage.rows:
-                counts.rows_written += session.insert(self.table, change.stage.columns, change.additions(self.relation))
+            elif stage.rows:
+                additions = change.additions(session.searchable(self.relation, change.key))
+                counts.rows_written += session.insert(self.table, stage.columns, additions)
             if audit:
                 audit(session, self.relation)
             self.save_state(state)

@@ -294,6 +294,14 @@ class SQLiteSession(Session):
     def same(self, left: str, right: str, column: Column) -> str:
         return f"{self.comparable(left, column)} IS {right}"
 
+    def searchable(self, relation: str, key: Columns = ()) -> str:
+        """With no index, SQLite scans a table once for each row. It does index a subquery that it cannot unfold."""
+        if key:
+            where = " AND ".join(f"{column.sql} = 0" for column in key)
+            if self.fetch(f"EXPLAIN QUERY PLAN SELECT 1 FROM {relation} WHERE {where}")[0][3].startswith("SEARCH"):
+                return relation
+        return f"(SELECT * FROM {relation} LIMIT -1)"
+
     def as_cursor(self, query: Query, column: Column) -> Column:
         """Text that is an ISO 8601 time is a time."""
         if column.type != "VARCHAR":
