@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sqlpipe.adf.expressions.functions.table import BOOLEAN, Environment
+from sqlpipe.adf.expressions.functions.table import Environment
 from sqlpipe.adf.expressions.syntax import Access, Call, Constant, Node, Step
-from sqlpipe.adf.expressions.values import MISSING, Mistake, check_length, is_array, member, seen, shown
+from sqlpipe.adf.expressions.values import MISSING, Mistake, is_array, member, seen, shown
 from sqlpipe.spec.errors import nearest
 from sqlpipe.spec.expressions import Unknown, Value
 
@@ -35,17 +35,13 @@ def parts(node: Node, environment: Environment) -> Iterator[str | Value]:
 def _call(node: Call, environment: Environment) -> Any:
     function = node.function
     arguments: list[Any] = []
+
+    def argument(index: int) -> Any:
+        arguments.append(evaluate(node.arguments[index], environment))
+        return arguments[-1]
+
     try:
-        if function.name in ("and", "or", "if"):
-            return _decide(node, environment, arguments)
-        arguments = [evaluate(argument, environment) for argument in node.arguments]
-        for argument in arguments:
-            if isinstance(argument, Unknown):
-                return argument
-        result = seen(function.apply(arguments, environment))
-        if isinstance(result, str):
-            check_length(len(result))
-        return result
+        return function.apply(argument, len(node.arguments), environment)
     except Mistake as mistake:
         if mistake.position is not None:
             raise
@@ -56,21 +52,6 @@ def _call(node: Call, environment: Environment) -> Any:
         problem = Mistake("the value nests too deeply")
     listed = ", ".join([*map(shown, arguments[:4]), *["..."] * (len(arguments) > 4)])
     raise Mistake(f"{function.name}({listed}): {problem.message}", problem.hint, node.position) from None
-
-
-def _decide(node: Call, environment: Environment, conditions: list[Any]) -> Any:
-    """Evaluates no more arguments than it must, and notes each in `conditions`."""
-    name = node.function.name
-    for argument in node.arguments:
-        conditions.append(condition := evaluate(argument, environment))
-        if isinstance(condition, Unknown):
-            return condition
-        BOOLEAN.check(condition, len(conditions))
-        if name == "if":
-            return evaluate(node.arguments[1 if condition else 2], environment)
-        if condition == (name == "or"):
-            break
-    return conditions[-1]
 
 
 def _select(owner: Any, key: Any, step: Step, node: Access) -> Any:

@@ -1,5 +1,6 @@
 """A setting written in ADF's language."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -71,7 +72,12 @@ class AdfExpression(Expression):
         line = self.source.count("\n", 0, position) + 1
         where = f"line {line}, " * ("\n" in self.source.rstrip()) + f"character {len(before) + 1}"
         error = SqlpipeError(f"{mistake.message}, at {where} of the expression", self.place, mistake.hint)
-        before = "..." * (len(before) > _MARGIN) + before[-_MARGIN:]
-        after = after[:_MARGIN].rstrip() + "..." * (len(after) > _MARGIN)
-        error.excerpt = f"{before}{after}\n  {' ' * len(before)}^".replace("\t", " ")
+        # The text around an @{ } may be a connection string, and half of a secret could not be masked.
+        if "@{" in before + after[:2]:
+            before, after = before[max((before + after[:2]).rfind("@{"), 0) :], "".join(after.partition("}")[:2])
+        if len(before) > _MARGIN:
+            before = re.sub(r"^[^\s,(]*", "...", before[-_MARGIN:])
+        if len(after) > _MARGIN:
+            after = re.sub(r"[^\s,()]*$", "", after[:_MARGIN]) + "..."
+        error.excerpt = f"{before}{after.rstrip()}\n  {' ' * len(before)}^".replace("\t", " ")
         return error

@@ -78,13 +78,11 @@ def zone(name: str) -> dt.tzinfo:
         return dt.UTC
     from zoneinfo import ZoneInfo
 
-    from tzlocal.windows_tz import win_tz
+    from tzlocal.windows_tz import tz_win, win_tz
 
     for known, key in win_tz.items():
-        if known.lower() == name.lower():
+        if known.lower().replace(".", "") == name.lower().replace(".", ""):
             return ZoneInfo(key)
-    from tzlocal.windows_tz import tz_win
-
     hint = f"Windows calls it '{tz_win[name]}'." if name in tz_win else nearest(name[:200], win_tz)
     raise Mistake(f"unknown time zone {shown(name)}", hint)
 

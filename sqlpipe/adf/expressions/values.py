@@ -13,7 +13,7 @@ from sqlpipe.spec.errors import SqlpipeError
 Number = int | float | Decimal
 MISSING: Any = object()
 MAX_TEXT = 104_857_600
-_SHOWN = 60
+_SHOWN = 80
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -119,12 +119,14 @@ def _json(value: Any) -> Iterator[str]:
 
 
 def shown(value: Any) -> str:
-    """The start of a value, for a message."""
+    """A value, shortened for a message. Text is never cut, since half of a secret could not be masked."""
+    if isinstance(value, str):
+        return f"'{value}'" if len(value) <= _SHOWN else f"<text of {len(value):,} characters>"
     text = ""
-    for piece in [f"'{value}'"] if isinstance(value, str) else _json(value):
-        text += piece[: _SHOWN + 1]
-        if len(text) > _SHOWN:
-            return f"{text[:_SHOWN]}..."
+    for piece in _json(value):
+        if len(text) + len(piece) > _SHOWN:
+            return f"{text}..."
+        text += piece
     return text
 
 
@@ -142,6 +144,8 @@ def identity(value: Any) -> Hashable:
 
 
 def equal(left: Any, right: Any) -> bool:
+    if type(left) is type(right) and isinstance(left, str | int):
+        return bool(left == right)
     if is_array(left) or is_array(right):
         return is_array(left) and is_array(right) and len(left) == len(right) and all(map(equal, left, right))
     return isinstance(left, Mapping) == isinstance(right, Mapping) and identity(left) == identity(right)

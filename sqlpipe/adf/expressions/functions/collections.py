@@ -16,17 +16,15 @@ from sqlpipe.adf.expressions.functions.table import (
     Function,
     Kind,
 )
-from sqlpipe.adf.expressions.values import MISSING, Mistake, equal, identity, member, to_text
+from sqlpipe.adf.expressions.values import Mistake, equal, identity, to_text
 
 _COUNT = Kind("a whole number, 0 or more", lambda value: INTEGER.accepts(value) and value >= 0)
 _COLLECTION_OR_NULL = Kind(COLLECTION.name, lambda value: value is None or COLLECTION.accepts(value))
 
 
 def _contains(collection: Any, value: Any) -> bool:
-    if isinstance(collection, str):
+    if isinstance(collection, str | Mapping):
         return to_text(value) in collection
-    if isinstance(collection, Mapping):
-        return member(collection, to_text(value)) is not MISSING
     return any(equal(item, value) for item in collection)
 
 

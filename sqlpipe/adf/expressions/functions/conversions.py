@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from decimal import Decimal
+from types import ModuleType
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
@@ -12,6 +13,12 @@ from sqlpipe.adf.expressions.functions.table import ANY, TEXT, Function
 from sqlpipe.adf.expressions.values import Mistake, Number, binary, is_binary, is_number, to_bytes, to_text
 
 _NUMERAL = re.compile(r"[+-]?(?:[0-9][0-9,]*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+_LOOSE_JSON = re.compile(
+    r""""(?:[^"\\]++|\\.)*+"?|'(?P<single>(?:[^'\\]++|\\.)*+)'|'.*|(?P<name>[\w$]++)(?=\s*+:)|[\w$]++"""
+    r"|(?P<comma>,)(?=\s*+[\]}])",
+    re.DOTALL,
+)
+_REQUOTED = {"\\'": "'", '"': '\\"'}
 
 
 def _number(value: Any) -> Number:
@@ -37,12 +44,30 @@ def _boolean(value: Any) -> bool:
     raise Mistake("it takes a number, 'true' or 'false'")
 
 
+def _xml() -> ModuleType:
+    from sqlpipe.adf.expressions import xml
+
+    return xml
+
+
 def _json(value: Any) -> Any:
+    if value is None:
+        return {}
     text = to_text(value)
+    if is_binary(value) and "xml" in to_text(value["$content-type"]):
+        return _xml().to_json(text)
     try:
-        return json.loads(text, strict=False)
+        return json.loads(_LOOSE_JSON.sub(_strictly, text), strict=False)
     except json.JSONDecodeError as error:
         raise Mistake(f"it is not JSON ({error})") from None
+
+
+def _strictly(match: re.Match[str]) -> str:
+    """ADF's reader also takes single quotes, bare names and a comma after the last item."""
+    if match["single"] is not None:
+        inside = re.sub(r'\\.|"', lambda each: _REQUOTED.get(each[0], each[0]), match["single"])
+        return f'"{inside}"'
+    return f'"{match["name"]}"' if match["name"] else "" if match["comma"] else match[0]
 
 
 def _from_base64(text: str) -> bytes:
@@ -99,4 +124,6 @@ FUNCTIONS = (
     Function("uriComponent", _escape, ANY),
     Function("uriComponentToBinary", _unescape, TEXT),
     Function("uriComponentToString", lambda text: to_text(_unescape(text)), TEXT),
+    Function("xml", lambda value: _xml().make(value), ANY),
+    Function("xpath", lambda document, path: _xml().select(document, path), ANY, TEXT),
 )

@@ -2,10 +2,11 @@
 
 import datetime as dt
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from sqlpipe.adf.expressions.values import Mistake, is_array, is_number
-from sqlpipe.spec.expressions import Scope
+from sqlpipe.adf.expressions.values import Mistake, check_length, is_array, is_number, seen
+from sqlpipe.spec.expressions import Scope, Unknown
 
 Clock = Callable[[], dt.datetime | str]
 """As text, a time keeps its seventh fractional digit."""
@@ -23,11 +24,6 @@ class Kind(NamedTuple):
     accepts: Callable[[Any], bool]
     hint: str = ""
 
-    def check(self, value: Any, number: int) -> None:
-        if not self.accepts(value):
-            hint = "Give null a default with coalesce()." if value is None else self.hint
-            raise Mistake(f"argument {number} must be {self.name}", hint)
-
 
 ANY = Kind("a value", lambda value: True)
 TEXT = Kind("text", lambda value: isinstance(value, str), "Convert it with string().")
@@ -41,7 +37,10 @@ COLLECTION = Kind("text, an array or an object", lambda value: isinstance(value,
 
 
 class Function:
-    """The last `optional` arguments may be left out. With `repeats`, the last may be given any number of times."""
+    """The last `optional` arguments may be left out. With `repeats`, the last may be given any number of times.
+
+    One that `is_lazy` is given a callable for each argument, and calls those that it needs.
+    """
 
     def __init__(
         self,
@@ -51,8 +50,9 @@ class Function:
         optional: int = 0,
         repeats: bool = False,
         takes_environment: bool = False,
+        is_lazy: bool = False,
     ) -> None:
-        self.name, self._compute, self._kinds = name, compute, kinds
+        self.name, self._compute, self._kinds, self._is_lazy = name, compute, kinds, is_lazy
         self._least, self._repeats, self._takes_environment = len(kinds) - optional, repeats, takes_environment
 
     def check_count(self, count: int, position: int) -> None:
@@ -62,7 +62,28 @@ class Function:
             plural = "s" * (wanted not in ("1", "at least 1"))
             raise Mistake(f"{self.name}() takes {wanted} argument{plural}, not {count}", position=position)
 
-    def apply(self, arguments: list[Any], environment: Environment) -> Any:
-        for number, argument in enumerate(arguments, 1):
-            self._kinds[min(number, len(self._kinds)) - 1].check(argument, number)
-        return self._compute(environment, *arguments) if self._takes_environment else self._compute(*arguments)
+    def apply(self, argument: Callable[[int], Any], count: int, environment: Environment) -> Any:
+        """`argument` evaluates the one at an index."""
+        if self._is_lazy:
+            return self._compute(*(partial(self._fetch, argument, index) for index in range(count)))
+        values = [argument(index) for index in range(count)]
+        for index, value in enumerate(values):
+            if isinstance(value, Unknown):
+                return value
+            self._check(value, index)
+        result = seen(self._compute(environment, *values) if self._takes_environment else self._compute(*values))
+        if isinstance(result, str):
+            check_length(len(result))
+        return result
+
+    def _fetch(self, argument: Callable[[int], Any], index: int) -> Any:
+        value = argument(index)
+        if not isinstance(value, Unknown):
+            self._check(value, index)
+        return value
+
+    def _check(self, value: Any, index: int) -> None:
+        kind = self._kinds[min(index, len(self._kinds) - 1)]
+        if not kind.accepts(value):
+            hint = "Give null a default with coalesce()." if value is None else kind.hint
+            raise Mistake(f"argument {index + 1} must be {kind.name}", hint)
