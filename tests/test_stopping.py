@@ -1,12 +1,17 @@
 """Timeouts, signals, and other processes."""
 
+import io
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
+
+from sqlpipe import Project
+from sqlpipe.report.live import LiveView
 
 ENDLESS = "select count(*) from range(1000000000000) where hash(range) = 1"
 
@@ -169,3 +174,34 @@ def test_a_containers_timeout_is_not_forgiven_by_a_step_that_may_fail(shop):
     inside = [{"name": "slow", "wait": 600, "allow_failure": True}]
     run = shop.run([{"name": "box", "timeout": 0.1, "if": {"condition": True, "then": inside}}], ok=False)
     assert "timed out" in run.step("box").error
+
+
+class SlowTerminal(io.StringIO):
+    def isatty(self):
+        return True
+
+    def write(self, text):
+        time.sleep(0.01)
+        return super().write(text)
+
+    def lines(self):
+        lines = [""]
+        for piece in re.split(r"(\n|\x1b\[2K|\x1b\[1A)", self.getvalue()):
+            if piece == "\n":
+                lines.append("")
+            elif piece == "\x1b[1A":
+                lines.pop()
+            else:
+                lines[-1] = "" if piece == "\x1b[2K" else lines[-1] + piece
+        return lines
+
+
+def test_the_live_view_loses_no_line_and_leaves_none_behind(shop, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    body = [{"name": "nap", "wait": "{{ item % 7 / 20 }}"}, {"name": "stop", "fail": "no"}]
+    loop = {"name": "loop", "for_each": {"items": "{{ range(60) }}", "parallel": 16, "activities": body}}
+    shop.write("pipelines/p.yml", {"activities": [loop]})
+    with Project(shop.folder, listener=LiveView(screen := SlowTerminal())) as project:
+        project.run("p")
+    assert sum("/stop (" in line for line in screen.lines()) == 60
+    assert not any("Running" in line for line in screen.lines())

@@ -1,6 +1,8 @@
 """A run as it goes, on a terminal: finished steps scroll up, and running ones stay in view."""
 
+import threading
 import time
+from contextlib import suppress
 from typing import TextIO
 
 from rich.console import Console, Group
@@ -23,6 +25,7 @@ _STYLES = {
     "Started": "cyan",
 }
 _SHOWN = 12
+_REDRAW_SECONDS = 0.125
 
 
 class LiveView(Lines):
@@ -31,21 +34,36 @@ class LiveView(Lines):
         self._console = Console(file=out, highlight=False)
         self._running: dict[str, tuple[StepResult, Control, float]] = {}
         self._runs: set[str] = set()
-        self._live = Live(console=self._console, get_renderable=self._view, transient=True, refresh_per_second=8)
+        self._live = Live(console=self._console, get_renderable=self._view, transient=True, auto_refresh=False)
+        # rich works out how much to erase before it writes, so two threads drawing at once leave old lines behind.
+        self._drawing = threading.Lock()
 
     def show(self, label: str, message: str) -> None:
         body = text.printable(message).replace("\n", "\n" + " " * 10)
-        self._console.print(Text.assemble((f"{label:<9} ", _STYLES.get(label, "")), body), soft_wrap=True)
+        # A terminal that has gone away must not keep the run from its recorded end.
+        with self._drawing, suppress(OSError):
+            self._console.print(Text.assemble((f"{label:<9} ", _STYLES.get(label, "")), body), soft_wrap=True)
 
     def run_started(self, run: Run) -> None:
         super().run_started(run)
-        self._runs.add(run.run_id)
-        self._live.start()
+        with self._drawing:
+            self._runs.add(run.run_id)
+            if not self._live.is_started:
+                self._live.start()
+                threading.Thread(target=self._redraw, daemon=True).start()
+
+    def _redraw(self) -> None:
+        while self._runs:
+            time.sleep(_REDRAW_SECONDS)
+            with self._drawing, suppress(OSError):
+                if self._runs:
+                    self._live.refresh()
 
     def run_finished(self, run: Run) -> None:
-        self._runs.discard(run.run_id)
-        if not self._runs:
-            self._live.stop()
+        with self._drawing, suppress(OSError):
+            self._runs.discard(run.run_id)
+            if not self._runs:
+                self._live.stop()
         super().run_finished(run)
 
     def step_started(self, step: StepResult, control: Control) -> None:
