@@ -107,3 +107,9 @@ def test_a_secure_parameter_must_be_given_again(shop):
     assert "Pass it again" in shop.cli("retry", code=2).err
     assert_kept(shop, failed, shop.cli("retry", "-p", f"pin={SECRET}", "--json"))
     assert shop.sql("from t") == [(SECRET,)]
+
+
+def test_a_date_in_a_secure_output_is_a_secret_too(shop):
+    person = {"name": "person", "secure": True, "lookup": "select date '1980-02-03' as born"}
+    run = shop.run([person, {"name": "keep", "set": {"born": "{{ activities.person.first.born }}"}}])
+    assert run.variables == run.step("keep").output == {"born": "***"}

@@ -1,5 +1,6 @@
 """Text that must reach no log, error, history row, spool or compiled statement."""
 
+import datetime as dt
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,7 @@ SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 _SHORTEST = 4
 _FEW = 1000
+_Scalar = int | float | Decimal | dt.date
 
 
 class Secrets:
@@ -27,13 +29,13 @@ class Secrets:
         self._lengths: dict[str, frozenset[int]] = {}
 
     def add(self, value: Any) -> None:
-        """Learns every text and long number in `value`, in each spelling that a message might quote."""
+        """Learns every text, date and long number in `value`, in each spelling that a message might quote."""
         if isinstance(value, str):
             for text in {value, value.strip(), *value.splitlines()}:
                 quoted = (text.replace("'", "''"), text.replace('"', '""'), repr(text)[1:-1], json.dumps(text)[1:-1])
                 for spelling in {text, *quoted, quote(text, safe=""), quote(text), quote_plus(text)} - {""}:
                     self._learn(spelling)
-        elif isinstance(value, int | float | Decimal):
+        elif isinstance(value, _Scalar):
             if not isinstance(value, bool) and len(str(value)) >= _SHORTEST:
                 self._learn(str(value))
         elif isinstance(value, Iterable) and not isinstance(value, bytes):
@@ -77,7 +79,7 @@ class Secrets:
             return {self.mask_all(key): self.mask_all(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.mask_all(item) for item in value]
-        return MASK if isinstance(value, int | float | Decimal) and str(value) in self._known else value
+        return MASK if isinstance(value, _Scalar) and str(value) in self._known else value
 
     def may_occur_in(self, data: Iterable[Any]) -> bool:
         """A quick look through buffers of bytes. With too many secrets to look for, it says yes."""
@@ -93,4 +95,4 @@ class Secrets:
             return any(map(self.occur_in, value.items()))
         if isinstance(value, list | tuple):
             return any(map(self.occur_in, value))
-        return isinstance(value, str | int | float | Decimal) and self.mask(str(value)) != str(value)
+        return isinstance(value, str | _Scalar) and self.mask(str(value)) != str(value)
