@@ -270,3 +270,9 @@ def test_messages_are_given_as_they_were_written(shop):
     shop.write("pipelines/p.yml", {"activities": activities, "on_failure": [note("{{ error.message }}")]})
     run = shop.run("p", ok=False)
     assert (run.step("say").output, run.variables["seen"]) == ({"message": '{"a": [1]}'}, ["no rows"])
+
+
+def test_default_covers_the_output_of_a_branch_that_was_not_taken(shop):
+    branch = {"name": "maybe", "if": {"condition": False, "then": [{"name": "rows", "lookup": "select 1 as id"}]}}
+    assert shop.run([branch, note("{{ activities.rows.rows[0].id | default(0) }}")]).variables["seen"] == [0]
+    assert "no 'rows' here" in shop.run([branch, note("{{ activities.rows.rows[0].id }}")], ok=False).error

@@ -198,11 +198,16 @@ def _print_in_setting(value: Any) -> Any:
 class _SettingsEnvironment(_Environment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """Keys win over methods, so that `item.values` is the column."""
+        if isinstance(obj, jinja2.Undefined):
+            # So that `| default` covers a whole path, such as the output of a branch that was not taken.
+            return obj
         if isinstance(obj, Unknown) or (isinstance(obj, Mapping) and attribute in obj):
             return obj[attribute]
         return self._explained(super().getattr(obj, attribute), obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, jinja2.Undefined):
+            return obj
         if isinstance(obj, Mapping) and isinstance(argument, str) and argument not in obj:
             return self._explained(self.undefined(), obj, argument)
         return self._explained(super().getitem(obj, argument), obj, argument)
