@@ -213,3 +213,9 @@ def test_parallel_sql_on_the_same_rows_takes_turns(shop):
     shop.run([{"name": "loop", "for_each": loop}])
     assert shop.sql("select n, (select count(*) from log.items) from tally") == [(24, 24)]
     assert "Constraint Error" in shop.run([{"name": "twice", "sql": "insert into once values (1)"}], ok=False).error
+
+
+def test_delete_says_so_when_it_is_given_a_folder(shop):
+    file = shop.write("old/a.csv", "id\n1\n")
+    assert '"old/*"' in shop.run([{"name": "tidy", "delete": {"path": "old"}}], ok=False).error
+    assert file.exists()

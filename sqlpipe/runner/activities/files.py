@@ -173,7 +173,9 @@ class Delete(Action):
 
     def run(self, context: Context) -> dict[str, list[str]]:
         home = _files_of(self.of, context)
-        files = home.match(self.of).files
+        files, path = home.match(self.of).files, self.of.path
+        if path and not path.text.endswith("/") and home.locate(path).is_dir():
+            raise SqlpipeError(f"'{path.text}' is a folder", hint=f'Name the files in it, as in "{path.text}/*".')
         for file in files:
             context.control.check()
             file.unlink(missing_ok=True)
