@@ -9,15 +9,10 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlpipe.sql.transpile import oracle, tree
+from sqlpipe.sql.transpile.tokens import MARK, prepared
 from sqlpipe.sql.transpile.tree import Node, Untranslatable
 
 _DIALECT = DuckDB()
-# sqlglot would turn the functions that it knows into its own, with arguments moved or dropped. The mark hides them.
-_MARK = "\0"
-_KNOWN = {*_DIALECT.parser_class.FUNCTIONS, *_DIALECT.parser_class.FUNCTION_PARSERS, "IF"}
-_OWN_SYNTAX = {"CAST", "TRY_CAST", "EXTRACT", "TRIM", "SUBSTRING", "POSITION", "COLUMNS", "ARRAY", "ANY"}
-_KEYWORD_FUNCTIONS = {"LEFT", "RIGHT", "FIRST", "REPLACE", "RANGE", "DATE", "LIST", "FORMAT", "UNNEST", "UUID", "XOR"}
-_BEFORE_STAR_REPLACE = (TokenType.STAR, TokenType.R_PAREN, TokenType.VAR, TokenType.IDENTIFIER)
 _SYNONYMS = {
     "arg_max": "argmax max_by",
     "arg_min": "argmin min_by",
@@ -77,8 +72,7 @@ _INFIX = {"add": exp.Add, "subtract": exp.Sub, "multiply": exp.Mul, "divide": ex
 def parse(sql: str) -> Node:
     oracle.check_syntax(sql)
     try:
-        tokens = _DIALECT.tokenize(sql)
-        _hide_functions(tokens)
+        tokens = prepared(_DIALECT.tokenize(sql))
         _refuse_commands(tokens)
         root = _DIALECT.parser().parse(tokens, sql)[0]
     except SqlglotError as error:
@@ -88,6 +82,9 @@ def parse(sql: str) -> Node:
     holder = exp.Paren(this=root)
     for node in reversed(list(holder.dfs())):
         node.comments = None
+        if isinstance(node, exp.Not | exp.Predicate) and isinstance(node.parent, exp.Predicate):
+            # Written out, `a NOT IN (1) = b` would be NOT of the whole.
+            tree.swap(node, lambda inner: inner if isinstance(inner, exp.Any | exp.All) else exp.Paren(this=inner))
         if (respell := _SPELLINGS.get(type(node))) and node is not holder:
             made = tree.swap(node, respell)
             made.meta.update({"start": node.meta["start"]} if "start" in node.meta else {})
@@ -105,25 +102,13 @@ def _refuse_commands(tokens: list[Token]) -> None:
         raise Untranslatable(tokens[0].text.upper(), position=tokens[0].start)
 
 
-def _hide_functions(tokens: list[Token]) -> None:
-    for index, token in enumerate(tokens[:-1]):
-        if tokens[index + 1].token_type != TokenType.L_PAREN or token.token_type == TokenType.STRING:
-            continue
-        word = token.text.upper()
-        if word == "REPLACE" and tokens[index - 1].token_type in _BEFORE_STAR_REPLACE:
-            continue
-        is_word = token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
-        if word in _KEYWORD_FUNCTIONS or (is_word and word in _KNOWN and word not in _OWN_SYNTAX):
-            token.token_type, token.text = TokenType.VAR, _MARK + token.text
-
-
 def _identifier(node: Node) -> Node:
-    node.set("this", node.name.removeprefix(_MARK))
+    node.set("this", node.name.removeprefix(MARK))
     return node
 
 
 def _call(node: Node) -> Node:
-    function = node.name.removeprefix(_MARK).lower()
+    function = node.name.removeprefix(MARK).lower()
     node.set("this", function := _MAIN_NAME.get(function, function))
     arguments = _lift_modifiers(node, node.expressions)
     node.set("expressions", arguments or ([exp.Star()] if function == "count" else []))
@@ -279,7 +264,6 @@ _SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
     exp.StrPosition: _function("strpos", "this", "substr"),
     exp.Replace: _function("replace", "this", "expression", "replacement"),
     exp.Pow: _function("pow", "this", "expression"),
-    exp.Abs: _function("abs", "this"),
     exp.StartsWith: _function("starts_with", "this", "expression"),
     exp.RegexpLike: _function("regexp_matches", "this", "expression"),
     exp.RegexpFullMatch: _function("regexp_full_match", "this", "expression"),

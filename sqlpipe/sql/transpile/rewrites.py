@@ -162,12 +162,43 @@ def comma_joins(select: Node) -> None:
             join.set("kind", "CROSS")
 
 
-def list_membership(node: Node) -> None:
-    """`x IN list` and `x = ANY(list)` are `list_contains`."""
-    if isinstance(node, exp.In) and node.args.get("field"):
-        node.replace(tree.call("contains", node.args["field"], node.this))
-    elif isinstance(node, exp.In) and len(node.expressions) == 1 and node.args.get("unnest"):
-        raise tree.refuse("IN UNNEST", node)
+def list_membership(node: exp.In) -> None:
+    if items := node.args.get("field"):
+        node.replace(tree.call("contains", items, node.this))
+
+
+def row_comparisons(node: Node) -> None:
+    """In a row, a NULL equals a NULL, and is greater than any value."""
+    others = node.expressions if isinstance(node, exp.In) else [node.expression]
+    if not others or not all(isinstance(row, exp.Tuple) for row in (node.this, *others)):
+        return
+    tests = []
+    for other in others:
+        pairs = [
+            [tree.grouped(each) for each in pair]
+            for pair in zip(node.this.expressions, other.expressions, strict=False)
+        ]
+        if isinstance(node, exp.LT | exp.LTE | exp.GT | exp.GTE):
+            tests.append(
+                _is_before([pair[::-1] for pair in pairs] if isinstance(node, exp.GT | exp.GTE) else pairs, node)
+            )
+        else:
+            tests.append(tree.both(*(exp.NullSafeEQ(this=one.copy(), expression=two.copy()) for one, two in pairs)))
+    found = exp.Paren(this=exp.or_(*tests, copy=False))
+    node.replace(exp.Paren(this=exp.Not(this=found)) if isinstance(node, exp.NEQ | exp.NullSafeNEQ) else found)
+
+
+def _is_before(pairs: list[list[Node]], comparison: Node) -> Node:
+    arms = []
+    for one, other in pairs:
+        for left, right, answer in ((one, other, True), (other, one, False)):
+            is_last = exp.Is(this=right.copy(), expression=exp.Null())
+            is_known = exp.Not(this=exp.Is(this=left.copy(), expression=exp.Null()))
+            is_less = exp.or_(
+                exp.LT(this=left.copy(), expression=right.copy()), tree.both(is_last, is_known), copy=False
+            )
+            arms.append(exp.If(this=is_less, true=exp.Boolean(this=answer)))
+    return exp.Case(ifs=arms, default=exp.Boolean(this=isinstance(comparison, exp.LTE | exp.GTE)))
 
 
 def compared_types(node: Node) -> None:
@@ -234,6 +265,7 @@ COMMON: tuple[Rewrite, ...] = (
     (exp.Select, distinct_on),
     (exp.Select, ordered_distinct),
     (exp.In, list_membership),
+    ((*COMPARISONS, exp.In), row_comparisons),
     ((*COMPARISONS, exp.In, exp.Between, exp.Anonymous), compared_types),
     ((exp.Case, exp.Anonymous), chosen_types),
     ((exp.Connector, exp.Not, exp.Is, exp.Where, exp.Having, exp.If, exp.Join, exp.Anonymous), conditions),

@@ -40,8 +40,12 @@ def type_of(node: Node) -> str:
 
 
 def outputs(query: Node) -> Columns:
-    """The columns of a bound query."""
-    return tuple(Column(field.alias, type_of(field.this)) for field in tree.branches(query)[0].expressions)
+    """The columns of a bound query. One that is passed through keeps the target's own name for its type."""
+    first, *others = tree.branches(query)
+    return tuple(
+        Column(field.alias, type_of(field.this), "" if others else field.this.meta.get("native", ""))
+        for field in first.expressions
+    )
 
 
 def operands(node: Node) -> list[Node]:

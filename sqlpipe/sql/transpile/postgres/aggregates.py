@@ -3,6 +3,7 @@
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile.postgres.casts import FLOATS, MOMENTS, cast, double, integer, plain, text
 from sqlpipe.sql.transpile.postgres.structure import exact, rule
+from sqlpipe.sql.transpile.postgres.windows import is_whole_partition
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
 
@@ -56,6 +57,8 @@ def total(call: Call, value: Operand) -> str:
 
 @rule("avg")
 def average(call: Call, value: Operand) -> str:
+    if call.type == "INTERVAL":
+        return aggregate(call, "avg", value)
     if call.type != "DOUBLE":
         raise call.refuse(f"of {value.type}")
     if not types.digits(value.type):
@@ -101,11 +104,15 @@ def fit(call: Call, y: Operand, x: Operand) -> str:
 
 
 def _in_order(call: Call, function: str, value: Operand, *more: str) -> str:
-    """With DISTINCT, Postgres orders only by the very argument."""
-    order, argument = call.part("order"), exact(call, value)
-    if call.node.args.get("distinct") and order and not order.removeprefix("ORDER BY ").startswith(argument):
-        raise call.refuse("with DISTINCT and an ORDER BY of something else")
-    return aggregate(call, function, argument if call.node.args.get("distinct") else value, *more, order=order)
+    order = call.part("order")
+    if call.node.args.get("distinct") and order:
+        # Postgres then orders only by the very argument, and takes a varchar for something other than its text.
+        key = exact(call, value)
+        if not order.startswith(f"ORDER BY {key}"):
+            raise call.refuse("with DISTINCT and an ORDER BY of something else")
+        sortable = exact(call, plain(value, value.type))
+        return aggregate(call, function, sortable, *more, order=order.replace(key, sortable, 1))
+    return aggregate(call, function, value, *more, order=order)
 
 
 @rule("string_agg")
@@ -148,6 +155,16 @@ def mode(call: Call, value: Operand) -> str:
     return _within_group(call, "mode()", exact(call, _known(value)))
 
 
+def _interpolated(call: Call, share: float, value: str) -> str:
+    if not is_whole_partition(call.node) or call.node.args.get("distinct"):
+        return _within_group(call, f"percentile_cont({share})", value)
+    over = f"{call.part('over')[:-1]} ORDER BY {value} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+    place = f"(1 + CAST({share} AS double precision) * ({aggregate(call, 'count', value)} - 1))"
+    items = f"(array_agg({value}){_filter(call, f'{value} IS NOT NULL')} {over})"
+    low, high = (f"{items}[CAST({end}({place}) AS integer)]" for end in ("floor", "ceil"))
+    return f"({low} + ({high} - {low}) * ({place} - floor({place})))"
+
+
 @rule("median", "quantile_cont", "quantile_disc")
 def quantile(call: Call, value: Operand, fraction: Operand | None = None) -> str:
     share = fraction.constant if fraction else 0.5
@@ -155,16 +172,15 @@ def quantile(call: Call, value: Operand, fraction: Operand | None = None) -> str
         raise call.refuse("with a fraction that is not one constant from 0 to 1")
     if call.name == "quantile_disc" or value.type in ("VARCHAR", "BOOLEAN"):
         return _within_group(call, f"percentile_disc({share})", exact(call, _known(value)))
-    between = f"percentile_cont({share})"
     if call.type in FLOATS:
-        return plain(_within_group(call, between, double(value)), call.type)
+        return plain(_interpolated(call, share, double(value)), call.type)
     if room := types.digits(call.type):
         # DuckDB interpolates in whole units of the last decimal place.
-        units = _within_group(call, between, f"{value} * 1e{room[1]}")
+        units = _interpolated(call, share, f"{value} * 1e{room[1]}")
         return plain(f"CAST(trunc({units}) AS bigint) * 1e-{room[1]}", call.type)
     if value.type in MOMENTS:
         origin = plain("'2000-01-01'", call.type)
-        return f"{origin} + {_within_group(call, between, f'{cast(value, call.type)} - {origin}')}"
+        return f"{origin} + {_interpolated(call, share, f'{cast(value, call.type)} - {origin}')}"
     raise call.refuse(f"of {value.type}")
 
 

@@ -19,6 +19,7 @@ _NAMES = {
     "UTINYINT": "smallint",
     "USMALLINT": "integer",
     "UINTEGER": "bigint",
+    "UBIGINT": "bigint",
     "FLOAT": "real",
     "DOUBLE": "double precision",
     "VARCHAR": "text",
@@ -36,7 +37,7 @@ _SPACE = r"[ \t-\r]*"
 _NUMBER = rf"^{_SPACE}[-+]?({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})([eE][-+]?[0-9]{{1,4}})?{_SPACE}$"
 _NOT_FINITE = rf"^{_SPACE}[-+]?(inf|infinity|nan){_SPACE}$"
 _CLOCK = r"([01]?[0-9]|2[0-3]):[0-5]?[0-9](:[0-5]?[0-9](\.[0-9]*)?)?"
-_DAY = rf"^{_SPACE}([0-9]{{1,4}})([-/ ])(0?[1-9]|1[0-2])\2(0?[1-9]|[12][0-9]|3[01])"
+_DAY = rf"^{_SPACE}([0-9]{{1,6}})([-/ ])(0?[1-9]|1[0-2])\2(0?[1-9]|[12][0-9]|3[01])"
 _ZONE = r"(Z|[-+][0-9]{2}(:?[0-9]{2})?| UTC)?"
 _UUID = r"^(\{(-*[0-9a-f]){32}-*\}|(-*[0-9a-f]){32}-*)$"
 
@@ -72,9 +73,9 @@ def half_away(sql: str) -> str:
     return f"trunc({sql} + sign({sql}) * 0.49999999999999994)"
 
 
-def exact_value(sql: str) -> str:
+def exact_value(sql: str, digits: int = 40) -> str:
     """A finite double as a numeric. A cast would keep only 15 digits, and so make 2.67499999999999982 a half."""
-    return f"CAST(to_char({sql}, '9.{'9' * 38}EEEE') AS numeric)"
+    return f"CAST(to_char({sql}, '9.' || repeat('9', {digits}) || 'EEEE') AS numeric)"
 
 
 def cast(value: Operand, to: str) -> Operand:
@@ -101,7 +102,7 @@ def _convert(value: Operand, to: str) -> str | None:
     if value.type == "VARCHAR":
         return _from_text(value, to)
     if value.type == "JSON" and not to.endswith("]"):
-        return _from_text(Operand(f"{value} #>> '{{}}'", "VARCHAR"), to)
+        return _from_text(_json_scalar(value, to), to)
     if is_number and to == "BOOLEAN":
         return f"{value} <> 0"
     if value.type == "BOOLEAN" and to_number:
@@ -115,6 +116,14 @@ def _convert(value: Operand, to: str) -> str | None:
         is_alike = kinds[0] == NULL_TYPE or (types.digits(kinds[0]) and types.family(kinds[1]) == "number")
         return value if is_alike or (kinds[0] in types.INTEGERS and kinds[1] == "VARCHAR") else None
     return value if value.type == "TIMESTAMP" and to == "TIME" else None
+
+
+def _json_scalar(value: Operand, to: str) -> Operand:
+    """As a number, JSON's true is 1."""
+    sql = f"{value} #>> '{{}}'"
+    if types.family(to) == "number":
+        sql = f"CASE CAST({value} AS text) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {sql} END"
+    return Operand(sql, "VARCHAR")
 
 
 def _from_float(value: Operand, to: str, scale: int) -> str:
@@ -154,7 +163,7 @@ def _from_text(value: Operand, to: str) -> str | None:
 def try_cast(value: Operand, to: str) -> str | None:
     """The cast, or NULL where it would fail."""
     if value.type == "JSON" and to != "VARCHAR":
-        value = Operand(f"{value} #>> '{{}}'", "VARCHAR")
+        value = _json_scalar(value, to)
     if value.type == "VARCHAR" and to != "VARCHAR":
         return _try_text(value, to)
     if types.family(value.type) == "number" and types.digits(to) and not types.holds(to, value.type):
@@ -175,8 +184,8 @@ def _try_text(value: Operand, to: str) -> str | None:
     if types.digits(to):
         arms = f"WHEN {value} ~ '{_NUMBER}' THEN {number}"
         if to in types.INTEGERS:
-            digits = f"lpad(substr(ltrim({value}), 3), {{}}, '0')"
-            for shape, bits in (("x[0-9a-f]{1,15}", f"'x' || {digits.format(16)}"), ("b[01]{1,63}", digits.format(64))):
+            hexadecimal, binary = (f"lpad(substr(ltrim({value}), 3), {width}, '0')" for width in (16, 64))
+            for shape, bits in (("x[0-9a-f]{1,15}", f"'x' || {hexadecimal}"), ("b[01]{1,63}", binary)):
                 arms += f" WHEN {value} ~* '^ *0{shape}$' THEN CAST(CAST({bits} AS bit(64)) AS bigint)"
         return f"CASE WHEN {_fits(f'CASE {arms} END', to)} THEN {plain(f'CASE {arms} END', to)} END"
     if to in FLOATS:

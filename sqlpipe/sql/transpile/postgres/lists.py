@@ -71,7 +71,22 @@ def overlaps(call: Call, items: Operand, others: Operand) -> str:
 
 @rule("array_to_string")
 def joined(call: Call, items: Operand, separator: Operand) -> str:
-    return f"array_to_string({cast(_array(call, items), 'VARCHAR[]')}, {text(separator)})"
+    """A list of nothing but NULLs gives NULL."""
+    has_text = f"cardinality({_array(call, items)}) = 0 OR cardinality(array_remove({items}, NULL)) > 0"
+    return f"CASE WHEN {has_text} THEN array_to_string({cast(items, 'VARCHAR[]')}, {text(separator)}) END"
+
+
+@rule("list_sum", "list_min", "list_max", "list_count", "list_unique", "array_unique")
+def summary(call: Call, items: Operand) -> str:
+    item = exact(call, Operand("_item", _array(call, items).type[:-2]))
+    total = f"count(DISTINCT {item})" if call.name.endswith("unique") else f"{call.name.removeprefix('list_')}({item})"
+    rows = f"SELECT {plain(total, call.type)} FROM unnest({call.for_subquery(items)}) AS _item"
+    return f"CASE WHEN {items} IS NOT NULL THEN ({rows}) END"
+
+
+@rule("generate_subscripts")
+def subscripts(call: Call, items: Operand, dimension: Operand) -> str:
+    return plain(f"generate_subscripts({_array(call, items)}, {integer(dimension)})", "BIGINT")
 
 
 @rule("list_sort")

@@ -60,13 +60,10 @@ def divide_whole(call: Call, left: Operand, right: Operand) -> str:
 def remainder(call: Call, left: Operand, right: Operand) -> str:
     if call.type not in FLOATS:
         return " % ".join(_widened(call, left, right))
-    if right.type not in types.INTEGERS:
-        raise call.refuse("of floating-point numbers, by anything but an integer,")
-    whole = f"CAST(trunc({left}) AS bigint) % {right}"
-    return plain(
-        f"CASE WHEN {right} = 0 AND {left} IS NOT NULL THEN {_NAN} ELSE {whole} + ({left} - trunc({left})) END",
-        call.type,
-    )
+    x, y = (double(cast(each, call.type)) for each in (left, right))
+    undefined = f"WHEN {x} + {y} IS NULL THEN NULL WHEN {y} IN (0, {_NAN}) OR abs({x}) >= {_INFINITY} THEN {_NAN}"
+    rest = f"sign({x}) * mod({exact_value(f'abs({x})', 120)}, {exact_value(y, 120)})"
+    return plain(f"CASE {undefined} WHEN abs({x}) < abs({y}) THEN {x} ELSE {rest} END", call.type)
 
 
 @rule(exp.BitwiseAnd, exp.BitwiseOr, "xor")

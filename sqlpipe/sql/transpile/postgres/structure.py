@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.postgres import casts
+from sqlpipe.sql.transpile.postgres import casts, windows
 from sqlpipe.sql.transpile.rewrites import COMPARISONS
 from sqlpipe.sql.transpile.target import Call, Operand, Target
 from sqlpipe.sql.transpile.tree import NEW_ROWS, NULL_TYPE, Node
@@ -61,9 +61,6 @@ def full_join(join: exp.Join) -> None:
 def comparable_types(node: Node) -> None:
     if "JSON" in (type_of(node.this), isinstance(node, exp.Binary) and node.expression.meta.get("type")):
         raise tree.refuse("comparing or sorting JSON values, and not their text (->>),", node)
-    if isinstance(node.this, exp.Tuple) and isinstance(node, exp.LT | exp.LTE | exp.GT | exp.GTE):
-        for value in list(node.this.expressions):
-            exact_order(tree.swap(value, lambda inner: exp.Paren(this=inner)))
 
 
 def any_of_list(node: exp.Any | exp.All) -> None:
@@ -96,6 +93,8 @@ TARGET = Target(
     casts.type_name,
     rewrites=(
         (exp.Join, full_join),
+        (exp.Anonymous, windows.distinct_count),
+        (exp.Anonymous, windows.nearest_value),
         (exp.When, merge_clauses),
         ((exp.Any, exp.All), any_of_list),
         ((*COMPARISONS, exp.In, exp.Ordered), comparable_types),

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile.postgres.casts import cast, integer, plain, text
+from sqlpipe.sql.transpile.postgres.casts import cast, double, exact_value, integer, plain, text
 from sqlpipe.sql.transpile.postgres.structure import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string
@@ -13,6 +13,9 @@ from sqlpipe.sql.values import string
 _SPACES = (
     "U&' " + "".join(f"\\{code:04X}" for code in (0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)) + "'"
 )
+# These have no single capital, so they wait in code points that Unicode keeps for such inner use.
+_EXPANDING = "ﬀﬁﬂﬃﬄŉǰΐΰև"
+_HIDDEN = "".join(f"\\FDD{index}" for index in range(len(_EXPANDING)))
 _PATH_STEP = re.compile(r'\.([^."\[*]+)|\."([^"\\]*)"|\[(\d+|-\d+)\]|\[#(-\d+)\]')
 _FIELD = {"format": re.compile(r"(\{\{|\}\}|\{[^}]*\})"), "printf": re.compile(r"(%[^a-zA-Z%]*.)")}
 
@@ -24,8 +27,10 @@ def case_of(call: Call, value: Operand) -> str:
 
 def recased(function: str, value: str) -> str:
     """By ICU, whatever the database's locale, but one letter for one: ICU would write ß as SS."""
-    letters = "'İΣ', 'iσ'" if function == "lower" else "'ß', 'ẞ'"  # noqa: RUF001
-    return f'({function}(translate({value}, {letters}) COLLATE "und-x-icu") COLLATE "C")'
+    if function == "lower":
+        return f"""(lower(translate({value}, 'İΣ', 'iσ') COLLATE "und-x-icu") COLLATE "C")"""  # noqa: RUF001
+    changed = f"""upper(translate({value}, 'ß{_EXPANDING}', U&'ẞ{_HIDDEN}') COLLATE "und-x-icu")"""
+    return f"""(translate({changed}, U&'{_HIDDEN}', '{_EXPANDING}') COLLATE "C")"""
 
 
 @rule("trim", "ltrim", "rtrim")
@@ -98,14 +103,11 @@ def substring(call: Call, value: Operand, start: Operand, count: Operand | None 
 @rule("string_split")
 def split(call: Call, value: Operand, separator: Operand) -> str:
     """Empty text is one empty part, and an empty separator splits characters."""
-    whole = text(value)
-    between = separator if separator.constant else f"nullif({text(separator)}, '')"
-    is_one = (
-        f"{whole} = ''"
-        if separator.constant is not None
-        else f"{whole} = '' OR {separator} IS NULL AND {whole} IS NOT NULL"
-    )
-    return f"CASE WHEN {is_one} THEN ARRAY[{text(value)}] ELSE string_to_array({whole}, {between}) END"
+    whole, between = text(value), text(separator)
+    if separator.constant:
+        return f"CASE WHEN {whole} = '' THEN ARRAY[''] ELSE string_to_array({whole}, {between}) END"
+    is_one = f"{whole} = '' AND {between} <> '' OR {between} IS NULL AND {whole} IS NOT NULL"
+    return f"CASE WHEN {is_one} THEN ARRAY[{plain(whole, 'VARCHAR')}] ELSE string_to_array({whole}, nullif({between}, '')) END"
 
 
 @rule("split_part")
@@ -133,6 +135,15 @@ def sha256(call: Call, value: Operand) -> str:
     return f"encode(sha256(convert_to({text(value)}, 'UTF8')), 'hex')"
 
 
+@rule("hex", "to_hex")
+def hexadecimal(call: Call, value: Operand) -> str:
+    if value.type == "VARCHAR":
+        return f"upper(encode(convert_to({value}, 'UTF8'), 'hex'))"
+    if value.type not in ("SMALLINT", "INTEGER", "BIGINT"):
+        raise call.refuse(f"of {value.type}")
+    return f"upper(to_hex({cast(value, 'BIGINT')}))"
+
+
 @rule("nfc_normalize")
 def normalize(call: Call, value: Operand) -> str:
     return f"normalize({text(value)}, NFC)"
@@ -140,7 +151,7 @@ def normalize(call: Call, value: Operand) -> str:
 
 @rule("format", "printf")
 def format_(call: Call, form: Operand, *values: Operand) -> str:
-    """Plain fields only: {} or %s, %d, and %05d."""
+    """Plain fields, zero padding, fixed decimals and thousands."""
     if not isinstance(form.constant, str):
         raise call.refuse("with a format that is not a constant")
     pending, pieces = list(values), ["''"]
@@ -154,12 +165,24 @@ def format_(call: Call, form: Operand, *values: Operand) -> str:
     return " || ".join(pieces[1:] or pieces)
 
 
+def _half_to_even(number: str, places: int) -> str:
+    exact = exact_value(number)
+    return (
+        f"CASE WHEN abs({exact} * 1e{places}) % 2 = 0.5 THEN trunc({exact}, {places}) ELSE round({exact}, {places}) END"
+    )
+
+
 def _field(form: str, value: Operand) -> str | None:
     is_whole = value.type in types.INTEGERS
     if is_whole and (padded := re.fullmatch(r"%0(\d+)d|\{:0(\d+)d?\}", form)):
         digits, width = f"CAST(abs({value}) AS text)", padded[1] or padded[2]
         room = f"greatest(length({digits}), {width} - CAST({value} < 0 AS integer))"
         return f"CASE WHEN {value} < 0 THEN '-' ELSE '' END || lpad({digits}, {room}, '0')"
+    fixed = re.fullmatch(r"%()\.([0-6])f|\{:(,?)\.([0-6])f\}", form)
+    if (is_whole and form == "{:,}") or (fixed and not is_whole and types.family(value.type) == "number"):
+        whole = "999," * 12 + "990" if "," in form else "9" * 38 + "0"
+        places = int(fixed[2] or fixed[4]) if fixed else 0
+        return f"to_char({value if is_whole else _half_to_even(double(value), places)}, 'FM{whole}{'.' * bool(places)}{'0' * places}')"
     is_plain = form in ("{}", "%d") if is_whole else form in ("{}", "%s") and value.type in ("VARCHAR", "DATE")
     return text(value) if is_plain else None
 

@@ -175,10 +175,14 @@ def interval_of(call: Call, count: Operand) -> str:
 
 @rule("time_bucket")
 def time_bucket(call: Call, width: Operand, value: Operand) -> str:
-    """Buckets start from Monday 3 January 2000. Postgres cannot bin by months."""
-    if not width.startswith("CAST('") or "month" in width or "year" in width:
-        raise call.refuse("of months, or of a width that is not a constant,")
-    return plain(f"date_bin({width}, {moment(value)}, '2000-01-03')", call.type)
+    """Buckets of months start from January 2000, and the others from that month's first Monday."""
+    if not width.startswith("CAST('"):
+        raise call.refuse("with a width that is not a constant")
+    if "month" not in width and "year" not in width:
+        return plain(f"date_bin({width}, {moment(value)}, '2000-01-03')", call.type)
+    size = f"(extract(year FROM {width}) * 12 + extract(month FROM {width}))"
+    months = f"CAST(floor(({_months(moment(value))} - 24000) / {size}) * {size} AS integer)"
+    return plain(f"DATE '2000-01-01' + make_interval(months => {months})", call.type)
 
 
 @rule("timezone")
