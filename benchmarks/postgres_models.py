@@ -21,8 +21,12 @@ def main(count: int, runs: int) -> None:
         output = database.profile | {"schema": "public", "threads": THREADS}
         write(folder / "profiles.yml", yaml.safe_dump({"bench": {"target": "prod", "outputs": {"prod": output}}}))
         write(folder / "dbt_project.yml", "name: bench\nprofile: bench\n")
-        selects = {name: sql.partition("\n")[2].replace("{{ ref('", "").replace("') }}", "") for name, sql in models.items()}
-        script = write(folder / "floor.sql", "".join(f"create table {name} as {sql};\n" for name, sql in selects.items()))
+        selects = {
+            name: sql.partition("\n")[2].replace("{{ ref('", "").replace("') }}", "") for name, sql in models.items()
+        }
+        script = write(
+            folder / "floor.sql", "".join(f"create table {name} as {sql};\n" for name, sql in selects.items())
+        )
 
         def contender(name: str, *command: object, dialect: str = "postgres") -> Contender:
             def prepare() -> None:
@@ -37,7 +41,9 @@ def main(count: int, runs: int) -> None:
 
         medians = compare(
             f"{count} models on Postgres",
-            contender("floor: psql", servers.binaries() / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", script, database.url),
+            contender(
+                "floor: psql", servers.binaries() / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", script, database.url
+            ),
             contender("sqlpipe, in Postgres's dialect", SQLPIPE, "run"),
             contender("sqlpipe, transpiled", SQLPIPE, "run", dialect="duckdb"),
             contender("dbt-postgres", dbt, "run"),

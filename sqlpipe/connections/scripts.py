@@ -15,7 +15,7 @@ from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import Conflict, SqlpipeError, refusing, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.models import NewRows
-from sqlpipe.spec.tables import Table
+from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.values import bind, string
@@ -107,8 +107,7 @@ class Script:
         session = self.session
 
         def stored(written: Table) -> Source:
-            table = session.find(session.database.table(str(written)))
-            return Source(table, session.columns(table))
+            return Source(*table_meant(session, written))
 
         def dataset(value: Dataset) -> Source:
             relation = self._expand(value)
@@ -156,6 +155,18 @@ class Script:
             self.reader.callback(_tidy, session, f"DROP TABLE IF EXISTS {table}")
         session.receive(table, query)
         return str(table)
+
+
+def table_meant(session: Session, written: Table) -> tuple[Table, Columns | None]:
+    """The table that DuckDB's SQL means by a name, in whatever case it is stored, and its columns."""
+    table = session.find(session.database.table(str(written)))
+    if (columns := session.columns(table)) or session.dialect != "postgres":
+        return table, columns
+    found = session.fetch(
+        "SELECT relname::text, nspname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace "
+        f"WHERE lower(relname) = lower({string(table.name)}) AND lower(nspname) = lower({string(table.schema or '')})"
+    )
+    return (Table(*found[0]), session.columns(Table(*found[0]))) if len(found) == 1 else (table, None)
 
 
 def _tidy(session: Session, sql: str) -> None:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.scripts import table_meant
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.runner.activities import Action, Statement
@@ -198,7 +199,7 @@ class Rehearsal:
             return Source(self.named(table), self._copied[key]())
         columns = None
         if session := self._session:
-            columns = session.columns(table := session.find(table))
+            table, columns = table_meant(session, written)
         return Source(self.named(table), columns or (self._declared[key]() if key in self._declared else None))
 
     def dataset(self, dataset: Dataset) -> Source:

@@ -27,7 +27,8 @@ FORMS = {
         try_cast(<text> as int); (<date> - <date>); date_part(<part>, <moment>); date_diff(<part>, <moment>, <moment>)
         date_sub(<part>, <moment>, <moment>); dayofweek(<moment>); round(<int>, -1); unicode(<text>)
         len(string_split(<text>, <text>))""",
-    "dec": """(<dec> + <int>); (<dec> - <dec>); (<dec> * <dec>); round(<dec>, 1); round(<dec>); trunc(<dec>, 2); (-<dec>)
+    "dec": """(<dec> + <int>); (<dec> - <dec>); (<dec> * <dec>); round(<dec>, 1); round(<dec>); trunc(<dec>, 2)
+        (-<dec>)
         floor(<dec>); ceil(<dec>); try_cast(<num> as decimal(7, 2)); try_cast(<text> as decimal(5, 1))
         (<dec> % nullif(<dec>, 0)); coalesce(<dec>, <int>)""",
     "dbl": """(<num> / <num>); (<dbl> + <num>); (<dbl> * <num>); round(<dbl>); round(<dbl>, 2); floor(<dbl>); abs(<dbl>)
@@ -41,7 +42,8 @@ FORMS = {
     "bool": """(<num> <op> <num>); (<text> <op> <text>); (<moment> <op> <moment>); (<bool> <op> <bool>); (not <bool>)
         (<bool> and <bool>); (<bool> or <bool>); (<any> is null); (<text> between <text> and <text>)
         (<int> in (<int>, <int>)); (<text> like '%a_%'); (<text> ilike <text> || '%'); contains(<text>, <text>)
-        ends_with(<text>, <text>); (<text> is distinct from <text>); (<bool> is not true); regexp_matches(<text>, '^\\w')
+        ends_with(<text>, <text>); (<text> is distinct from <text>); (<bool> is not true)
+        regexp_matches(<text>, '^\\w')
         ((<int>, <text>) <op> (<int>, <text>))""",
     "date": "<time>::date; (<date> + <int>::int); last_day(<moment>); try_cast(<text> as date)",
     "time": """(<moment> + interval (<int> % 99) <unit>); date_trunc(<part>, <moment>); <date>::timestamp
@@ -82,8 +84,8 @@ def test_no_expression_differs(engines, seed):
         sql = f"select {expression(chance, chance.choice(list(FORMS)), 3)} as answer from v order by id"
         try:
             want = rows(engines[0], sql)[1]
-        except SqlpipeError:
-            continue  # An overflow, say: DuckDB has no answer to match.
+        except (SqlpipeError, OverflowError):
+            continue  # DuckDB has no answer to match, or one with a year that Python lacks.
         try:
             got = rows(engines[1], sql)[1]
         except Refused:

@@ -46,16 +46,29 @@ def made(postgres):
 
 def write_models(shop):
     shop.write("seeds/rates.csv", "Item,rate\ntea,0.2\nCoffee,0.05\n")
-    shop.write("models/priced.sql", "select s.*, units * price * (1 + rate) as Gross from sales s left join {{ ref('rates') }} using (item)")
+    shop.write(
+        "models/priced.sql",
+        "select s.*, units * price * (1 + rate) as Gross from sales s left join {{ ref('rates') }} using (item)",
+    )
     shop.write("models/kept.sql", "{{ config(materialized='ephemeral') }} from {{ ref('priced') }} where units > 0")
-    shop.write("models/totals.sql", TABLE + "select shop, sum(units) as units, sum(price) as price, sum(gross) as gross from {{ ref('kept') }} group by all")
-    shop.write("models/pairs.sql", TABLE + "select shop, units // 2 as pairs, price * 2 as twice from {{ ref('totals') }}")
+    shop.write(
+        "models/totals.sql",
+        TABLE
+        + "select shop, sum(units) units, sum(price) price, sum(gross) gross from {{ ref('kept') }} group by all",
+    )
+    shop.write(
+        "models/pairs.sql", TABLE + "select shop, units // 2 as pairs, price * 2 as twice from {{ ref('totals') }}"
+    )
     shop.write(
         "models/latest.sql",
         "{{ config(materialized='incremental', cursor='sold', unique_key='id') }}\n"
         "select s.id, s.sold, units / 2 as half from sales s where {{ new_rows('S.Sold') }}",
     )
-    tests = ["not_null", {"accepted_values": {"values": [0, 1, 2, 8]}}, {"relationships": {"to": "ref('pairs')", "field": "pairs"}}]
+    tests = [
+        "not_null",
+        {"accepted_values": {"values": [0, 1, 2, 8]}},
+        {"relationships": {"to": "ref('pairs')", "field": "pairs"}},
+    ]
     columns = [{"name": "Shop", "tests": ["unique"]}, {"name": "pairs", "tests": tests}]
     shop.write("models/schema.yml", {"models": [{"name": "pairs", "columns": columns}]})
     shop.write("tests/halves.sql", "from {{ ref('latest') }} where id = 1 and half <> 1.5")
@@ -67,18 +80,33 @@ def test_models_and_tests_give_equal_tables_and_types(shop, postgres):
     for run in (shop.sql, postgres.sql):
         run("insert into sales values (8, 'east', 'tea', 1, 1, '2024-05-01')")
     build_both(shop, "totals", "latest")
-    types = postgres.sql("select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 'totals'::regclass and attnum > 1")
+    types = postgres.sql(
+        "select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 'totals'::regclass and attnum > 1"
+    )
     assert types[:2] == [("numeric(39,0)",), ("numeric(38,2)",)]
 
 
 def test_every_refusal_comes_at_once_with_its_line_and_nothing_runs(shop, postgres):
     shop.write("models/fine.sql", TABLE + "select id, sold - interval 1 day as due, sold from sales")
-    shop.write("models/hashed.sql", "select\n    id,\n    hash(id) as h,\n    soundex('a') as s\nfrom {{ ref('fine') }}")
+    shop.write(
+        "models/hashed.sql", "select\n    id,\n    hash(id) as h,\n    soundex('a') as s\nfrom {{ ref('fine') }}"
+    )
     shop.write("models/typed.sql", "-- by type\nselect id,\n  (due - sold)::varchar as gap\nfrom {{ ref('fine') }}")
     shop.write("models/below.sql", "select levenshtein(s, s) from {{ ref('hashed') }}")
-    shop.write("pipelines/job.yml", {"activities": [{"name": "first", "sql": "create table x (a int)"}, {"name": "call", "pipeline": "inner"}]})
-    shop.write("pipelines/inner.yml", "activities:\n  - name: all\n    build: {}\n  - name: odd\n    sql: select bar(1, 2, 3)\n")
-    expected = ("hashed.sql:3: hash()", "hashed.sql:4: soundex()", "typed.sql:3: a cast from INTERVAL", "below.sql:1: levenshtein()")
+    shop.write(
+        "pipelines/job.yml",
+        {"activities": [{"name": "first", "sql": "create table x (a int)"}, {"name": "call", "pipeline": "inner"}]},
+    )
+    shop.write(
+        "pipelines/inner.yml",
+        "activities:\n  - name: all\n    build: {}\n  - name: odd\n    sql: select bar(1, 2, 3)\n",
+    )
+    expected = (
+        "hashed.sql:3: hash()",
+        "hashed.sql:4: soundex()",
+        "typed.sql:3: a cast from INTERVAL",
+        "below.sql:1: levenshtein()",
+    )
     for command in (["build"], ["run", "job"], ["check", "--connect"]):
         errors = shop.cli(*command, "--target", "prod", code=2).err
         assert all(words in errors for words in (*expected, "engine: duckdb")), errors
@@ -138,7 +166,9 @@ def test_datasets_of_files_and_of_queries(shop):
 
 STATEMENTS = """
     create schema if not exists work;
-    create or replace table work.Stock (Item varchar primary key, Units integer not null default 1.6, worth decimal(8, 2), check (units > -99));
+    create or replace table work.Stock (
+        Item varchar primary key, Units integer not null default 1.6,
+        worth decimal(8, 2), check (units > -99));
     insert into work.stock (item, worth) values ('tea', 2.555), ('milk', 7 / 2);
     insert into work.stock by name select 2.5::double as units, 'jam' as item;
     insert into work.stock values ('tea', 5, default) on conflict (item) do update set units = units + excluded.units;
@@ -147,7 +177,8 @@ STATEMENTS = """
         when matched and s.units > 100 then delete
         when matched then update set units = t.units + s.units / 4
         when not matched and s.units is not null then insert (item, units) values (s.item, units);
-    merge into work.stock using (select 'jam' as item, 9 as units, 1 as worth) s using (item) when matched then update;
+    merge into work.stock using (select 'jam' as item, 9 as units, 1 as worth) s
+        using (item) when matched then update;
     alter table work.stock add column Note varchar default 'none';
     alter table work.stock rename column note to Remark;
     update work.stock set remark = upper(f.item) from fresh f where f.item = stock.item;
@@ -166,7 +197,9 @@ STATEMENTS = """
 
 def test_statements_that_make_and_change_tables(shop):
     lookup = "select * from work.stock join work.seen on a = item order by item"
-    shop.write("pipelines/job.yml", {"activities": [{"name": "change", "sql": STATEMENTS}, {"name": "see", "lookup": lookup}]})
+    shop.write(
+        "pipelines/job.yml", {"activities": [{"name": "change", "sql": STATEMENTS}, {"name": "see", "lookup": lookup}]}
+    )
     runs = [on(shop, target, "run", "job") for target in ("dev", "prod")]
     assert all(run.succeeded for run in runs), [run.error for run in runs]
     want, got = (on(shop, target, "query", lookup).to_pylist() for target in ("dev", "prod"))
@@ -187,7 +220,10 @@ def test_types_that_only_postgres_has(shop, postgres):
         """insert into odd values (1.123456789012, 'ab', 'sad', '{"k": 1}'), (10, 'B', 'glad', null)"""
     )
     found = on(shop, "prod", "query", "select n, n / 2 > 1, c || '|', j ->> 'k' from (from odd) order by m")
-    assert [tuple(row.values()) for row in found.to_pylist()] == [(10, True, "B|", None), (Decimal("1.123456789012"), False, "ab|", "1")]
+    assert [tuple(row.values()) for row in found.to_pylist()] == [
+        (10, True, "B|", None),
+        (Decimal("1.123456789012"), False, "ab|", "1"),
+    ]
 
 
 def test_sql_in_the_targets_dialect_is_sent_as_written_without_sqlglot(shop, postgres):
@@ -201,12 +237,25 @@ def test_sql_in_the_targets_dialect_is_sent_as_written_without_sqlglot(shop, pos
 
 def test_a_compiled_script_runs_twice_and_builds_the_same_tables(shop, postgres):
     write_models(shop)
-    shop.write("models/log.sql", "{{ config(materialized='incremental', cursor='id', incremental_strategy='append') }} select id from sales")
-    copies = {"each": [{"n": 1}], "name": "copied", "from": {"table": "sales"}, "unique_key": "id", "deletes": "remove", "mapping": {"item": "thing"}}
+    shop.write(
+        "models/log.sql",
+        "{{ config(materialized='incremental', cursor='id', incremental_strategy='append') }} select id from sales",
+    )
+    copies = {
+        "each": [{"n": 1}],
+        "name": "copied",
+        "from": {"table": "sales"},
+        "unique_key": "id",
+        "deletes": "remove",
+        "mapping": {"item": "thing"},
+    }
     shop.write("models/copies.yml", {"copies": [copies]})
     script = shop.cli("compile", "--to", "postgres").out
     assert shop.sql("select count(*) from duckdb_tables()") == [(3,)]
-    for change in ("select 1", "delete from sales where id = 6; insert into sales values (8, 'east', 'tea', 1, 1, '2024-05-01')"):
+    for change in (
+        "select 1",
+        "delete from sales where id = 6; insert into sales values (8, 'east', 'tea', 1, 1, '2024-05-01')",
+    ):
         for run in (shop.sql, postgres.sql):
             run(change)
         postgres.sql(script)
@@ -219,7 +268,9 @@ def test_compile_takes_declared_types_when_there_is_no_table(shop):
     source = {"name": "erp", "tables": [{"name": "bills", "columns": [{"name": "due", "data_type": "date"}]}]}
     datasets = {"later": {"path": "not-yet.csv", "columns": {"n": "integer"}}, "vague": {"path": "vague.csv"}}
     shop.write("models/schema.yml", {"sources": [source], "datasets": datasets})
-    shop.write("models/m.sql", TABLE + "select due + n as due from {{ source('erp', 'bills') }}, {{ dataset('later') }}")
+    shop.write(
+        "models/m.sql", TABLE + "select due + n as due from {{ source('erp', 'bills') }}, {{ dataset('later') }}"
+    )
     script = "\n".join(sql for _, sql in on(shop, "dev", "compile", to="postgres"))
     assert "-- load this from not-yet.csv" in script
     assert 'FROM "erp"."bills"' in script
@@ -239,7 +290,11 @@ def test_diff_shows_the_rows_that_differ(shop, postgres):
     postgres.sql("update m set item = 'Tea' where price = 2.75; insert into m select * from m where item is null")
     postgres.sql("alter table m add column extra int")
     found = shop.cli("diff", "m", "--against", "prod", "--json", code=1).json
-    assert [row[:3] for row in found["rows"]] == [["prod", "Tea", Decimal("2.75")], ["dev", "tea", Decimal("2.75")], ["prod", None, Decimal("0.99")]]
+    assert [row[:3] for row in found["rows"]] == [
+        ["prod", "Tea", Decimal("2.75")],
+        ["dev", "tea", Decimal("2.75")],
+        ["prod", None, Decimal("0.99")],
+    ]
     assert (found["totals"], found["extra_columns"]) == ({"dev": 7, "prod": 8}, {"dev": [], "prod": ["extra"]})
 
 
@@ -249,11 +304,19 @@ def test_the_root_projects_pipelines_give_equal_tables(tmp_path_factory, postgre
         shutil.copytree(ROOT / name, root / name)
     for name in ("sqlpipe.yml", "profiles.yml"):
         shutil.copy(ROOT / name, root)
-    for variable, key in {"HOST": "host", "PORT": "port", "DATABASE": "dbname", "USER": "user", "PASSWORD": "password"}.items():
+    for variable, key in {
+        "HOST": "host",
+        "PORT": "port",
+        "DATABASE": "dbname",
+        "USER": "user",
+        "PASSWORD": "password",
+    }.items():
         monkeypatch.setenv(f"PG{variable}", str(postgres.profile[key]))
     days = [dt.date(2027, 2, 28), dt.date(2027, 3, 1)]
     for day in days:
-        subprocess.run([sys.executable, "demo/customers.py", str(day)], cwd=root, check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "demo/customers.py", "--day", str(day)], cwd=root, check=True, capture_output=True
+        )
     lakes = {}
     for target, lake in (("dev", "lake"), ("postgres", "postgres-lake")):
         with sqlpipe.Project(root, target) as project:
@@ -262,7 +325,10 @@ def test_the_root_projects_pipelines_give_equal_tables(tmp_path_factory, postgre
             assert all(run.succeeded for run in runs), [run.error for run in runs]
         files = {file.parent.name: file.suffix for file in (root / "data" / lake).glob("*/[!._]*") if file.is_file()}
         with sqlpipe.Project(root, "dev") as project:
-            lakes[target] = {name: project.query(f"from 'data/{lake}/{name}/*{suffix}' order by all").to_pylist() for name, suffix in files.items()}
+            lakes[target] = {
+                name: project.query(f"from 'data/{lake}/{name}/*{suffix}' order by all").to_pylist()
+                for name, suffix in files.items()
+            }
     assert len(lakes["dev"]) > 2
     assert lakes["postgres"] == lakes["dev"]
     with sqlpipe.Project(root, "dev") as project:

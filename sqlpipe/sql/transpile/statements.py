@@ -43,7 +43,7 @@ class StatementBinder(Binder):
             query = self.query(node, Scope())
         except SqlError as error:
             if type(error) is SqlError and not error.message.startswith("there is no table"):
-                self._explain(node, sql)
+                self._explain(sql, error.position)
             raise
         found, true = outputs(query), oracle.describe(sql, self.tables)
         if len(found) != len(true) or any(a.type not in (b.type, NULL_TYPE) for a, b in zip(found, true, strict=True)):
@@ -59,12 +59,15 @@ class StatementBinder(Binder):
                 field.meta["output"] = True
         return query
 
-    def _explain(self, node: Node, sql: str) -> None:
+    def _explain(self, sql: str, position: int | None) -> None:
         """Raises DuckDB's own account of what is wrong with a query, if it has one."""
         for table in map(table_of, parsing.parse(sql).find_all(exp.Table)):
             if table.name and (columns := self.find(table).columns):
                 self.tables[table] = columns
-        oracle.describe(sql, self.tables)
+        try:
+            oracle.describe(sql, self.tables)
+        except SqlError as error:
+            raise SqlError(error.message, position=position) from error
 
     def _create(self, node: Node, scope: Scope) -> None:
         kind = node.text("kind").upper()

@@ -185,7 +185,7 @@ class Writer:
             # Or the lines of a text literal would be indented.
             sql = sql.replace("\n", self._whole.SENTINEL_LINE_BREAK)
         text = exp.Var(this=enclosed(sql) if is_operand else sql)
-        text.meta.update(node.meta)
+        text.meta.update(node.meta, start=tree.start(node))
         return text
 
 

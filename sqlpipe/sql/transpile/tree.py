@@ -32,10 +32,13 @@ def refuse(construct: str, node: Node) -> Untranslatable:
     return Untranslatable(construct, position=position(node))
 
 
+def start(node: Node) -> int | None:
+    return next((each.meta["start"] for each in node.walk() if each.meta.get("start")), None)
+
+
 def position(node: Node) -> int | None:
     """Where the node, or the nearest one around it that knows, starts in the SQL."""
-    starts = (each.meta["start"] for each in node.walk() if "start" in each.meta)
-    return next(starts, None) or (position(node.parent) if node.parent else None)
+    return start(node) or (position(node.parent) if node.parent else None)
 
 
 def typed(node: N, type_name: str) -> N:

@@ -107,7 +107,8 @@ def split(call: Call, value: Operand, separator: Operand) -> str:
     if separator.constant:
         return f"CASE WHEN {whole} = '' THEN ARRAY[''] ELSE string_to_array({whole}, {between}) END"
     is_one = f"{whole} = '' AND {between} <> '' OR {between} IS NULL AND {whole} IS NOT NULL"
-    return f"CASE WHEN {is_one} THEN ARRAY[{plain(whole, 'VARCHAR')}] ELSE string_to_array({whole}, nullif({between}, '')) END"
+    parts = f"string_to_array({whole}, nullif({between}, ''))"
+    return f"CASE WHEN {is_one} THEN ARRAY[{plain(whole, 'VARCHAR')}] ELSE {parts} END"
 
 
 @rule("split_part")
@@ -182,7 +183,8 @@ def _field(form: str, value: Operand) -> str | None:
     if (is_whole and form == "{:,}") or (fixed and not is_whole and types.family(value.type) == "number"):
         whole = "999," * 12 + "990" if "," in form else "9" * 38 + "0"
         places = int(fixed[2] or fixed[4]) if fixed else 0
-        return f"to_char({value if is_whole else _half_to_even(double(value), places)}, 'FM{whole}{'.' * bool(places)}{'0' * places}')"
+        number = value if is_whole else _half_to_even(double(value), places)
+        return f"to_char({number}, 'FM{whole}{'.' * bool(places)}{'0' * places}')"
     is_plain = form in ("{}", "%d") if is_whole else form in ("{}", "%s") and value.type in ("VARCHAR", "DATE")
     return text(value) if is_plain else None
 
