@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from sqlserver_double import LIVE
 
 from sqlpipe.connections.pool import CONNECTIONS
 from sqlpipe.connections.session import Query, Stream
@@ -18,6 +19,8 @@ SYSTEMS = {
     "duckdb": lambda fixture: {"type": "duckdb", "path": "system.duckdb"},
     "postgres": lambda fixture: fixture("postgres").profile,
     "sqlite": lambda fixture: {"type": "sqlite", "path": "system.sqlite"},
+    "sqlserver double": lambda fixture: fixture("sqlserver").profile,
+    **({"sqlserver": lambda fixture: fixture("live_sqlserver").profile} if LIVE else {}),
 }
 ID, NAME, AT = Column("id", "BIGINT"), Column("Select", "VARCHAR"), Column("at", "TIMESTAMP")
 NOON = dt.datetime(2024, 1, 2, 12, 0, 0, 1)

@@ -88,7 +88,7 @@ select strptime(day, '%d/%m/%Y') from notes where id < 3 order by id
 select current_date > date '2020-01-01', now() > timestamp '2020-01-01'
 
 -- Aggregates that T-SQL lacks
-select person, median(units), median(price), quantile_cont(mass, 0.9), quantile_disc(code, 0.5) from sales group by person order by person
+select person, median(units), median(price), quantile_cont(mass, 0.9), quantile_disc(id, 0.5) from sales group by person order by person
 select median(price) filter (where id > 2), count(*), quantile_disc(at_, 0.25) from sales
 select median(mass), count(*) from sales where id < 0
 select boss, arg_max(name, credit), arg_min(id, born), first(name order by id desc), last(town order by born), any_value(active order by id) from people group by boss order by boss

@@ -301,3 +301,25 @@ def test_a_checkpoint_keeps_the_servers_own_precision(shop, server, script, kind
     assert [entry.value for entry in shop.api.checkpoints()] == [highest]
     assert any(surveys in sql for sql in server.batches if "AS highest" in sql)
     assert any(f'"at" >= {resumes}' in sql for sql in server.batches if sql.startswith("SELECT *"))
+
+
+def test_a_copy_between_servers_keeps_their_own_types(database, script):
+    noon = dt.datetime(2024, 1, 2, 12, 0, 1)
+    cells = {
+        "money": Decimal("-922337203685477.5808"),
+        "datetime": noon.replace(microsecond=997000),
+        "datetime2(0)": noon,
+        "datetime2(3)": noon.replace(microsecond=5000),
+        "datetimeoffset(0)": noon.replace(tzinfo=dt.UTC),
+        "time(0)": noon.time(),
+        "nvarchar(3)": "é😀",
+        "tinyint": 255,
+        "real": 0.5,
+        "uniqueidentifier": GUID,
+    }
+    types = {f"c{index}": kind for index, kind in enumerate(cells)}
+    script.on("sp_describe", described(**types))
+    script.on("^SELECT", [Rows(types, [list(cells.values())])])
+    with database.session(Control()) as source, database.session(Control()) as session:
+        session.receive(Table("t", "dbo"), Query(source, "SELECT * FROM there"))
+    assert (script.tables["[dbo].[t]"], script.loaded) == (types, [list(cells.values())])

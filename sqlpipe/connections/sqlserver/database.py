@@ -48,8 +48,8 @@ class SqlServer(Database):
     def session(self, control: Control) -> Iterator[SqlServerSession]:
         with closing(Line(self.settings, control)) as line:
             session = SqlServerSession(self, control, line)
-            # A server may turn counts off for everyone, and the write path goes by them.
-            session.execute("SET NOCOUNT OFF")
+            # A server may turn counts off for everyone, and the write path goes by them. It also quotes its names.
+            session.execute("SET NOCOUNT OFF; SET QUOTED_IDENTIFIER ON")
             yield session
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ _QUERY_OR_EDIT = re.compile(r"[\s(]*(select|with|insert|update|delete)\b", re.IG
 _TOKEN = re.compile(r"\s+|[\w@#$]+|.", re.DOTALL)
 _CLAUSES = {"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "UNION", "EXCEPT", "INTERSECT", "OPTION"}
 _NO_ALIAS = _CLAUSES | {"", ",", ";", "ON", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "OUTER", "FOR", "WITH"}
-_NO_ALIAS |= {"PIVOT", "UNPIVOT", "LIMIT"}
+_NO_ALIAS |= {")", "PIVOT", "UNPIVOT", "LIMIT"}
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ def as_tsql(sql: str) -> str:
     statement = _tokens(sql)
     _name_the_edited_table_in_from(statement)
     for level in list(_levels(statement)):
-        for rule in (_limit_as_top, _truth_as_comparison, _drop_default_null_order, _order_rankings):
+        for rule in (_limit_as_top, _truth_as_comparison, _drop_default_null_order, _order_rankings, _name_subqueries):
             rule(level)
         if level is not statement:
             _allow_inner_order(level)
@@ -150,6 +150,15 @@ def _order_rankings(level: _Level) -> None:
                 window.insert(-1, _Token("ORDER BY (SELECT NULL)"))
 
 
+def _name_subqueries(level: _Level) -> None:
+    """A dataset or an ephemeral model stands in FROM as a subquery, which the user may have given no alias."""
+    words = [*_words(level), ""]
+    for index in reversed(list(_sources(level))):
+        is_query = level[index].inside and level[index].inside[0].text.upper() in ("SELECT", "WITH")
+        if is_query and words[index + 1] in _NO_ALIAS:
+            level[index + 1 : index + 1] = [_Token("AS"), _Token(f"_sqlpipe_rows_{index}")]
+
+
 def _allow_inner_order(level: _Level) -> None:
     words = [word.partition(" ")[0] for word in _words(level)]
     is_sorted = "SELECT" in words and "ORDER" in words and not {"OFFSET", "FOR"} & set(words[words.index("ORDER") :])
@@ -213,19 +222,27 @@ def _take_ctes(level: _Level) -> Iterator[_Level]:
 def _rename(level: _Level, start: int, new: str) -> None:
     for token, following in list(_tables(level[start:])):
         if token.name == level[start].name:
-            token.text = new if following not in _NO_ALIAS | {")"} else f"{new} AS {token.text}"
+            token.text = new if following not in _NO_ALIAS else f"{new} AS {token.text}"
     level[start].text = new
 
 
-def _tables(level: _Level, *, in_from: bool = False) -> Iterator[tuple[_Token, str]]:
+def _tables(level: _Level, *, is_join: bool = False) -> Iterator[tuple[_Token, str]]:
     """Each bare table name, with the word after it."""
-    words, clause, is_next = [*_words(level), ""], "FROM" if in_from else "", in_from
+    words, sources = [*_words(level), ""], set(_sources(level, is_join=is_join))
     for index, token in enumerate(level):
-        word = words[index]
         if token.inside:
-            yield from _tables(token.inside, in_from=is_next)
-        elif is_next and word not in _CLAUSES and words[index + 1] not in (".", "("):
+            yield from _tables(token.inside, is_join=index in sources)
+        elif index in sources and words[index + 1] not in (".", "("):
             yield token, words[index + 1]
-        if word in _CLAUSES and (word != "FROM" or (clause == "SELECT" and words[index - 1] != "DISTINCT")):
+
+
+def _sources(level: _Level, *, is_join: bool = False) -> Iterator[int]:
+    """Where each item of a FROM clause starts. `is_join` says that the level is itself one, in parentheses."""
+    words, clause, is_next = _words(level), "FROM" * is_join, is_join
+    for index, word in enumerate(words):
+        if is_next and word not in _CLAUSES:
+            yield index
+        is_comparison = word == "FROM" and words[index - 1] == "DISTINCT"
+        if word in _CLAUSES and (word != "FROM" or (clause == "SELECT" and not is_comparison)):
             clause = word
-        is_next = clause == "FROM" and word in ("FROM", "JOIN", ",") and words[index - 1] != "DISTINCT"
+        is_next = clause == "FROM" and word in ("FROM", "JOIN", ",") and not is_comparison

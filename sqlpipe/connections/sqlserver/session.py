@@ -35,7 +35,7 @@ _TEXT_IN_A_KEY, _TEXT_IN_A_COLUMN = 800, 450
 _QUERY = re.compile(r"[\s(]*(select|with)\b", re.IGNORECASE)
 _ACTION = re.compile(r"\b(into|insert|update|delete|merge|exec|execute|create|alter|drop|truncate)\b|;\s*\S", re.I)
 _STEERS_ITSELF = re.compile(
-    r"\b(begin\s+(distributed\s+)?tran|commit|rollback|exec|execute|backup|restore|reconfigure|dbcc|kill"
+    r"\b(begin\s+(distributed\s+)?tran|commit|rollback|exec(ute)?\b(?!\s*(\(|sp_rename))|backup|restore|reconfigure|dbcc|kill"
     r"|(create|alter|drop)\s+(database|fulltext))(saction)?\b",
     re.IGNORECASE,
 )

@@ -202,6 +202,12 @@ def _at_time_zone(engine: Engine, value: Value, zone: Value) -> Value:
     return from_moment(engine, moment(engine, value), kind)
 
 
+def _switch_offset(engine: Engine, value: Value, offset: Value) -> Value:
+    if offset.known("an offset") not in ("+00:00", "0"):
+        raise refuse("SWITCHOFFSET to any offset but +00:00")
+    return replace(convert(engine, value, DATETIMEOFFSET), type=DATETIMEOFFSET)
+
+
 TABLE = {
     **{name: row("moment", f"date_part('{name.lower()}', {{0}})", INT) for name in ("YEAR", "MONTH", "DAY")},
     **dict.fromkeys(("GETDATE", "GETUTCDATE", "CURRENT_TIMESTAMP"), _clock(DATETIME)),
@@ -222,5 +228,6 @@ TABLE = {
     "EOMONTH": Function("moment int?", _eomonth),
     "ISDATE": Function("text", _isdate),
     "SMALLDATETIMEFROMPARTS": _from_parts(types.Type("smalldatetime"), 5),
+    "SWITCHOFFSET": Function("any any", _switch_offset),
     "TIMEFROMPARTS": _from_parts(Type("time", scale=7), 5),
 }

@@ -172,6 +172,9 @@ class _Conversion:
             whole = f"abs(round({sql if source.is_exact else f'CAST({sql} AS DECIMAL(38, 9))'}, {to.scale}))"
             low, high = _RANGES.get(to.name, (0, 0))
             fits = f"{sql} BETWEEN {low} AND {high}" if high else f"{whole} < 1{'0' * (to.digits - to.scale)}"
+            if not high and to.digits == types.MAX_DIGITS:
+                # DuckDB cannot compare with a bound that no decimal of this scale holds.
+                fits = f"abs(CAST({sql} AS DOUBLE PRECISION)) < 1e{to.digits - to.scale}"
             return self._guarded(value, fits, engine.cast(sql, to), 8115)
         return Value(engine.cast(sql, to), to, value.constant if to.name in (source.name, "bigint") else None)
 
