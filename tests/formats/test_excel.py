@@ -99,6 +99,19 @@ def test_a_header_that_lacks_a_name(shop):
     assert "A1 or A2" in failure(shop, book(shop, [[None, "b", "c"], ["x", "y", "z"]]))
 
 
+def test_a_row_of_totals_is_not_taken_for_data(shop):
+    name = book(shop, [["item", "n"], ["a", 1], [], ["Total:", "=SUM(B2:B2)"], [" "]])
+    assert "Sheet!A4: the last row looks like totals" in failure(shop, name)
+    assert read(shop, name, footer=1) == [("a", 1)]
+    assert read(shop, book(shop, [["item", "n"], ["Total", 1]]), footer=0) == [("Total", 1)]
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_real_number_keeps_its_point_beside_decimal_commas(shop, options):
+    name = book(shop, [["real", "text", "doubtful"], [1.234, "1.234,5", "1.234"]])
+    assert read(shop, name, **options) == [(Decimal("1.234"), Decimal("1234.5"), 1234)]
+
+
 def test_error_cells(shop):
     name = book(shop, [[], [None, "id", "v"], [None, 1, 1], [None, 2, "#DIV/0!"]])
     assert "Sheet!C4: this cell holds #DIV/0!" in failure(shop, name)
@@ -158,7 +171,7 @@ def test_written_cells_are_real_and_exact(shop):
         ("select repeat('x', 32768) as v", {}, "column 'v' has text longer"),
         ("select null as v from range(1048576)", {}, "holds 1,048,576 rows"),
         ("select 1 as v", {"sheet": "Other"}, "would lose its sheet 'Sheet'"),
-        ("select 1 as v", {"range": "B2"}, "only read"),
+        ("select 1 as v", {"range": "B2"}, "is for reading"),
     ],
 )
 def test_a_refused_write_leaves_the_workbook(shop, sql, options, message):

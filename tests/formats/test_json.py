@@ -3,8 +3,10 @@ import gzip
 import json
 from decimal import Decimal
 
+import file_rows
 import pyarrow as pa
 import pytest
+from file_rows import types
 
 RECORDS = [
     '{"id": 12345678901234567890123, "zip": "00501", "amount": 1234567890123456789.10, "day": "2024-04-03"}',
@@ -19,17 +21,12 @@ LINES, ARRAY = "\n".join(RECORDS), f"[{', '.join(RECORDS)}]"
 
 def read(shop, content, name="in.json", **options):
     shop.write(name, content if isinstance(content, bytes) else content.encode())
-    shop.copy({"path": name, **options}, {"table": "t"}, mode="replace")
-    return shop.sql("from t")
+    return file_rows.read(shop, name, **options)
 
 
 def failure(shop, content, name="in.json", **options):
     shop.write(name, content if isinstance(content, bytes) else content.encode())
-    return str(shop.copy({"path": name, **options}, {"table": "t"}, mode="replace", ok=False).error)
-
-
-def types(shop):
-    return {name: kind for name, kind, *_ in shop.sql("describe t")}
+    return file_rows.failure(shop, name, **options)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +56,9 @@ def test_each_layout_gives_the_same_exact_rows(shop, name, content, options):
         ("1, -9223372036854775808", "BIGINT", [1, -(2**63)]),
         ("18446744073709551615, -1", "DECIMAL(38,0)", [2**64 - 1, -1]),
         ("1, 0.000000010", "DECIMAL(18,9)", [1, Decimal("1e-8")]),
+        ("1.2345E3, 19.99, -5e-3", "DECIMAL(18,3)", [Decimal("1234.5"), Decimal("19.99"), Decimal("-0.005")]),
+        ("1.0E7, 12345678901234567e2", "BIGINT", [10**7, 1234567890123456700]),
+        ("-Infinity, -1", "DOUBLE", [float("-inf"), -1]),
         ("1.5e300, 2", "DOUBLE", [1.5e300, 2]),
         ("1e300, 12345678901234567890", "VARCHAR", ["1e300", "12345678901234567890"]),
         ('1.10, "n/a", true', "VARCHAR", ["1.10", "n/a", "true"]),
@@ -105,6 +105,21 @@ def test_declared_columns_are_read_exactly(shop):
     content = '{"V": 1.10, "n": 1e-7, "s": {"x": 12345678901234567890.12, "y": ["2024-01-02"]}, "j": [1.0]}'
     nested = {"x": Decimal("12345678901234567890.12"), "y": [dt.date(2024, 1, 2)]}
     assert read(shop, content, columns=columns) == [("1.10", Decimal("1e-7"), nested, "[1.0]", None)]
+
+
+def test_strings_are_read_in_their_own_spelling_when_asked(shop):
+    content, day = '{"day": "03/04/2024", "n": "1.234,5"}', dt.date(2024, 4, 3)
+    assert read(shop, content) == [("03/04/2024", "1.234,5")]
+    assert read(shop, content, date_format="%d/%m/%Y", columns={"n": "decimal(9,1)"}) == [(day, Decimal("1234.5"))]
+    assert "day or its month first" in failure(shop, content, columns={"day": "date"})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_files_in_partitions_are_typed_together(shop, encoding):
+    shop.write("in/day=1/a.json", '{"n": 1}'.encode(encoding))
+    shop.write("in/day=2/a.json", '{"n": 0.5}'.encode(encoding))
+    rows = file_rows.read(shop, "in/*/*.json", encoding=encoding, file_column="file", columns={"day": "text"})
+    assert rows == [(1, "1", "in/day=1/a.json"), (Decimal("0.5"), "2", "in/day=2/a.json")]
 
 
 @pytest.mark.parametrize("content", ["", "[]", " [\n]\n"])

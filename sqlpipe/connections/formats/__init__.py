@@ -2,15 +2,17 @@
 
 import glob
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from sqlpipe.spec.datasets import Dataset, FileOptions
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.registry import Registry
 from sqlpipe.sql.values import string
 
 if TYPE_CHECKING:
+    from sqlpipe.connections.duckdb import DuckDBSession
     from sqlpipe.connections.session import Query, Session
 
 
@@ -62,6 +64,19 @@ class Format(ABC):
     @abstractmethod
     def read(self, session: "Session", files: list[Path], pattern: str | None = None) -> "Query":
         """The rows of these files. With `pattern`, SQL fit for a view, which also reads files that match later."""
+
+    def remembered(self, session: "DuckDBSession", files: list[Path], read: Callable[[], "Query"]) -> "Query":
+        """The result of a costly `read`, which one step may ask for several times."""
+        versions = [(file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ino) for file in files]
+        key = (type(self), repr(self.dataset), self.is_own, self.path_column, *versions)
+        if key not in session.memo:
+            session.memo[key] = read()
+        query: Query = session.memo[key]
+        return query
+
+    def place(self, file: Path, line: int | None = None) -> Place:
+        name = self.labels.get(file, str(file))
+        return Place.at(name, line) if line else Place(name)
 
     def detected(self, session: "Session", files: list[Path]) -> dict[str, Any]:
         """The settings that reading these files found out for itself."""

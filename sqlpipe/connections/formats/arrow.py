@@ -13,7 +13,7 @@ from sqlpipe.connections import streams
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Format, NoView, unions
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql import types
 from sqlpipe.sql.statements import subquery
@@ -47,9 +47,9 @@ class Converted(Format):
         assert isinstance(session, DuckDBSession)
         if pattern:
             raise NoView(self.dataset)
-        return self.read_files(session, files)
+        return self.remembered(session, files, lambda: self._read(session, files))
 
-    def read_files(self, session: DuckDBSession, files: list[Path]) -> Query:
+    def _read(self, session: DuckDBSession, files: list[Path]) -> Query:
         selects = []
         for file in files:
             session.control.check()
@@ -82,7 +82,7 @@ class Converted(Format):
             yield
         except self.failures as error:
             reason = str(error).partition("\n")[0] or "it ends too soon"
-            raise SqlpipeError(f"this cannot be read as {self.extension}: {reason}", Place(str(file))) from error
+            raise SqlpipeError(f"this cannot be read as {self.extension}: {reason}", self.place(file)) from error
 
 
 def storable(session: DuckDBSession, sql: str, stored_as: Mapping[str, str] = STORED_AS) -> str:

@@ -6,40 +6,52 @@ from fastexcel import FastExcelError
 from xlsxwriter.exceptions import XlsxWriterException
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import excel_writing, unions
+from sqlpipe.connections.formats import cells, excel_writing, unions
 from sqlpipe.connections.formats.arrow import Converted
 from sqlpipe.connections.formats.excel_package import FAILURES, Package
 from sqlpipe.connections.formats.excel_reading import Sheet
 from sqlpipe.connections.session import Query
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.tables import find_column
 from sqlpipe.spec.text import ValueOptions
-from sqlpipe.sql import inference
 
 
 class Excel(Converted):
     extension = ".xlsx"
-    options = ("sheet", "range", "header", "error_cells", *ValueOptions.model_fields)
+    options = ("sheet", "range", "header", "footer", "error_cells", *ValueOptions.model_fields)
     failures = (*FAILURES, FastExcelError, XlsxWriterException)
-    _sheet = "Sheet1"
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._sheet = "Sheet1"
+        self._pointed: set[str] = set()
+        """Columns whose decimal point is not in doubt, since they have real numbers."""
 
     def select(self, session: DuckDBSession, file: Path) -> str:
-        return Sheet(session, self.dataset, file).select()
+        sheet = Sheet(session, self, file)
+        sql = sheet.select()
+        self._pointed |= sheet.pointed
+        return sql
 
     def combine(self, session: DuckDBSession, selects: list[str]) -> Query:
-        text = unions.stacked(selects)
-        columns, hub = session.describe(text), session.hub_columns(self.dataset.columns)
-        declared = {column.name: found.type for column in columns if (found := find_column(hub, column.name))}
-        names = [column.name for column in columns]
-        conversions = inference.conversions(session.fetch, text, names, self.dataset, declared=declared)
-        fields = (f"{conversions[column.name].sql(column.name)} AS {column.sql}" for column in columns)
+        text, dataset = unions.stacked(selects), self.dataset
+        columns, hub = session.describe(text), session.hub_columns(dataset.columns)
+        declared = {column.name: each.type for column in columns if (each := find_column(hub, column.name))}
+        pointed = [column.name for column in columns if column.name.lower() in self._pointed]
+        others = [column.name for column in columns if column.name not in pointed]
+        found = cells.conversions(session, text, others, dataset, declared)
+        found |= cells.conversions(session, text, pointed, dataset.model_copy(update={"decimal": "."}), declared)
+        fields = (f"{found[column.name].sql(column.name)} AS {column.sql}" for column in columns)
         return Query(session, f"SELECT {', '.join(fields)} FROM ({text})", inferred=True)
 
     def prepare_to_write(self, existing: list[Path]) -> None:
         """A workbook is written anew, so one that has other sheets is refused."""
         dataset = self.dataset
-        if dataset.range or (dataset.path and dataset.path.text.lower().endswith(".xlsm")):
-            raise SqlpipeError(f"a 'range' or an .xlsm file is only read, and {dataset.label} is being written")
+        if stray := dataset.model_fields_set & set(self.options) - {"sheet", "header"}:
+            raise SqlpipeError(f"'{min(stray)}' is for reading Excel, and {dataset.label} is being written")
+        if dataset.path and dataset.path.text.lower().endswith(".xlsm"):
+            raise unsupported("writing a workbook with macros", hint="Name an .xlsx file.")
         for file in existing:
             with self.reading(file):
                 package = Package(file)

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats.excel_package import Area, Package, cell_name
+from sqlpipe.connections.formats import Format
+from sqlpipe.connections.formats.excel_package import MAX_ROWS, Area, Package, cell_name
 from sqlpipe.connections.formats.names import distinct_names
-from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql import types
@@ -22,6 +22,8 @@ from sqlpipe.sql.values import string
 _TITLE_ROWS = 50
 _STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
 _DAY_ZERO = "(1899-12-31|1904-01-01) "
+_COMMA_NUMBER = r"^\W*[\d. ]+,\d+\W*$"
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
 
 Grid = dict[int, pa.Array]
@@ -37,8 +39,11 @@ class _Row(NamedTuple):
 class Sheet:
     """fastexcel gives a column one type, and rounds a number that it makes text. So the sheet is read as both."""
 
-    def __init__(self, session: DuckDBSession, dataset: Dataset, file: Path) -> None:
-        self.session, self.dataset, self.file = session, dataset, file
+    def __init__(self, session: DuckDBSession, owner: Format, file: Path) -> None:
+        dataset = owner.dataset
+        self.session, self.dataset, self.file, self.is_own = session, dataset, file, owner.is_own
+        self.label = owner.place(file).file
+        self.pointed: set[str] = set()
         package = Package(file)
         self.name = _pick(package, dataset.sheet)
         self.area = Area.parse(dataset.range or "A1")
@@ -75,34 +80,57 @@ class Sheet:
         return self._grid("boolean")
 
     def _place(self, row: int, column: int) -> Place:
-        return Place(f"{self.file}, {self.name}!{cell_name(row, column)}")
+        return Place(f"{self.label}, {self.name}!{cell_name(row, column)}")
 
     def select(self) -> str:
+        if self.dataset.error_cells == "text":
+            self._show_errors()
         header = self._header_row() if self.dataset.header is not False else None
         first = self.area.top if header is None else header + 1
-        self._check_cells(first)
         names = self._names(header, first)
-        declared = {name.lower(): str(self.session.cursor.sqltype(kind)) for name, kind in self.dataset.columns.items()}
-        arrays, fields = {}, []
+        declared = {column.name.lower(): column.type for column in self.session.hub_columns(self.dataset.columns)}
+        is_filled = pc.match_substring_regex(
+            pc.binary_join_element_wise(*(self.texts[column][first:] for column in names), "", null_handling="replace"),
+            r"\S",
+        )
+        end = first + self._height(pc.indices_nonzero(is_filled), first)
+        self._check_cells(first, end)
+        has_commas = self.dataset.decimal == "," or self.dataset.thousands == "."
+        may_have_commas = has_commas or any(_any_match(self.texts[each][first:], _COMMA_NUMBER) for each in names)
+        arrays, fields = {"filled": is_filled[: end - first]}, []
         for column, name in names.items():
-            text, number = (self._merged(grid[column], column)[first:] for grid in (self.texts, self.numbers))
-            kind = declared.get(name.lower())
-            arrays[f"t{column}"] = self._times(text, column, first, kind)
-            arrays[f"n{column}"] = self._true_numbers(number, column, first)
+            kind, number = declared.get(name.lower()), self._true_numbers(column, always=may_have_commas)
+            arrays[f"t{column}"] = self._times(self._merged(self.texts[column], column)[first:end], column, first, kind)
+            arrays[f"n{column}"] = number = self._merged(number, column)[first:end]
             sql = _number_text(f"t{column}", f"n{column}", kind)
+            if has_commas and kind != "VARCHAR":
+                sql = f"if(n{column} IS NULL, t{column}, replace({sql}, '.', ','))"
+            elif pc.any(pc.not_equal(number, pc.trunc(number))).as_py():
+                self.pointed.add(name.lower())
             if width := self.extras.padding.get(column):
                 is_short = f"n{column} >= 0 AND t{column} SIMILAR TO '\\d{{1,{width}}}'"
                 sql = f"if({is_short}, lpad(t{column}, {width}, '0'), {sql})"
             fields.append(f"{sql} AS {quote(name)}")
-        is_filled = f"concat({', '.join(f't{column}' for column in names)}) SIMILAR TO '(?s).*\\S.*'"
         spool = string(str(self.session.scratch_file()))
         self.session.cursor.register("_sqlpipe_sheet", pa.table(arrays))
         try:
-            rows = f"SELECT {', '.join(fields)} FROM _sqlpipe_sheet WHERE {is_filled}"
+            rows = f"SELECT {', '.join(fields)} FROM _sqlpipe_sheet WHERE filled"
             self.session.execute(f"COPY ({rows}) TO {spool} (FORMAT parquet)")
         finally:
             self.session.cursor.unregister("_sqlpipe_sheet")
         return f"SELECT * FROM read_parquet({spool}, hive_partitioning = false)"
+
+    def _height(self, rows: pa.Array, first: int) -> int:
+        """How far the data goes, given the rows below the header that are not blank."""
+        if (count := len(rows) - (self.dataset.footer or 0)) <= 0:
+            return 0
+        last: int = rows[count - 1].as_py()
+        if self.dataset.footer is None and self.area.bottom == MAX_ROWS - 1 and not self.is_own:
+            column, word = next((key, text) for key, each in self.texts.items() if (text := each[first + last].as_py()))
+            if _TOTAL.fullmatch(word) and pc.index(self.texts[column][first:], word).as_py() == last:
+                hint = "Set 'footer: 1' to leave it out, or 'footer: 0' to read it."
+                raise SqlpipeError("the last row looks like totals", self._place(first + last, column), hint)
+        return last + 1 if self.dataset.footer else len(self.texts[min(self.texts)]) - first
 
     def _header_row(self) -> int | None:
         """The first row of the range if that names one, and otherwise the first below any title."""
@@ -150,17 +178,18 @@ class Sheet:
             if name or values[first:].null_count < len(values[first:]):
                 names[column] = name.removesuffix(" 00:00:00")
         if not names:
-            raise SqlpipeError(
-                f"sheet '{self.name}' has no cells in {self.dataset.range or 'it'}", Place(str(self.file))
-            )
+            raise SqlpipeError(f"sheet '{self.name}' has no cells in {self.dataset.range or 'it'}", Place(self.label))
         if header is None:
             given = list(self.dataset.columns)
             return {column: (given[index:] or [f"column{index}"])[0] for index, column in enumerate(names)}
         return dict(zip(names, distinct_names(list(names.values())), strict=True))
 
-    def _check_cells(self, first: int) -> None:
+    def _check_cells(self, first: int, end: int) -> None:
         def is_read(row: int, column: int) -> bool:
-            return first <= row <= self.area.bottom and self.area.left <= column <= self.area.right
+            return (
+                first <= row <= (end - 1 if self.dataset.footer else self.area.bottom)
+                and self.area.left <= column <= self.area.right
+            )
 
         for row, column, *_ in self.extras.bare_formulas:
             if is_read(row, column):
@@ -170,8 +199,10 @@ class Sheet:
         if errors and self.dataset.error_cells == "fail":
             hint = "Mend it, or set 'error_cells' to 'empty' or 'text'."
             raise SqlpipeError(f"this cell holds {errors[min(errors)]}", self._place(*min(errors)), hint)
-        for column in {column for _, column in errors} if self.dataset.error_cells == "text" else ():
-            shown = pa.array([errors.get((row, column)) for row in range(len(self.texts[column]))], pa.string())
+
+    def _show_errors(self) -> None:
+        for column in {column for _, column in self.errors} & self.texts.keys():
+            shown = pa.array([self.errors.get((row, column)) for row in range(len(self.texts[column]))], pa.string())
             self.texts[column] = pc.coalesce(shown, self.texts[column])
 
     def _merged(self, values: pa.Array, column: int) -> pa.Array:
@@ -183,11 +214,12 @@ class Sheet:
             rows[area.top : area.bottom + 1] = [area.top] * len(rows[area.top : area.bottom + 1])
         return values.take(pa.array(rows, pa.int64()))
 
-    def _true_numbers(self, numbers: pa.Array, column: int, first: int) -> pa.Array:
-        """Below 2**53, text that looks like a whole number reads the same as the number does."""
-        if not pc.any(pc.greater_equal(pc.abs(numbers), 2.0**53)).as_py():
+    def _true_numbers(self, column: int, *, always: bool) -> pa.Array:
+        """Text such as 12.5 is a number too. That matters only past 2**53, or where a point may mark thousands."""
+        numbers = self.numbers[column]
+        if not (always or pc.any(pc.greater_equal(pc.abs(numbers), 2.0**53)).as_py()):
             return numbers
-        return pc.if_else(self._merged(self._flags[column], column)[first:].is_valid(), numbers, None)
+        return pc.if_else(self._flags[column].is_valid(), numbers, None)
 
     def _times(self, texts: pa.Array, column: int, first: int, declared: str | None) -> pa.Array:
         """Every date, time of day and duration comes as a timestamp."""
@@ -209,13 +241,13 @@ class Sheet:
             if pa.types.is_duration((spans := sheet.to_arrow().column(0)[: len(texts)]).type):
                 seconds = pc.divide(spans.cast(pa.int64()), 1000.0)
                 return pa.array([span if span is None else _clock(span) for span in seconds.to_pylist()], pa.string())
-        if declared == "DATE" or (len(present) and pc.any(pc.ends_with(present, " 00:00:00")).as_py()):
-            is_daily = (
-                declared == "DATE"
-                or not pc.any(pc.match_substring_regex(present, r" \d\d:[\d:.]*[1-9]| (\d[1-9]|[12]0):")).as_py()
-            )
-            return pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1") if is_daily else texts
+        if declared == "DATE" or not _any_match(present, r" (\d\d:[\d:.]*[1-9]|\d[1-9]:|[12]0:)"):
+            return pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
         return texts
+
+
+def _any_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _pick(package: Package, wanted: str | None) -> str:

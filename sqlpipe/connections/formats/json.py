@@ -14,23 +14,37 @@ from sqlpipe.connections.formats import Format, NoView
 from sqlpipe.connections.formats.json_records import MAX_RECORD_BYTES, Records, too_deep
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import Place, SqlError, SqlpipeError
+from sqlpipe.spec.text import ValueOptions
 
 
 class Json(Format):
     """Writes an array."""
 
     extension = ".json"
-    options = ("records", "encoding")
+    options = ("records", "encoding", *ValueOptions.model_fields)
+    tells_file = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
-        is_recoded = (self.dataset.encoding or "utf8").lower().replace("-", "") != "utf8"
-        if is_recoded and pattern:
+        if not pattern:
+            return self.remembered(session, files, lambda: self._read(session, files))
+        if self._is_recoded:
             raise NoView(self.dataset)
-        sources = {self._recoded(session, file) if is_recoded else file: file for file in files}
-        records = Records(session, self.dataset.label, self.dataset.columns, self.dataset.records)
+        return self._read(session, files, pattern)
+
+    @property
+    def _is_recoded(self) -> bool:
+        return (self.dataset.encoding or "utf8").lower().replace("-", "").removesuffix("sig") != "utf8"
+
+    def _read(self, session: DuckDBSession, files: list[Path], pattern: str | None = None) -> Query:
+        sources = {self._recoded(session, file) if self._is_recoded else file: file for file in files}
+        records = Records(session, self, self.dataset.records)
         with self._locating(sources):
-            return records.read(list(sources), pattern, None if is_recoded else self.compression)
+            return records.read(sources, pattern, None if self._is_recoded else self.compression)
+
+    def prepare_to_write(self, existing: list[Path]) -> None:
+        if stray := self.dataset.model_fields_set & set(self.options):
+            raise SqlpipeError(f"'{min(stray)}' is for reading JSON, and {self.dataset.label} is being written")
 
     def copy_options(self) -> str:
         return "FORMAT json, ARRAY true"
@@ -50,7 +64,7 @@ class Json(Format):
             broken = next((file for source, file in sources.items() if f'"{source}"' in error.message), None)
             if broken:
                 with decoded(broken, self.dataset.encoding, self.compression) as text:
-                    _find_fault(text, broken)
+                    _find_fault(text, self.place(broken).file)
             raise
 
 
@@ -75,7 +89,7 @@ def decoded(file: Path, encoding: str | None, compression: str | None) -> Iterat
         raise SqlpipeError(f"this cannot be read: {error}", Place(str(file))) from error
 
 
-def _find_fault(text: TextIO, file: Path) -> None:
+def _find_fault(text: TextIO, file: str) -> None:
     waiting, first, is_by_line = "", 1, False
     try:
         for number, line in enumerate(text, 1):
@@ -90,9 +104,9 @@ def _find_fault(text: TextIO, file: Path) -> None:
                     _decode_all(waiting := line + text.read(MAX_RECORD_BYTES))
     except json.JSONDecodeError as error:
         line_number = first + waiting[: error.pos].rstrip("\n" if error.pos == len(waiting) else "").count("\n")
-        raise SqlpipeError(f"this is not valid JSON: {error.msg}", Place.at(str(file), line_number)) from error
+        raise SqlpipeError(f"this is not valid JSON: {error.msg}", Place.at(file, line_number)) from error
     except RecursionError:
-        raise too_deep(str(file)) from None
+        raise too_deep(file) from None
 
 
 def _decode_all(text: str) -> None:

@@ -6,20 +6,20 @@ DuckDB reads each value as text. One scan finds the records' shape, and a second
 import codecs
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from duckdb.sqltypes import DuckDBPyType
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import file_list
+from sqlpipe.connections.formats import Format, cells, file_list, json_types, partitioned
 from sqlpipe.connections.formats import json_shapes as shapes
 from sqlpipe.connections.formats.json_shapes import KeyPath, Shape
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlError, SqlpipeError, nearest
-from sqlpipe.spec.tables import Column, quote
-from sqlpipe.sql import types
-from sqlpipe.sql.inference import infer_types
+from sqlpipe.spec.tables import quote
+from sqlpipe.sql.inference import Conversion
 from sqlpipe.sql.values import string
 
 MAX_DEPTH = 64
@@ -27,9 +27,7 @@ MAX_COLUMNS = 10_000
 MAX_RECORD_BYTES = 2**28
 _USUAL_RECORD_BYTES = 2**24
 _VALUE = "value"
-_DATE = r"\d{4}-\d\d-\d\d"
-_TIMESTAMP = _DATE + r"[T ]\d\d:\d\d:\d\d(\.\d{1,6}0*)?"
-_TIMES = {"DATE": _DATE, "TIMESTAMP": _TIMESTAMP, types.TIMESTAMPTZ: _TIMESTAMP + r"(Z|[+-]\d\d(:?\d\d)?)"}
+_FIRST_RECORDS = 1000
 
 
 def too_deep(label: str) -> SqlpipeError:
@@ -39,19 +37,27 @@ def too_deep(label: str) -> SqlpipeError:
 class Records:
     """The records of some UTF-8 JSON files, as typed rows."""
 
-    def __init__(
-        self, session: DuckDBSession, label: str, columns: dict[str, str], path: str | None, *, untyped: bool = False
-    ) -> None:
+    def __init__(self, session: DuckDBSession, owner: Format, path: str | None, *, untyped: bool = False) -> None:
         """`untyped` says that numbers and booleans too are written as strings."""
-        self.session, self.label, self.columns, self.untyped = session, label, columns, untyped
+        self.session, self.owner, self.untyped = session, owner, untyped
+        self.dataset, self.label = owner.dataset, owner.dataset.label
         self.keys = [key for key in (path or "").removeprefix("$").replace("[*]", "").split(".") if key]
 
-    def read(self, files: list[Path], pattern: str | None = None, compression: str | None = None) -> Query:
+    def read(self, sources: dict[Path, Path], pattern: str | None = None, compression: str | None = None) -> Query:
+        """`sources` maps each JSON file to the one that it was made from, or to itself."""
+        files = list(sources)
+        copies = ", ".join(
+            f"{string(str(copy))}: {string(str(file))}" for copy, file in sources.items() if copy != file
+        )
+        self._path = f"MAP {{{copies}}}[filename]" if copies else "filename"
+        # A declared column that the file's path gives is not missing.
+        self._outside = {key.lower() for file in sources.values() for key in partitioned.values_in(file.parent)}
+        self._outside.add((self.dataset.file_column or "").lower())
         layout = "array" if all(map(_is_marked_array, files)) else "auto"
         # DuckDB sets aside twice the largest record for each thread, so room for a whole document is given on need.
         for size in (_USUAL_RECORD_BYTES, MAX_RECORD_BYTES):
             options = f"format = '{layout}', compression = '{compression or 'uncompressed'}'"
-            options += f", maximum_object_size = {size}, hive_partitioning = false"
+            options += f", maximum_object_size = {size}, hive_partitioning = false, filename = true"
             try:
                 return self._read(*(self._records(file_list(files, each), options) for each in (None, pattern)))
             except SqlError as error:
@@ -70,39 +76,39 @@ class Records:
             if fields:
                 raise SqlpipeError(f"some records of {self.label} are objects and some are not")
             records, lasting = (
-                f"""SELECT '{{"{_VALUE}":' || exact || '}}' AS exact FROM ({each})""" for each in (records, lasting)
+                f"""SELECT '{{"{_VALUE}":' || exact || '}}' AS exact, filename FROM ({each})"""
+                for each in (records, lasting)
             )
             fields = {_VALUE: values}
         return Query(self.session, self._select(fields, records, lasting), inferred=True)
 
     def _records(self, files: str, options: str) -> str:
         """Each record twice: `plain` tells numbers from strings, and `exact` has their digits."""
-        sql = f"SELECT json AS plain, {shapes.marked('json')} AS exact FROM read_json_objects({files}, {options})"
+        exact = "json" if self.untyped else shapes.marked("json")
+        sql = f"SELECT json AS plain, {exact} AS exact, filename FROM read_json_objects({files}, {options})"
         for key in self.keys:
             complaint = string(f"'records': {self.label} has no key '{key}' in an object whose keys are: ")
             missing = f"error({complaint} || array_to_string(json_keys(plain)[:20], ', '))"
             plain = f"if(json_exists(plain, {shapes.pointer(key)}), {shapes.member('plain', key)}, {missing})"
-            inner = f"SELECT {plain} AS plain, {shapes.member('exact', key)} AS exact FROM ({sql})"
+            inner = f"SELECT {plain} AS plain, {shapes.member('exact', key)} AS exact, filename FROM ({sql})"
             sql = _spread(f"FROM ({inner}) WHERE plain::VARCHAR <> 'null'")
         return sql
 
     def _survey(self, records: str) -> tuple[dict[str, Shape], Shape]:
         """The shape of the records that are objects, and that of the others."""
-        numbered = f"SELECT plain, row_number() OVER () AS number FROM ({records})"
-        sql = (
-            f"SELECT json_structure(plain) AS structure, bool_or(list_unique(keys) < len(keys)) "
-            f"FROM (SELECT *, json_keys(plain) AS keys FROM ({numbered})) GROUP BY 1 ORDER BY min(number)"
-        )
+        each = f"SELECT json_structure(plain), len(json_keys(plain)) FROM ({records})"
+        # The first records give the columns their order. Numbering them all would keep the scan to one thread.
+        firsts = dict.fromkeys(self.session.fetch(f"{each} LIMIT {_FIRST_RECORDS}"))
         fields: dict[str, Shape] = {}
         values: Shape = shapes.NULL
-        for text, has_twins in self._rows(sql):
+        for text, size in chain(firsts, self._rows(f"SELECT DISTINCT * FROM ({each}) ORDER BY ALL")):
             try:
                 structure = json.loads(text)
             except RecursionError:
                 raise too_deep(self.label) from None
             if shapes.depth(structure) > MAX_DEPTH:
                 raise too_deep(self.label)
-            if has_twins:
+            if isinstance(structure, dict) and len(structure) < size:
                 raise SqlpipeError(f"a record of {self.label} has the same key twice, so its value is in doubt")
             if isinstance(shape := shapes.of_structure(structure), dict):
                 shapes.merge(fields, shape, is_record=True)
@@ -113,7 +119,7 @@ class Records:
                 raise SqlpipeError(f"{self.label} has more than {MAX_COLUMNS} columns, the limit", hint=hint)
         return fields, values
 
-    def _rows(self, sql: str) -> Iterator[tuple[str, bool]]:
+    def _rows(self, sql: str) -> Iterator[tuple[str, int]]:
         with self.session.failures(sql):
             result = self.session.cursor.execute(sql)
             while rows := result.fetchmany(1000):
@@ -136,7 +142,7 @@ class Records:
             for key, shape in reading.items()
         }
         parsed = f"json_transform(exact, {shapes.as_structure(usual)})" if usual else "NULL"
-        scanned, lasting = (f"(SELECT exact, {parsed} AS _record FROM ({each}))" for each in (records, lasting_records))
+        scanned, lasting = (f"(SELECT *, {parsed} AS _record FROM ({each}))" for each in (records, lasting_records))
         open_keys = [key for key in fields if names[key] not in wanted]
         inferred = self._infer(
             [leaf for key in open_keys for leaf in shapes.leaves(reading[key], texts[key], (key,))], scanned
@@ -145,64 +151,75 @@ class Records:
         def scalar(path: KeyPath, kind: str, sql: str) -> str:
             if kind == shapes.ANY:
                 return f"CAST({shapes.unmarked(f'{sql}::VARCHAR')} AS JSON)"
-            text = sql if kind in (shapes.TEXT, shapes.BOOLEAN) else shapes.unmarked(sql)
-            type_name = inferred.get(path, "VARCHAR")
-            if lasting == scanned and not self.untyped:
-                return f"CAST({text} AS {type_name})"
-            return shapes.cast(text, type_name, ".".join(filter(None, path)) or _VALUE)
+            text, conversion = shapes.scalar_text(sql, kind), inferred.get(path, Conversion())
+            if lasting == scanned and not conversion.spelling:
+                return f"CAST({text} AS {conversion.type})"
+            return conversion.of(text, _label(path), checked=lasting != scanned)
 
-        columns = {}
+        columns = {name: f"CAST(NULL AS {kind})" for name, kind in wanted.items() if name not in names.values()}
+        present, checked, spelled = {}, {}, {}
         for key, name in names.items():
             if name not in wanted:
-                columns[name] = shapes.typed(reading[key], texts[key], (key,), scalar)
+                present[name] = shapes.typed(reading[key], texts[key], (key,), scalar)
             elif reading[key] == shapes.ANY:
-                columns[name] = shapes.declared(wanted[name], fields[key], texts[key], name)
+                present[name] = shapes.declared(wanted[name], fields[key], texts[key], name)
             else:
-                columns[name] = shapes.cast(shapes.unmarked(texts[key]), str(wanted[name]), name)
-        columns |= {name: f"CAST(NULL AS {kind})" for name, kind in wanted.items() if name not in columns}
-        if not columns:
+                present[name] = shapes.scalar_text(texts[key], fields[key])
+                checked[name] = Conversion(str(wanted[name]))
+                if fields[key] == shapes.TEXT and not self.owner.is_own:
+                    spelled[name] = str(wanted[name])
+        if not (columns := present | columns):
             hint = "Declare its 'columns' to read it as no rows."
             raise SqlpipeError(f"{self.label} has no records with fields, so its columns are unknown", hint=hint)
-        return f"SELECT {', '.join(f'{sql} AS {quote(name)}' for name, sql in columns.items())} FROM {lasting}"
+        if self.owner.path_column:
+            columns[self.owner.path_column] = self._path
+        select = f"SELECT {', '.join(f'{sql} AS {quote(name)}' for name, sql in columns.items())} FROM "
+        checked |= cells.conversions(self.session, select + scanned, list(spelled), self.dataset, spelled)
+        casts = ", ".join(f"{each.sql(name)} AS {quote(name)}" for name, each in checked.items())
+        return f"SELECT * REPLACE ({casts}) FROM ({select}{lasting})" if casts else select + lasting
 
     def _declared(self, names: list[str]) -> dict[str, DuckDBPyType]:
         """By the file's spelling. A column that no record has is NULL, unless it looks like a misspelling."""
         spelling = {name.lower(): name for name in names}
         wanted = {
-            spelling.get(name.lower(), name): self.session.cursor.sqltype(kind) for name, kind in self.columns.items()
+            spelling.get(column.name.lower(), column.name): self.session.cursor.sqltype(column.type)
+            for column in self.session.hub_columns(self.dataset.columns)
+            if column.name.lower() in spelling or column.name.lower() not in self._outside
         }
         for name in wanted.keys() - set(names):
             if (hint := nearest(name, set(names) - wanted.keys())).startswith("Did you mean"):
                 raise SqlpipeError(f"{self.label} has no column '{name}'", hint=f"{hint} If not, declare that too.")
         return wanted
 
-    def _infer(self, leaves: list[tuple[KeyPath, str, str]], rows: str) -> dict[KeyPath, str]:
-        found = {path: "BOOLEAN" for path, kind, _ in leaves if kind == shapes.BOOLEAN}
-        leaves = [leaf for leaf in leaves if leaf[1] in (shapes.TEXT, shapes.NUMBER)]
-        if not leaves:
+    def _infer(self, leaves: list[tuple[KeyPath, str, str]], rows: str) -> dict[KeyPath, Conversion]:
+        found = {path: Conversion("BOOLEAN") for path, kind, _ in leaves if kind == shapes.BOOLEAN}
+        named = {f"c{index}": leaf for index, leaf in enumerate(leaves) if leaf[1] in (shapes.TEXT, shapes.NUMBER)}
+        if not named:
             return found
-        fields = [f"unnest({sql})" if None in path else sql for path, _, sql in leaves]
-        if any(None in path for path, _, _ in leaves):
+        fields = [
+            f"{shapes.scalar_text(f'unnest({sql})' if None in path else sql, kind)} AS {name}"
+            for name, (path, kind, sql) in named.items()
+        ]
+        if any(None in path for path, _, _ in named.values()):
             fields.append("unnest([NULL])")  # Keeps the records whose arrays are all empty.
-        values = f"SELECT {', '.join(f'{sql} AS c{index}' for index, sql in enumerate(fields))} FROM {rows}"
-        if self.untyped:
-            named = infer_types(self.session.fetch, values, [Column(f"c{n}", "VARCHAR") for n in range(len(leaves))])
-            return {leaves[int(name[1:])][0]: kind for name, kind in named.items()}
-        facts = ", ".join(
-            _number_type(f"ltrim(c{index}, '{shapes.MARK}')") if kind == shapes.NUMBER else _time_type(f"c{index}")
-            for index, (_, kind, _) in enumerate(leaves)
-        )
-        for index, kind in enumerate(self.session.fetch(f"SELECT {facts} FROM ({values})")[0]):
-            if kind and (kind != "DOUBLE" or self._are_doubles(f"ltrim(c{index}, '{shapes.MARK}')", values)):
-                found[leaves[index][0]] = kind
+        values = f"SELECT {', '.join(fields)} FROM {rows}"
+        numbers, strings = ([name for name in named if named[name][1] == kind] for kind in (shapes.NUMBER, shapes.TEXT))
+        if not self.untyped:
+            kinds = json_types.infer(self.session, values, numbers, strings)
+            found |= {named[name][0]: Conversion(kind) for name, kind in kinds.items()}
+        if self.untyped or self.dataset.date_format or self.dataset.timestamp_format:
+            labels = dict(zip(distinct_names([_label(named[name][0]) for name in strings]), strings, strict=True))
+            labelled = (
+                f"SELECT {', '.join(f'{name} AS {quote(label)}' for label, name in labels.items())} FROM ({values})"
+            )
+            for label, each in cells.conversions(self.session, labelled, list(labels), self.dataset, {}).items():
+                if self.untyped or (each.spelling and each.spelling.formats):
+                    found[named[labels[label]][0]] = each
         return found
 
-    def _are_doubles(self, number: str, rows: str) -> bool:
-        written, kept = (
-            f"trim(regexp_replace({text}, '[eE].*|\\D', '', 'g'), '0')"
-            for text in (number, f"{number}::DOUBLE::VARCHAR")
-        )
-        return not self.session.fetch(f"SELECT 1 FROM ({rows}) WHERE {written} <> {kept} LIMIT 1")
+
+def _label(path: KeyPath) -> str:
+    return ".".join(filter(None, path)) or _VALUE
 
 
 def _is_marked_array(file: Path) -> bool:
@@ -216,26 +233,4 @@ def _spread(records: str) -> str:
         f"unnest(if(starts_with(plain::VARCHAR, '['), json_extract({name}, '$[*]'), [{name}::JSON])) AS {name}"
         for name in ("plain", "exact")
     )
-    return f"SELECT {', '.join(items)} FROM ({records})"
-
-
-def _number_type(text: str) -> str:
-    """An aggregate that names the exact type of some numbers, or else DOUBLE."""
-    point = f"strpos({text}, '.')"
-    whole = f"max(if({point} > 0, {point} - 1, strlen({text})) - starts_with({text}, '-')::INTEGER)"
-    scale = f"max(if({point} > 0, strlen({text}) - {point}, 0))"
-    return (
-        f"CASE WHEN bool_or(regexp_matches({text}, '[eEnN]')) OR {whole} + {scale} > {types.MAX_DIGITS} THEN 'DOUBLE' "
-        f"WHEN {scale} = 0 AND count({text}) = count(TRY_CAST({text} AS BIGINT)) THEN 'BIGINT' "
-        f"ELSE format('DECIMAL({{}},{{}})', if({whole} + {scale} <= 18, 18, {types.MAX_DIGITS}), {scale}) END"
-    )
-
-
-def _time_type(text: str) -> str:
-    """An aggregate that names the type of strings that are all ISO 8601 times of one kind. JSON has no such type."""
-    tests = (
-        f"WHEN count({text}) = count(if(regexp_full_match({text}, '{shape}'), TRY_CAST({text} AS {name}), NULL)) "
-        f"THEN '{name}'"
-        for name, shape in _TIMES.items()
-    )
-    return f"CASE {' '.join(tests)} END"
+    return f"SELECT {', '.join(items)}, filename FROM ({records})"

@@ -10,9 +10,8 @@ from typing import Any, TypeAlias
 from duckdb.sqltypes import DuckDBPyType
 
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.spec.tables import Column, quote
-from sqlpipe.sql import types
-from sqlpipe.sql.casts import exact_cast
+from sqlpipe.spec.tables import quote
+from sqlpipe.sql.inference import Conversion
 from sqlpipe.sql.values import string
 
 Shape: TypeAlias = "dict[str, Shape] | list[Shape] | str"
@@ -45,6 +44,13 @@ def unmarked(text: str) -> str:
     """SQL for a scalar or a piece of JSON, taken as text from a `marked` document, as it was written."""
     restored = f"replace(regexp_replace({text}, '\"{MARK}([^\"]*)\"', '\\1', 'g'), '{MARK}', '')"
     return f"CASE WHEN contains({text}, '{MARK}') THEN {restored} ELSE {text} END"
+
+
+def scalar_text(sql: str, shape: Shape) -> str:
+    """`unmarked`, at less cost where the shape allows."""
+    if shape in (TEXT, BOOLEAN, NULL):
+        return sql
+    return f"replace({sql}, '{MARK}', '')" if shape in (NUMBER, MIXED) else unmarked(sql)
 
 
 def of_structure(structure: object, in_array: bool = False) -> Shape:
@@ -122,7 +128,7 @@ def declared(kind: DuckDBPyType, found: Shape, sql: str, name: str, depth: int =
     if type_name == "JSON":
         return f"CASE WHEN NOT {is_null} THEN CAST({unmarked(f'{sql}::VARCHAR')} AS JSON) END"
     if kind.id not in NESTED:
-        return cast(unmarked(f"json_extract_string({sql}, '$')"), type_name, name)
+        return Conversion(type_name).of(unmarked(f"json_extract_string({sql}, '$')"), name, checked=True)
     children: dict[str, Any] = dict(kind.children)
     if kind.id == "struct":
         members = found if isinstance(found, dict) else {}
@@ -137,7 +143,7 @@ def declared(kind: DuckDBPyType, found: Shape, sql: str, name: str, depth: int =
         )
         value = f"{{{', '.join(fields)}}}"
     elif kind.id == "map":
-        key = cast(f"{item}.key", str(children["key"]), name)
+        key = Conversion(str(children["key"])).of(f"{item}.key", name, checked=True)
         entry = declared(children["value"], NULL, f"{item}.value", name, depth + 1)
         value = (
             f"map_from_entries(list_transform(map_entries({sql}::MAP(VARCHAR, JSON)), lambda {item}: ({key}, {entry})))"
@@ -151,20 +157,6 @@ def declared(kind: DuckDBPyType, found: Shape, sql: str, name: str, depth: int =
         f"CASE WHEN {is_null} THEN NULL WHEN starts_with({sql}::VARCHAR, '{opens}') THEN CAST({value} AS {type_name}) "
         f"ELSE error({complaint} || {string(f' is not a {type_name}')}) END"
     )
-
-
-def cast(text: str, type_name: str, name: str) -> str:
-    """`exact_cast`, of an expression that may also be a number with an exponent."""
-    column = Column(name, "VARCHAR")
-    if type_name == "VARCHAR":
-        return text
-    if types.digits(type_name):
-        value = f"TRY_CAST({column.sql} AS {type_name})"
-        is_exact = f"regexp_matches({column.sql}, '[eE]') AND {value}::DOUBLE = TRY_CAST({column.sql} AS DOUBLE)"
-        exact = f"CASE WHEN {is_exact} THEN {value} ELSE {exact_cast(column, type_name)} END"
-    else:
-        exact = exact_cast(column, type_name)
-    return f"list_transform([{text}], lambda {column.sql}: {exact})[1]"
 
 
 def member(document: str, key: str) -> str:

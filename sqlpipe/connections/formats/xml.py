@@ -12,6 +12,7 @@ from sqlpipe.connections.formats.json import decoded
 from sqlpipe.connections.formats.json_records import MAX_DEPTH, Records, too_deep
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import Place, SqlpipeError, unsupported
+from sqlpipe.spec.text import ValueOptions
 
 _TEXT = "value"
 _SCHEMA_INSTANCE = "http://www.w3.org/2001/XMLSchema-instance "
@@ -20,20 +21,26 @@ _BLOCK = 2**20
 
 class Xml(Format):
     extension = ".xml"
-    options = ("records", "encoding")
+    options = ("records", "encoding", *ValueOptions.model_fields)
+    tells_file = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
         if pattern:
             raise NoView(self.dataset)
-        spool, root = session.scratch_file(), _Tag()
+        return self.remembered(session, files, lambda: self._read(session, files))
+
+    def _read(self, session: DuckDBSession, files: list[Path]) -> Query:
+        folder, root = session.scratch_file().parent, _Tag()
+        sources = {folder / str(index): file for index, file in enumerate(files)}
         while True:
             root.changes = 0
-            with spool.open("w", encoding="utf-8") as lines:
-                for file in files:
-                    self._convert(session, file, _Document(file, self.dataset.records, root, lines.write))
+            for spool, file in sources.items():
+                with spool.open("w", encoding="utf-8") as lines:
+                    document = _Document(self.place(file).file, self.dataset.records, root, lines.write)
+                    self._convert(session, file, document)
             if not root.changes:
-                return Records(session, self.dataset.label, self.dataset.columns, None, untyped=True).read([spool])
+                return Records(session, self, None, untyped=True).read(sources)
 
     def prepare_to_write(self, existing: list[Path]) -> None:
         raise unsupported("writing XML")
@@ -70,7 +77,7 @@ class _Tag:
 
 
 class _Document:
-    def __init__(self, file: Path, records: str | None, root: _Tag, write: Callable[[str], object]) -> None:
+    def __init__(self, file: str, records: str | None, root: _Tag, write: Callable[[str], object]) -> None:
         self.file, self.root, self.write = file, root, write
         self.wanted = [step.rpartition(":")[2] for step in (records or "").replace("/", " ").split()]
         if len(self.wanted) == 1 and "/" not in (records or ""):
@@ -89,7 +96,7 @@ class _Document:
 
     @property
     def place(self) -> Place:
-        return Place.at(str(self.file), self.parser.CurrentLineNumber)
+        return Place.at(self.file, self.parser.CurrentLineNumber)
 
     def _refuse_entity(self, name: str, *_: object) -> None:
         raise SqlpipeError(f"the entity '{name}' is refused: entities are never expanded or fetched", self.place)
@@ -172,4 +179,4 @@ class _Document:
         # An element with nothing in it is a list of no records; anything else suggests a wrong path.
         if self.is_named and not self.found and len(self.seen) > max(len(self.wanted) - 1, 1):
             hint = f"It has: {', '.join(self.seen)}."
-            raise SqlpipeError(f"'records': no element is at {'/'.join(self.wanted)}", Place(str(self.file)), hint)
+            raise SqlpipeError(f"'records': no element is at {'/'.join(self.wanted)}", Place(self.file), hint)
