@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -168,13 +169,34 @@ class _Command(click.Command):
         spread: list[str] = []
         flag = None
         for argument in args:
+            if argument.startswith("--") and "\n" in argument.partition("=")[0]:
+                # SQL that begins with a comment is no option.
+                argument = f" {argument}"
             if argument.startswith("-"):
                 name = argument.partition("=")[0]
                 flag = name if name in ("--select", "-s", "--exclude") else None
             elif flag and spread[-1] != flag and self.name != "copy":
                 spread.append(flag)
             spread.append(argument)
-        return super().parse_args(ctx, spread)
+        with _refusal_shown("--json" in args):
+            return super().parse_args(ctx, spread)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _refusal_shown(ctx.params["as_json"]):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _refusal_shown(is_json: bool) -> Iterator[None]:
+    """A slip in the arguments is a refusal like any other, so `--json` still gives its one document."""
+    try:
+        yield
+    except click.UsageError as error:
+        if is_json:
+            import json
+
+            print(json.dumps({"status": "Refused", "problems": [error.format_message()]}))
+        raise
 
 
 def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | None]], click.Command]:
