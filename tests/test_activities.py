@@ -219,3 +219,9 @@ def test_delete_says_so_when_it_is_given_a_folder(shop):
     file = shop.write("old/a.csv", "id\n1\n")
     assert '"old/*"' in shop.run([{"name": "tidy", "delete": {"path": "old"}}], ok=False).error
     assert file.exists()
+
+
+def test_a_schema_that_was_dropped_in_the_run_is_made_again(shop):
+    copy = {"copy": {"from": {"query": "select 1 as n"}, "to": {"table": "raw.t"}, "mode": "replace"}}
+    shop.run([{"name": "a", **copy}, {"name": "b", "sql": "drop schema raw cascade"}, {"name": "c", **copy}])
+    assert shop.sql("from raw.t") == [(1,)]

@@ -3,7 +3,9 @@ import subprocess
 import sys
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
+import pytest
 from conftest import ROOT
 
 import sqlpipe
@@ -117,3 +119,19 @@ def test_two_projects_work_in_one_process_and_see_edits(shop):
     projects[1].build()
     tables = [project.query("from {{ ref('m') }}") for project in projects]
     assert tables == [pa.table({"name": ["a"]}), pa.table({"name": ["edited"]})]
+
+
+@pytest.mark.parametrize("arguments", [("build", "--now", "soon"), ("run", "-p", "a=1"), ("ls", "--nope")])
+def test_a_slip_in_the_arguments_is_a_json_refusal(shop, arguments):
+    assert shop.cli(*arguments, "--json", code=2).json["status"] == "Refused"
+
+
+def test_sql_may_begin_with_a_comment(shop):
+    assert shop.cli("query", "-- the answer\nselect 42 = 42", "--json").json["rows"] == [[True]]
+
+
+def test_the_api_works_while_its_caller_has_the_file_open(shop):
+    shop.write("models/m.sql", "select 1 as n")
+    with duckdb.connect(shop.folder / "warehouse.duckdb") as own:
+        shop.build()
+        assert own.execute("from m").fetchall() == [(1,)]

@@ -129,7 +129,11 @@ class DuckDB(Database):
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
         if not file:
             config["temp_directory"] = streams.spill_folder(self.folder)
-        root = duckdb.connect(file or MEMORY, read_only=bool(file) and self.read_only, config=config)
+        try:
+            root = duckdb.connect(file or MEMORY, read_only=bool(file) and self.read_only, config=config)
+        except duckdb.ConnectionException:
+            # The calling program has the file open, and DuckDB shares it only on that program's terms.
+            root = duckdb.connect(file or MEMORY)
         settings = {"TimeZone": "UTC", "file_search_path": str(self.folder)} | self.settings.settings
         for name, value in settings.items():
             root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
@@ -147,10 +151,9 @@ class DuckDB(Database):
                 self.cache.clear()
 
     def create_schema(self, session: Session, table: Table) -> None:
-        with self._guard:
-            if table.schema not in (None, "main") and (table.database, table.schema) not in self.cache:
+        if table.schema not in (None, "main"):
+            with self._guard:
                 session.execute(f"CREATE SCHEMA IF NOT EXISTS {Table(table.schema or '', table.database)}")
-                self.cache[table.database, table.schema] = True
 
 
 def parse(sql: str) -> None:
