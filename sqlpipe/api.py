@@ -22,6 +22,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Refused, SqlpipeError, refusing, unknown
 from sqlpipe.spec.runs import Listener, Run
 from sqlpipe.spec.secrets import Secrets
+from sqlpipe.sql.file_names import with_datasets
 from sqlpipe.sql.locate import located
 
 if TYPE_CHECKING:
@@ -101,7 +102,10 @@ class Project:
         return self._run_nodes(command, arguments, vars or {})
 
     def copy(self, source: str, to: str, **options: Any) -> Run:
-        """Copies a file, dataset, table or schema. The options are the keys of the `copy` activity."""
+        """Copies a file, dataset, table or schema. The options are the keys of the `copy` activity.
+
+        `read` and `write` hold settings of the two datasets, such as `delimiter`.
+        """
         return self._run_copy({"source": source, "to": to, **options})
 
     def retry(self, run_id: str | None = None, parameters: Values = None, *, vars: Values = None) -> Run:
@@ -148,7 +152,7 @@ class Project:
             )
 
     def _run_copy(self, arguments: dict[str, Any], earlier: Run | None = None) -> Run:
-        from sqlpipe.project import endpoints
+        from sqlpipe.project import endpoints, loose_files
         from sqlpipe.runner import transfers
 
         with self._call({}, earlier) as call:
@@ -157,28 +161,53 @@ class Project:
                 source, to = (
                     endpoints.parse(options.pop(side), call.catalog, self._connections) for side in ("source", "to")
                 )
+                source = loose_files.with_settings(source, options.pop("read", None))
+                to = loose_files.with_settings(to, options.pop("write", None))
+                if isinstance(options.get("rejects"), str):
+                    options["rejects"] = endpoints.parse(options["rejects"], call.catalog, self._connections)
                 copies = transfers.plan(source, to, options, reader, is_retry=earlier is not None)
             return call.runner.wait(
                 call.runner.start("copy", arguments, lambda context: transfers.run(copies, context), earlier)
             )
 
     def query(
-        self, sql: str, *, connection: str | None = None, dialect: str | None = None, vars: Values = None
+        self,
+        sql: str,
+        *,
+        connection: str | None = None,
+        dialect: str | None = None,
+        vars: Values = None,
+        read: Values = None,
     ) -> "pa.Table":
-        """Runs templated SQL, and returns the rows of its last statement."""
+        """Runs templated SQL, and returns the rows of its last statement.
+
+        A file that it names as a table is read as a dataset is, with the settings in `read`.
+        """
+        from sqlpipe.project import loose_files
+
         with self._call(vars or {}) as call, call.reader() as reader:
             with refusing():
                 text = call.catalog.sql(sql, "query").evaluate({})
+                if (dialect or self.dialect) == "duckdb":
+                    text = with_datasets(text, lambda name: loose_files.named(name, self.folder, read))
                 connections = self._connections
                 database = connections.database(connection) if connection or self.profiles_file else connections.engine
 
-            def read() -> "pa.Table":
+            def fetch() -> "pa.Table":
                 with located(text):
                     session = reader.session(database)
                     with session.run_script(reader.script(text, session, dialect=dialect or self.dialect)) as batches:
                         return batches.read_all()
 
-            return in_background(read, reader.control)
+            return in_background(fetch, reader.control)
+
+    def describe(self, file: str, *, read: Values = None) -> dict[str, Any]:
+        """The keys of a dataset that reads a file, a folder or a pattern: its layout and columns, as detected."""
+        from sqlpipe.project import endpoints, loose_files
+
+        with self._call({}) as call, call.reader() as reader, refusing():
+            dataset = loose_files.with_settings(endpoints.parse(file, call.catalog, self._connections), read)
+            return in_background(lambda: loose_files.describe(reader, dataset), reader.control)
 
     def compile(
         self,

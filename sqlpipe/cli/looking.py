@@ -5,7 +5,11 @@ from typing import Any
 
 import click
 
-from sqlpipe.cli.common import FAILED, PARAMETERS, REFUSED, SELECTION, VARS, Invocation, command
+from sqlpipe.cli.common import FAILED, PARAMETERS, REFUSED, SELECTION, VARS, Invocation, command, parse_pairs
+
+READ = click.option(
+    "--read", multiple=True, callback=parse_pairs, metavar="KEY=VALUE", help="A setting of the files that are read."
+)
 
 
 @command(
@@ -13,6 +17,7 @@ from sqlpipe.cli.common import FAILED, PARAMETERS, REFUSED, SELECTION, VARS, Inv
     click.argument("sql"),
     click.option("--connection", "-c", metavar="NAME", help="Run it there, not on the target."),
     click.option("--dialect", metavar="NAME", help="The dialect that it is written in."),
+    READ,
     VARS,
 )
 def query(cli: Invocation, sql: str, **options: Any) -> None:
@@ -24,6 +29,15 @@ def query(cli: Invocation, sql: str, **options: Any) -> None:
     cli.show(
         lambda: {"columns": names, "rows": documents.rows(table)}, lambda: text.table(names, documents.rows(table))
     )
+
+
+@command("describe", click.argument("file"), READ)
+def describe(cli: Invocation, file: str, **options: Any) -> None:
+    """Show how a file is read, as a dataset to paste into a project. Needs no project."""
+    from sqlpipe.project.loose_files import as_yaml
+
+    block = cli.project().describe(file, **options)
+    cli.show(lambda: block, lambda: [as_yaml(block)])
 
 
 @command(
@@ -153,4 +167,4 @@ def runs(cli: Invocation, run_id: str | None, limit: int) -> None:
     cli.show(lambda: {"runs": map(documents.summary, found)}, lambda: text.table(header, rows))
 
 
-COMMANDS = (query, compile_, check, diff, ls, debug, runs)
+COMMANDS = (query, describe, compile_, check, diff, ls, debug, runs)

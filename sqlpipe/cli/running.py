@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from sqlpipe.cli.common import PARAMETERS, SELECTION, THREADS, VARS, Invocation, command, parse_pairs
+from sqlpipe.cli.looking import READ
 
 _FULL_REFRESH = click.option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing, ignoring checkpoints.")
 _NODES = (*SELECTION, _FULL_REFRESH, THREADS)
@@ -70,6 +71,10 @@ def retry(
     click.option("--deletes", type=click.Choice(["remove", "mark"]), help="What to do with rows that left the source."),
     click.option("--mapping", multiple=True, callback=parse_pairs, metavar="OLD=NEW", help="Rename a column."),
     click.option("--add", multiple=True, callback=parse_pairs, metavar="NAME=TEXT", help="Add a constant column."),
+    READ,
+    click.option("--write", multiple=True, callback=parse_pairs, metavar="KEY=VALUE", help="A setting of TO's files."),
+    click.option("--rejects", metavar="TO", help="Set bad rows aside there, with the reason, and go on."),
+    click.option("--new-files", is_flag=True, help="Load only files that TO has not loaded before."),
     click.option("--allow-empty", is_flag=True, help="Let an empty source empty the destination."),
     _FULL_REFRESH,
     THREADS,

@@ -29,7 +29,12 @@ def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, 
     keys = list(dict.fromkeys(key for key, is_pair, _ in pairs if is_pair and key))
     if kind.is_table or not (keys or dataset.file_column):
         return kind.read(session, matches.files, pattern)
+    # A format would give a declared column that its files lack as NULLs.
+    in_folders = {unquote(key).lower() for key in keys}
+    in_files = {name: declared for name, declared in dataset.columns.items() if name.lower() not in in_folders}
+    kind.dataset = dataset.model_copy(update={"columns": in_files})
     query = _with_paths(kind, session, matches.files, pattern)
+    kind.dataset = dataset
     columns, fields = query.columns(), [f"* EXCLUDE ({_PATH})"]
     if texts := {unquote(key): _partition(key, base, kind) for key in keys if not find_column(columns, unquote(key))}:
         fields += _typed(texts, session, kind, list(folders.values()), lasting=lasting)

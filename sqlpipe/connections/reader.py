@@ -1,6 +1,5 @@
 """Turns datasets, and SQL that names them, into queries that can run."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -55,26 +54,30 @@ class Reader(ExitStack):
         near: Session | None = None,
         *,
         lasting: bool = False,
-        choose: Callable[[list[Path]], list[Path]] = list,
+        only: list[Path] | None = None,
         rejects: list[formats.Reject] | None = None,
     ) -> Query:
-        """A SELECT of those of a dataset's files that `choose` keeps. Bad rows join `rejects`, if there is that."""
-        assert dataset.path is not None
-        home = self.connections.files(dataset.connection)
-        written = publishing.settle(home.locate(dataset.path), dataset.path.text.endswith("/"), self.control)
-        matches, stated = home.require(dataset), {name.lower(): name for name in dataset.columns}
-        columns = {name: dataset.columns.get(stated.get(name.lower(), ""), kind) for name, kind in written.items()}
-        known = set(map(str.lower, columns))
-        columns |= {name: kind for name, kind in dataset.columns.items() if name.lower() not in known}
-        kind = formats.of(home.identified(dataset).model_copy(update={"columns": columns}), is_own=bool(written))
+        """A SELECT of a dataset's files, or `only` some. Bad rows join `rejects`, if there is that."""
+        home, (kind, written) = self.connections.files(dataset.connection), self.format_of(dataset)
+        matches = home.require(dataset)
         if rejects is not None and not kind.sets_rows_aside:
             raise SqlpipeError(f"'rejects' is for delimited text, and {dataset.label} is not that")
-        if kind.is_table and (dataset.file_column or choose is not list):
+        if kind.is_table and (dataset.file_column or only):
             raise SqlpipeError(f"{dataset.label} is a Delta table, whose files cannot be told apart or chosen")
         kind.rejects = rejects
-        chosen = replace(matches, files=choose(matches.files))
+        chosen = replace(matches, files=only or matches.files)
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
-        return self.shape(self.declare(query, columns if written else {}), dataset)
+        return self.shape(self.declare(query, written), dataset)
+
+    def format_of(self, dataset: Dataset) -> tuple[formats.Format, dict[str, str]]:
+        """What reads the dataset's files; and, if sqlpipe wrote them, the types to give their columns."""
+        assert dataset.path is not None
+        home, stated = self.connections.files(dataset.connection), {name.lower(): name for name in dataset.columns}
+        written = publishing.settle(home.locate(dataset.path), dataset.path.text.endswith("/"), self.control)
+        written = {name: dataset.columns.get(stated.pop(name.lower(), ""), kind) for name, kind in written.items()}
+        columns = written | {name: dataset.columns[name] for name in stated.values()}
+        stored = home.identified(dataset).model_copy(update={"columns": columns})
+        return formats.of(stored, is_own=bool(written)), written
 
     def shape(self, query: Query, dataset: Dataset) -> Query:
         """Applies a dataset's `columns`, `schema_drift`, `select` and `sample`."""

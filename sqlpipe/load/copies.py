@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
+from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load.state import digest
+from sqlpipe.load.arrivals import Arrivals
+from sqlpipe.load.state import State, digest
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
@@ -15,18 +18,60 @@ from sqlpipe.sql.values import literal
 
 
 class CopyReading(Reading):
-    def __init__(self, reader: Reader, copy: CopySource, near: Session | None, to: Dataset | None = None) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        copy: CopySource,
+        near: Session | None,
+        to: Dataset | None = None,
+        rejects: list[Reject] | None = None,
+    ) -> None:
         if copy.cursor and copy.source.sample is not None:
             raise SqlpipeError("'sample' with a 'cursor' would move the checkpoint past rows that were never read")
         self.reader, self.copy, self.label = reader, copy, copy.source.label
-        self._dataset = reader.dataset(copy.source, near)
-        if self._dataset.session.is_loose(self._dataset.sql):
-            self._dataset = replace(self._dataset, inferred=True)
-        self._query = self._mapped(self._dataset)
+        self._near, self._to = near, to
+        self._arrivals: Arrivals | None = None
+        self._chosen: list[Path] | None = None
+        self.rejects = [] if rejects is None else rejects
         if query := copy.source.query:
             self.site = digest([origin.place for origin in query.origins], query.values)
-        if to:
-            self._query = reader.shape(self._query, to)
+        if copy.rejects and copy.rejects.label in (self.label, to and to.label):
+            raise SqlpipeError("'rejects' needs a place of its own")
+
+    def begin(self, state: State) -> bool:
+        reader, copy, source = self.reader, self.copy, self.copy.source
+        if copy.new_files:
+            home = reader.connections.files(source.connection)
+            # One file may feed a destination several times over, from different parts of it.
+            seen = state.files.setdefault(digest(home.address, source.sheet, source.range, source.records), {})
+            self._arrivals = Arrivals(home, seen, reader.control, reloads=bool(copy.unique_key or copy.replace_by))
+            reader.format_of(source)
+            self._chosen = self._arrivals.choose(home.require(source).files)
+            if not self._chosen:
+                return False
+        # Opening the source is what finds its bad rows.
+        if self._query and copy.rejects and self.rejects:
+            from sqlpipe.load import rejects
+
+            rejects.keep(reader, self.rejects, copy.rejects)
+        return True
+
+    def confirm(self) -> None:
+        if self._arrivals:
+            self._arrivals.confirm()
+
+    @cached_property
+    def _dataset(self) -> Query:
+        source, rejects = self.copy.source, self.rejects if self.copy.rejects else None
+        if source.path:
+            return self.reader.files(source, self._near, only=self._chosen, rejects=rejects)
+        query = self.reader.dataset(source, self._near)
+        return replace(query, inferred=True) if query.session.is_loose(query.sql) else query
+
+    @cached_property
+    def _query(self) -> Query:
+        query = self._mapped(self._dataset)
+        return self.reader.shape(query, self._to) if self._to else query
 
     @cached_property
     def writer(self) -> str:  # type: ignore[override]

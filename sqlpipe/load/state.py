@@ -41,6 +41,8 @@ class State:
     """The rows of recent appends by load id, so that a retry does not repeat one."""
     paging: dict[str, tuple[str, Checkpoint]] = field(default_factory=dict)
     """By writer: what its unfinished pages were read for, and the checkpoint they will publish."""
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By source: the files that `new_files` has loaded. None is ever forgotten, lest it be loaded again."""
 
     @classmethod
     def decode(cls, record: dict[str, Any]) -> "State":
@@ -48,6 +50,7 @@ class State:
             {writer: Checkpoint(**fields) for writer, fields in record.get("checkpoints", {}).items()},
             record.get("loads", {}),
             {writer: (token, Checkpoint(**fields)) for writer, (token, fields) in record.get("paging", {}).items()},
+            record.get("files", {}),
         )
 
     def encode(self) -> dict[str, Any]:
@@ -55,6 +58,7 @@ class State:
             "checkpoints": {writer: asdict(checkpoint) for writer, checkpoint in _latest(self.checkpoints).items()},
             "loads": _latest(self.loads),
             "paging": {writer: [token, asdict(checkpoint)] for writer, (token, checkpoint) in self.paging.items()},
+            "files": {source: dict(seen) for source, seen in self.files.items()},
         }
         return {key: value for key, value in record.items() if value}
 

@@ -53,6 +53,13 @@ class Reading(ABC):
     @abstractmethod
     def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query: ...
 
+    def begin(self, state: State) -> bool:
+        """Comes first in a load. False if there is nothing to read."""
+        return True
+
+    def confirm(self) -> None:  # noqa: B027
+        """Comes when the rows are staged, and raises if they must not be published."""
+
     def cursors(self, cursor: Column, window: Window | None) -> tuple[Query, Column]:
         """The query, and its column, in which to look for the highest cursor."""
         return self.rows(cursor, window), cursor

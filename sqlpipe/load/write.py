@@ -51,7 +51,7 @@ class _Load:
         self.is_plain_append = write.mode == "append" and not write.cursor
         self.has_checkpoint = bool(write.cursor or write.deletes)
         self.state = destination.read_state(
-            will_save=self.is_plain_append or self.has_checkpoint or bool(write.page_size)
+            will_save=self.is_plain_append or self.has_checkpoint or write.new_files or bool(write.page_size)
         )
         self.is_whole = write.mode == "replace" or write.full_refresh
         self.existing: Columns | None = None if self.is_whole else destination.columns()
@@ -64,9 +64,15 @@ class _Load:
             return Counts(state.loads[self.load_id], state.loads[self.load_id])
         # Pages commit while their stream is open, so that needs a session of its own.
         reading = source(None if self.write.page_size else destination.session, self.existing is not None)
+        if state.files and (self.existing is None or not destination.has_rows()):
+            state.files = {}
+        if not reading.begin(state):
+            destination.save_state(state)
+            return self.counts
         write = self.write = _with_key(self.write, reading)
         must_have_rows = not write.allow_empty and (self.is_whole or write.deletes) and destination.has_rows()
         stage = self._stage(reading)
+        reading.confirm()
         all_keys = self._all_keys(reading, stage)
         if must_have_rows and not (all_keys or stage).rows:
             hint = "If that is right, set 'allow_empty: true'."

@@ -1,7 +1,5 @@
 """`copies`: one incremental model for each row of a catalogue."""
 
-import csv
-import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,7 +33,7 @@ def read(tree: Any, place: Place, layout: Layout, trees: Trees, schema: str, var
     for item, origin in _rows(each, place / "each", layout):
         try:
             copy = settings.evaluate({"item": item, "var": variables.var, "params": variables.parameters})
-            write = copy.as_write(default=None if copy.cursor else "replace")
+            write = copy.as_write(default=None if copy.cursor or copy.new_files else "replace")
         except SqlpipeError as error:
             for problem in Refused(error).problems:
                 problems.add(f"{problem.message} (for the row at {origin})", problem.place or place, problem.hint)
@@ -71,15 +69,9 @@ def _rows(each: Any, place: Place, layout: Layout) -> list[tuple[Any, Place]]:
         )
     if file.suffix.lower() in (".yml", ".yaml", ".json"):
         return list(yaml.entries(*yaml.read(file, each), "a catalogue"))
-    text = yaml.read_text(file, each)
-    lines = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=text.lstrip().partition("\n")[0].count))
-    filled = [([cell.strip() for cell in row], Place.at(each, lines.line_num)) for row in lines if "".join(row).strip()]
-    header = [name.lower() for name in filled[0][0]] if filled else []
-    for row, spot in filled:
-        if len(row) != len(header):
-            hint = "Put quotes around a cell that holds a comma."
-            raise SqlpipeError(f"this row has {len(row)} cells, and the header has {len(header)}", spot, hint)
+    from sqlpipe.connections.formats.csv.cells import text_rows
+
     return [
-        (dict(zip(header, row, strict=True)) | dict(zip(filled[0][0], row, strict=True)), spot)
-        for row, spot in filled[1:]
+        ({name.lower(): cell for name, cell in row.items()} | row, Place.at(each, line))
+        for line, row in text_rows(file, each)
     ]

@@ -27,10 +27,10 @@ def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Datas
     if colon and name in connections.entries:
         if isinstance(connections[name], Database):
             return Dataset(connection=name, table=rest or "*")
-        return Dataset(connection=name, path=_path(rest or "./", connections.files(name).root))
+        return Dataset(connection=name, path=path_of(rest or "./", connections.files(name).root))
     if colon and re.fullmatch(r"\w+", name) and not rest.startswith("//") and not (catalog.folder / text).exists():
         raise unknown("connection", name, connections.entries)
-    return catalog.dataset(text, {}, {}) if text in catalog.datasets else Dataset(path=_path(text, catalog.folder))
+    return catalog.dataset(text, {}, {}) if text in catalog.datasets else Dataset(path=path_of(text, catalog.folder))
 
 
 def destination(text: str, catalog: ProjectCatalog, connections: Connections) -> Dataset:
@@ -45,7 +45,7 @@ def destination(text: str, catalog: ProjectCatalog, connections: Connections) ->
     return parse(text, catalog, connections)
 
 
-def _path(text: str, root: Path) -> PathText:
+def path_of(text: str, root: Path) -> PathText:
     text += "/" * ((root / text).is_dir() and not text.endswith("/"))
     return PathText(text, glob.escape(text) if (root / text).exists() else text)
 

@@ -174,7 +174,8 @@ class _Assembly:
         if not config.enabled:
             self.disabled.add(seed.name)
             return
-        options = {"columns": config.column_types, "delimiter": config.delimiter, "date_format": config.date_format}
+        stated = config.model_fields_set & FileOptions.model_fields.keys()
+        options = {"columns": config.column_types} | {key: getattr(config, key) for key in stated}
         copy = CopySource.parse({"from": Dataset.parse({"path": _exact_path(seed.place.file), **options})})
         write = copy.write("replace", allow_empty=True, owns_table=True)
         table = self._table(seed.name, "seed", config)

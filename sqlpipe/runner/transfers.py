@@ -27,7 +27,7 @@ def plan(
                 if not is_retry and _exists(destination, reader):
                     hint = "Say --mode append or --mode replace, or give --unique-key to merge by."
                     raise SqlpipeError(f"{destination.label} already exists", hint=hint)
-                mode = "append" if options.get("cursor") else "replace"
+                mode = "append" if options.get("cursor") or options.get("new_files") else "replace"
             copies[name] = Copy.parse({**options, "from": origin, "to": destination, "mode": mode})
             copies[name].as_write()
     problems.refuse()

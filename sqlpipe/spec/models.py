@@ -7,10 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
-from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, PathField
+from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, OptionalDataset, PathField
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.tables import Table
+from sqlpipe.spec.text import TextOptions
 from sqlpipe.spec.writes import Mode, SchemaChange, Write, WriteOptions
 
 Kind = Literal["model", "seed", "source", "test"]
@@ -62,13 +63,12 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
         return self
 
 
-class SeedConfig(StoredConfig):
+class SeedConfig(StoredConfig, TextOptions):
     unsupported_keys: ClassVar[Keys] = _HOOKS
     inert_keys: ClassVar[Keys] = (*_LABELS, "quote_columns")
 
     column_types: dict[Text, Text] = {}
-    delimiter: Text | None = None
-    date_format: Text | None = None
+    encoding: Text | None = None
 
 
 class TestConfig(NodeConfig):
@@ -89,20 +89,36 @@ class TestConfig(NodeConfig):
 class CopySource(WriteOptions):
     """What to copy, and how: the settings that a `copy` activity and a row of `copies` share."""
 
-    unsupported_keys: ClassVar[Keys] = ("rejects",)
-
     source: DatasetField = Field(alias="from")
     mode: Mode | None = None
     mapping: dict[Text, Text] = {}
     add: dict[Text, Any] = {}
     allow_empty: bool = False
+    rejects: OptionalDataset = None
+    new_files: bool = False
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        for name in ("rejects", "new_files"):
+            if getattr(self, name) and self.source.path is None:
+                raise ValueError(f"'{name}' applies to files, and 'from' has no 'path'")
+        others: dict[str, object] = {
+            "cursor": self.cursor,
+            "deletes": self.deletes,
+            "mode: replace": self.mode == "replace",
+        }
+        others |= {"sample": self.source.sample is not None, "page_size": self.page_size}
+        if self.new_files and (other := next((name for name, is_set in others.items() if is_set), None)):
+            raise ValueError(f"'new_files' loads each file whole and once, so it cannot go with '{other}'")
+        return self
 
     def as_write(self, full_refresh: bool = False, default: Mode | None = None) -> Write:
         mode = self.mode or ("merge" if self.unique_key or self.replace_by else default)
         if mode is None:
             hint = "Say 'mode: append' or 'mode: replace', or give a 'unique_key' to merge by."
             raise SqlpipeError("'mode' is required without a 'unique_key' or 'replace_by'", hint=hint)
-        return self.write(mode, allow_empty=self.allow_empty, full_refresh=full_refresh)
+        policy = {"allow_empty": self.allow_empty, "full_refresh": full_refresh, "new_files": self.new_files}
+        return self.write(mode, **policy)
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ class Write(WriteOptions):
     allow_empty: bool = False
     schema_change: SchemaChange = "grow"
     null_keys_match: bool = True
+    new_files: bool = False
     owns_table: bool = False
     """The table is sqlpipe's own, as a model's is, so a replacement need not look for what hangs on it."""
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
 from sqlpipe.load import binary
@@ -42,21 +43,24 @@ class Build(Action):
 
 
 class Copy(Action, CopySource):
-    outputs = ("rows_read", "rows_written", "rows_deleted")
+    outputs = ("rows_read", "rows_written", "rows_deleted", "rows_rejected")
 
     to: DatasetField
     full_refresh: bool = False
 
     def run(self, context: Context) -> dict[str, int]:
+        rejects: list[Reject] = []
         with context.reader() as reader:
             write = self.as_write(self.full_refresh)
             if binary.is_binary(self.source, self.to):
                 counts = binary.copy(reader, self, self.to)
             else:
                 to = destination_of(reader, self.to)
-                counts = load(lambda near, _: CopyReading(reader, self, near, self.to), to, write, context.load_id)
+                counts = load(
+                    lambda near, _: CopyReading(reader, self, near, self.to, rejects), to, write, context.load_id
+                )
         context.result.rows = counts.rows_written
-        return asdict(counts)
+        return asdict(counts) | ({"rows_rejected": len(rejects)} if self.rejects else {})
 
     def statements(self, context: Context) -> Iterator[Statement]:
         if binary.is_binary(self.source, self.to):

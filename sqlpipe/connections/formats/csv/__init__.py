@@ -24,6 +24,7 @@ class Csv(Format):
     tells_file = True
     sets_rows_aside = True
     default_delimiter = ","
+    _is_one_column = False
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         scan = self._scan(session, files)
@@ -76,9 +77,12 @@ class Csv(Format):
             "TIMESTAMPFORMAT": dataset.timestamp_format,
         }
         stated = "".join(f", {name} {string(text)}" for name, text in texts.items() if text)
-        return f"FORMAT csv, HEADER {dataset.header is not False}{stated}{', FORCE_QUOTE *' * bool(dataset.quote_all)}"
+        # Where NULL has a word, DuckDB writes '' bare, which alone on a line would be no row at all.
+        quotes_all = bool(dataset.quote_all or (self._is_one_column and texts["NULL"]))
+        return f"FORMAT csv, HEADER {dataset.header is not False}{stated}{', FORCE_QUOTE *' * quotes_all}"
 
     def write(self, session: Session, sql: str, file: Path, *, in_parts: bool = False) -> int:
+        self._is_one_column = bool(self.dataset.null_values) and len(session.describe(sql)) == 1
         if self.dataset.decimal == ",":
             numbers = [column.sql for column in session.describe(sql) if types.family(column.type) == "number"]
             commas = ", ".join(f"replace(CAST({name} AS VARCHAR), '.', ',') AS {name}" for name in numbers)

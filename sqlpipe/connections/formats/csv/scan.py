@@ -12,7 +12,7 @@ from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats import Format, NoView, file_list, unions
 from sqlpipe.connections.formats.csv import plain
 from sqlpipe.connections.formats.csv.layout import Layout
-from sqlpipe.connections.formats.csv.source import CHECKED_BYTES, FILE, Source, read_csv, reader_options
+from sqlpipe.connections.formats.csv.source import FILE, Source, read_csv, reader_options
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.tables import Column, quote
 from sqlpipe.sql import casts, inference
@@ -125,12 +125,7 @@ class Scan:
 
     def _fetch(self, sql: str) -> list[tuple[object, ...]]:
         """Runs a survey. Should it meet an untidy line, deep in a file that was only glanced at, that is mended."""
-        glanced = [
-            source
-            for source in self.sources
-            if not (source.is_tidied or source.head.is_whole or source.layout.is_own)
-            and source.path.stat().st_size > CHECKED_BYTES
-        ]
+        glanced = [source for source in self.sources if source.was_glanced_at and not source.is_tidied]
         if not glanced:
             return self.session.fetch(sql)
         with self.session.database.session(self.session.control) as aside:

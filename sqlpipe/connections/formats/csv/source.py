@@ -38,12 +38,8 @@ BadValues = Mapping[str, Mapping[str, str]]
 
 
 def recode(source: Path, target: Path, encodings: tuple[str, str], compressions: tuple[str | None, str | None]) -> None:
-    with (
-        open_bytes(source, compressions[0]) as raw,
-        open_bytes(target, compressions[1], "wb") as out,
-        TextIOWrapper(out, encodings[1], newline="") as writer,
-    ):
-        shutil.copyfileobj(TextIOWrapper(raw, encodings[0], newline=""), writer, 2**20)
+    with open_bytes(source, compressions[0]) as raw, open_bytes(target, compressions[1], "wb") as out:
+        shutil.copyfileobj(TextIOWrapper(raw, encodings[0], newline=""), codecs.getwriter(encodings[1])(out), 2**20)
 
 
 def is_utf8(encoding: str | None) -> bool:
@@ -86,13 +82,18 @@ class Source:
         self.path, self.compression = self._text, self._text_compression
         """What DuckDB reads."""
         self.rejects: list[Reject] = []
-        self.is_tidied = False
+        self.is_tidied = self.was_glanced_at = False
 
     def inspect(self, default_delimiter: str, *, is_own: bool) -> None:
         detector = Detector(self.name, self.dataset, default_delimiter, self.dataset.columns)
         with open_lines(self._text, self._text_compression, self.name) as lines:
             self.head = detector.read(lines, is_own=is_own)
         self.layout = self.head.layout
+        if self.compression == "zstd" and not (self.head.is_whole or self.layout.is_own):
+            # DuckDB takes a zstd file that was cut short for a whole one.
+            with open_bytes(self.path, self.compression, file=self.name) as stream:
+                while stream.read(2**20):
+                    pass
 
     def is_untidy(self, session: DuckDBSession, *, thorough: bool) -> bool:
         """Whether DuckDB would refuse or misread it. Unless `thorough`, a large file is only glanced at."""
@@ -114,6 +115,7 @@ class Source:
         if not (thorough or status.st_size <= CHECKED_BYTES or any(map(self._trouble, tail))) and (
             self.compression or _has_one_ending(self.path, self.layout.newline, status.st_size, status.st_mtime_ns)
         ):
+            self.was_glanced_at = True
             return False
         with session.database.session(session.control) as aside:
             try:
