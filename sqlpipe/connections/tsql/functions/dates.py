@@ -89,10 +89,11 @@ def _datename(engine: Engine, name: Value, value: Value) -> Value:
     return replace(as_text(engine, _datepart(engine, name, value)), type=Type("nvarchar", 30))
 
 
-def _step(part: str) -> str:
+def _span(engine: Engine, part: str, count: Value) -> str:
     if part in _MICROSECONDS:
-        return f"INTERVAL '1 {part}'"
-    return f"INTERVAL '{_MONTHS[part]} months'" if part in _MONTHS else f"INTERVAL '{_DAYS[part]} days'"
+        return engine("span", f"CAST({count} AS BIGINT) * {_MICROSECONDS[part]}")
+    step = f"{_MONTHS[part]} months" if part in _MONTHS else f"{_DAYS[part]} days"
+    return f"{count} * INTERVAL '{step}'"
 
 
 def _dateadd(engine: Engine, name: Value, count: Value, value: Value) -> Value:
@@ -102,7 +103,7 @@ def _dateadd(engine: Engine, name: Value, count: Value, value: Value) -> Value:
     count = count if count.type.is_integer else convert(engine, count, BIGINT)
     # A datetimeoffset keeps its offset, so its days are all 24 hours long.
     kind = replace(value.type, zone="UTC") if part not in _MONTHS else value.type
-    sql = f"({moment(engine, replace(value, type=kind))} + {count} * {_step(part)})"
+    sql = f"({moment(engine, replace(value, type=kind))} + {_span(engine, part, count)})"
     if kind.name == "smalldatetime" or (part in ("millisecond", "microsecond") and kind.name != "datetimeoffset"):
         return convert(engine, Value(sql, DATETIME2), kind)
     return replace(from_moment(engine, sql, kind), type=value.type)
@@ -149,7 +150,7 @@ def _date_bucket(engine: Engine, name: Value, width: Value, value: Value, origin
     else:
         micros = f"({engine('microseconds', at)} - {engine('microseconds', start)})"
         size = f"(CAST({width} AS BIGINT) * {_MICROSECONDS.get(part) or _DAYS[part] * 86_400_000_000})"
-        return from_moment(engine, f"({at} - ({micros} % {size} + {size}) % {size} * {MICROSECOND})", kind)
+        return from_moment(engine, f"({at} - {engine('span', f'({micros} % {size} + {size}) % {size}')})", kind)
     return from_moment(engine, f"({start} + ({passed} - ({passed} % {size} + {size}) % {size}) * {unit})", kind)
 
 

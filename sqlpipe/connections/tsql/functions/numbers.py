@@ -22,7 +22,8 @@ def widened(kind: Type) -> Type:
 def _keeping(name: str, *, whole: bool = False) -> Function:
     def build(engine: Engine, value: Value) -> Value:
         kind = value.type if value.type.name == "decimal" else widened(value.type)
-        kind = replace(kind, scale=0) if whole and kind.name == "decimal" else kind
+        if kind.name == "decimal" and name != "abs":
+            kind = replace(kind, scale=0) if whole else types.decimal(kind.digits - kind.scale + 1, kind.scale)
         return typed(value.sql if whole and kind.is_integer else f"{name}({value})", kind, engine)
 
     return Function("number", build)

@@ -155,7 +155,7 @@ class _Conversion:
         message = f"Conversion failed when converting the {value.type.name} value '{{}}' to data type {self.to.name}."
         if number == 8115:
             message = f"Arithmetic overflow error converting {value.type.name} to data type {self.to.name}."
-        failure = f" WHEN {value} IS NOT NULL THEN {self.engine.fail(number, message, value.sql, self.to)}"
+        failure = f" WHEN {value} IS NOT NULL THEN {self.engine.fail(number, message, is_valid, self.to, value.sql)}"
         return Value(f"CASE WHEN {is_valid} THEN {sql}{'' if self.lenient else failure} END", self.to)
 
     def _number(self, value: Value) -> Value:
@@ -169,7 +169,7 @@ class _Conversion:
             # By way of text, since Postgres's own cast keeps only 15 digits.
             sql = f"CAST(CAST({sql} AS TEXT) AS NUMERIC)"
         if to.is_exact and (self.lenient or to.name == "tinyint"):
-            whole = f"abs(round({sql if source.is_exact else f'CAST({sql} AS DECIMAL(38, 9))'}, {to.scale}))"
+            whole = f"abs(round({sql}, {to.scale}))" if source.is_exact else f"abs({sql}) + 0.5e-{to.scale}"
             low, high = _RANGES.get(to.name, (0, 0))
             fits = f"{sql} BETWEEN {low} AND {high}" if high else f"{whole} < 1{'0' * (to.digits - to.scale)}"
             if not high and to.digits == types.MAX_DIGITS:
@@ -206,7 +206,7 @@ class _Conversion:
         if source.is_number:
             days = f"{value} * INTERVAL '1 day'"
             if not source.is_integer:
-                days = f"CAST(round(CAST({value} AS DOUBLE PRECISION) * 86400000) AS BIGINT) * 1000 * {MICROSECOND}"
+                days = engine("span", f"round(CAST({value} AS DOUBLE PRECISION) * 86400000) * 1000")
             return self._rounded(Value(f"({DAY_ZERO} + {days})", DATETIME if source.is_integer else DATETIME2), to)
         if source.is_time:
             return self._rounded(Value(moment(engine, value), source), to)

@@ -49,6 +49,7 @@ _SPELLINGS = {
     "scientific": ("printf('%.{1}e', {0})", "ltrim(to_char({0}, '9.' || repeat('9', {1}) || 'EEEE'))"),
     "time text": ("strftime({0}, {1})", "to_char({0}, {1})"),
     "microseconds": ("epoch_us({0})", "CAST(extract(epoch FROM {0}) * 1000000 AS BIGINT)"),
+    "span": ("to_microseconds(CAST({0} AS BIGINT))", "({0}) * INTERVAL '1 microsecond'"),
     "now": ("now()", "statement_timestamp()"),
     "hex": ("hex({0})", "upper(encode({0}, 'hex'))"),
     "from hex": ("unhex({0})", "decode({0}, 'hex')"),
@@ -99,9 +100,11 @@ class Engine:
     def cast(self, sql: str, kind: Type) -> str:
         return f"CAST({sql} AS {self.storage(kind)})"
 
-    def fail(self, number: int, message: str, witness: str, kind: Type) -> str:
+    def fail(self, number: int, message: str, witness: str, kind: Type, shown: str = "") -> str:
         """Raises an error for the row at hand. `witness` varies with the row, so that no planner raises it early."""
-        pieces = f" || CAST({witness} AS TEXT) || ".join(map(string, f"<tsql {number}>{message}</tsql>".split("{}")))
+        pieces = f" || CAST({shown or witness} AS TEXT) || ".join(
+            map(string, f"<tsql {number}>{message}</tsql>".split("{}"))
+        )
         return self.cast(self("raise", pieces, witness), kind)
 
     def let(self, bindings: Mapping[str, str], body: str) -> str:

@@ -196,6 +196,11 @@ class ExpressionTranslator(ABC):
         least, most, build = (AGGREGATES | WINDOWS)[node.text]
         if not least <= len(node.args) <= most or (node.text in WINDOWS and not node.over):
             raise Rejection(f"T-SQL syntax: {node.text} has the wrong number of arguments, or lacks OVER")
+        columns = [part for part in node.walk() if part.kind == "column"]
+        if scope.outer and columns and not node.over and not any(scope.find(column.name) for column in columns):
+            if not scope.outer.grouping:
+                scope.resolve(columns[0].name)
+            raise refuse("an aggregate of an outer query's column")
         if not node.over and not scope.grouping:
             raise Failure(147, f"The aggregate {node.text} may not appear here.")
         rows = scope.grouping.rows if scope.grouping and not node.over else scope

@@ -16,7 +16,9 @@ def styled(engine: Engine, value: Value, style: int | None) -> str:
     if value.type.name in MONEY:
         return formatted(engine, value, {1: "N2", 2: "F4", 126: "F4"}.get(style or 0, "F2")).sql
     if not value.type.is_float:
-        return f"CAST({value} AS TEXT)"
+        # DuckDB leaves out the 0 of 0.5 in a type that has no room for it.
+        is_fraction = value.type.digits == value.type.scale
+        return f"CAST({f'CAST({value} AS DECIMAL(38, {value.type.scale}))' if is_fraction else value} AS TEXT)"
     if (digits := {0: 5, 1: 7, 2: 15, 3: 16}.get(style or 0)) is None:
         raise refuse(f"CONVERT style {style} of a float")
 

@@ -1,13 +1,14 @@
 """Arithmetic, `+` on text, and comparisons."""
 
 from dataclasses import replace
+from functools import partial
 
 from sqlpipe.connections.tsql import types
 from sqlpipe.connections.tsql.errors import Failure, refuse
 from sqlpipe.connections.tsql.meaning import collation
 from sqlpipe.connections.tsql.meaning.conversions import DAY_ZERO, as_text, convert, unify
 from sqlpipe.connections.tsql.meaning.engines import Engine
-from sqlpipe.connections.tsql.meaning.values import Value, condition, integer, text, typed
+from sqlpipe.connections.tsql.meaning.values import Value, condition, integer, once, text, typed
 from sqlpipe.connections.tsql.types import INT, MAX_DIGITS, MONEY, NULL, Type
 from sqlpipe.sql.values import string
 
@@ -40,7 +41,15 @@ def binary(engine: Engine, symbol: str, left: Value, right: Value) -> Value:
             return integer(total)
     if symbol == "/" and kind.is_integer:
         return Value(engine("quotient", left, right), kind)
+    if symbol == "/" and engine.is_duckdb:
+        return once(engine, partial(_float_quotient, engine), left, right)
     return Value(f"({left} {symbol} {right})", kind)
+
+
+def _float_quotient(engine: Engine, left: Value, right: Value) -> Value:
+    """DuckDB's own would be infinite."""
+    failure = engine.fail(8134, "Divide by zero error encountered.", right.sql, left.type)
+    return Value(f"CASE WHEN {right} = 0 AND {left} IS NOT NULL THEN {failure} ELSE {left} / {right} END", left.type)
 
 
 def joined(engine: Engine, parts: list[Value]) -> Value:

@@ -60,7 +60,6 @@ class Catalog:
 
     def forget(self) -> None:
         self._found.clear()
-        self.routines.forget()
 
     def schema(self, name: str) -> str | None:
         known = [found for (found,) in self.session.fetch(_SCHEMAS[self.session.dialect])]

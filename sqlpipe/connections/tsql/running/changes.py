@@ -50,7 +50,7 @@ def modify(state: State, statement: Modify) -> int:
     rest, scope = translator.sources(sources, None)
     qualifier = written.name if isinstance(written, Named) and not written.alias else (written.alias,)
     target = next(each for each in scope.ranges if each.answers_to(qualifier))
-    origin = _origin(state, target)
+    origin = _origin(state, target, [statement.action])
     where = f"\nWHERE {translator.test(statement.where, scope)}" if statement.where else ""
     table = rest.removeprefix("\nFROM ")
     if sources == [written] and table.startswith(origin.stored.sql) and not (statement.top or statement.outputs):
@@ -69,7 +69,7 @@ def merge(state: State, statement: Merge) -> int:
     target_sql, (target,) = translator.source(statement.target, None)
     source_sql, ranges = translator.source(statement.source, None)
     source_sql = f"({source_sql})" if isinstance(statement.source, Joined) else source_sql
-    row_id = _origin(state, target).row_id
+    row_id = _origin(state, target, statement.actions).row_id
     scopes = {"MATCHED": Scope([target, *ranges]), "TARGET": Scope(ranges), "SOURCE": Scope([target])}
     on, choices = translator.test(statement.on, scopes["MATCHED"]), dict.fromkeys(scopes, "")
     for index, action in enumerate(statement.actions):
@@ -85,10 +85,10 @@ def merge(state: State, statement: Merge) -> int:
     return Stage(state, translator, target, ranges, is_merge=True).run(passes, statement.actions, statement.outputs)
 
 
-def _origin(state: State, target: Range) -> Origin:
+def _origin(state: State, target: Range, actions: list[Action]) -> Origin:
     if not target.origin:
         raise refuse("changing rows through a view, or through a query that joins or groups")
-    state.writable(target.origin.stored)
+    state.writable(target.origin.stored, *(action.verb for action in actions))
     return target.origin
 
 

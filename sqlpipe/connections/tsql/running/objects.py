@@ -102,13 +102,16 @@ def _drop(state: State, kind: str, name: Name) -> bool:
         for column in found.columns:
             if "_sqlpipe_identity_" in (sequence := rows.sequence(column)) and column.is_identity:
                 state.execute(f"DROP SEQUENCE IF EXISTS {sequence[1:-1]}")
-        for routine in _hanging_on(state, found.table):
+        cascades = [each for each in state.routines.all.values() if each.text == found.table.label]
+        for routine in (*_hanging_on(state, found.table), *cascades):
             state.routines.remove(routine.kind, routine.name)
         return True
 
 
 def _hanging_on(state: State, table: Table) -> list[Routine]:
-    return [each for kind in ("CONSTRAINT", "TRIGGER") for each in state.routines.on(table, kind)]
+    return [
+        each for kind in ("CONSTRAINT", "TRIGGER", "ON DELETE", "ON UPDATE") for each in state.routines.on(table, kind)
+    ]
 
 
 def rename(state: State, old: str, new: str, kind: str) -> None:

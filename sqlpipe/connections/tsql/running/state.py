@@ -52,7 +52,7 @@ class State:
         self.engine = Engine(session.dialect)
         self.routines = Routines(session)
         self.catalog = Catalog(session, self.routines)
-        self.transactions = Transactions(session, self.catalog.forget)
+        self.transactions = Transactions(session, self._forget)
         self.frames: list[Frame] = []
         self.handling: list[Failure] = []
         self.rowcount = self.error_number = self.rows_changed = 0
@@ -62,6 +62,10 @@ class State:
         self.checked: set[str] = set()
         self.is_checking = False
         """Statements are written, to find what would be refused, and not run."""
+
+    def _forget(self) -> None:
+        self.catalog.forget()
+        self.routines.forget()
 
     @property
     def frame(self) -> Frame:
@@ -154,11 +158,13 @@ class State:
             raise Failure(208, f"Invalid object name '{'.'.join(name)}'.")
         return found
 
-    def writable(self, stored: Stored) -> Table:
+    def writable(self, stored: Stored, *verbs: str) -> Table:
         if not stored.is_table or not stored.table:
             raise refuse("changing rows through a view")
         if stored.table.schema and (triggers := self.routines.on(stored.table, "TRIGGER")):
             raise refuse(f"the trigger {triggers[0].name} on {stored.table.label}")
+        if keys := [key for verb in verbs for key in self.routines.on(stored.table, f"ON {verb}")]:
+            raise refuse(f"the foreign key from {keys[0].name}, which cascades {keys[0].kind},")
         self.transactions.note_write(stored.table.name)
         return stored.table
 

@@ -120,6 +120,9 @@ def _label(table: Table, name: str, kind: str) -> str:
 
 
 def _record(state: State, table: Table, constraint: Constraint) -> None:
+    for verb in () if state.is_checking else constraint.cascades:
+        parent = state.catalog.place(constraint.references).label
+        state.routines.put(Routine(f"ON {verb}", f"{table.label} to {parent}", parent, table.label))
     if constraint.name and table.schema and not state.is_checking:
         text = ":".join((constraint.kind, *constraint.columns))
         state.routines.put(Routine("CONSTRAINT", _label(table, constraint.name, constraint.kind), table.label, text))

@@ -20,9 +20,10 @@ from sqlpipe.connections.tsql.syntax.statements import (
     While,
 )
 from sqlpipe.connections.tsql.syntax.tokens import Token, tokenize
-from sqlpipe.connections.tsql.syntax.tree import Expr
+from sqlpipe.connections.tsql.syntax.tree import Expr, Name
 
 _STARTS_DATA = ("SELECT", "WITH", "(", "INSERT", "UPDATE", "DELETE", "MERGE")
+_DEFINED = ("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "OR")
 _STARTS_CURSOR = ("OPEN", "FETCH", "CLOSE", "DEALLOCATE")
 _REFUSED = {"GOTO", "SAVE", "DBCC", "BULK", "BACKUP", "RESTORE", "GRANT", "DENY", "REVOKE", "KILL", "COPY", "RENAME"}
 _REFUSED |= {"REVERT", "RECONFIGURE", "CHECKPOINT", "ENABLE", "DISABLE", "WAITFOR"}
@@ -70,12 +71,34 @@ class Parser(DefinitionParser):
 
     def batch(self) -> Batch:
         statements: list[Statement] = []
-        if self.at_name() and self.peek().text.lower().startswith(("sp_", "usp_")):
+        if self.at_name() and (self.peek(1).key == "." or self.peek().text.lower().startswith(("sp", "usp"))):
+            # A batch may begin with a procedure's name alone.
             statements.append(self.execute())
         while self.peek().kind != "end":
             statements.append(self.statement())
         repeats = int(self.peek().text or 1)
         return Batch(self.sql, Block(statements), self.variables, self.tables, self.calls, repeats=repeats)
+
+    def what_is_readable(self) -> tuple[Batch, list[tuple[Name, Rejection]]]:
+        """The statements that can be read; and for each other, why not, and the name of what it would define."""
+        statements, rejections = list[Statement](), []
+        while self.peek().kind != "end":
+            start, self.depth, self._loops = self.index, 0, 0
+            try:
+                statements.append(self.statement())
+            except Rejection as rejection:
+                reached, self.index, name = self.index, start, Name()
+                if (self.take("CREATE", "TABLE") or self.take("CREATE", "VIEW")) and self.at_name():
+                    name = self.dotted()
+                if name or self.at("ALTER", "TABLE") or self.peek().key in ("INSERT", "MERGE"):
+                    rejections.append((name, rejection))
+                self.index = max(reached, start + 1)
+                while self.peek().kind != "end" and not self._at_definition():
+                    self.index += 1
+        return Batch(self.sql, Block(statements), self.variables, self.tables, self.calls), rejections
+
+    def _at_definition(self) -> bool:
+        return self.peek().key in ("CREATE", "ALTER") and self.peek(1).key in _DEFINED
 
     def procedure(self) -> Batch:
         """Reads a whole CREATE PROCEDURE."""

@@ -123,12 +123,16 @@ class DefinitionParser(ChangeParser):
     def _foreign_key(self, name: str) -> Constraint:
         columns = self.column_names()
         self.need("REFERENCES")
-        self.dotted(), self.column_names()
-        while self.take("ON", "DELETE") or self.take("ON", "UPDATE"):
+        key = Constraint("FOREIGN KEY", name, columns, references=self.dotted())
+        self.column_names()
+        while self.take("ON"):
+            verb = self.next().key
             if not self.take("NO", "ACTION"):
-                raise refuse("a foreign key that cascades or sets values", self.here)
+                self.take("SET")
+                self.next()
+                key.cascades.append(verb)
         self._take_replication()
-        return Constraint("FOREIGN KEY", name, columns)
+        return key
 
     def _key(self, key: Constraint) -> Constraint:
         while self.take_any(*_INDEX_KINDS):
@@ -191,10 +195,11 @@ class DefinitionParser(ChangeParser):
         if self.take("WITH"):
             self.listed(self.name)
         self.need("AS")
+        self.tables_read = []
         if not isinstance(read := self.data(), Read):
             raise self.expected("a SELECT in the view")
         self.take("WITH", "CHECK", "OPTION")
-        return CreateView(name, columns, read, replaces)
+        return CreateView(name, columns, read, replaces, self.tables_read[:])
 
     def _drop(self, at: int) -> Statement:
         kind = self.take_any("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "INDEX")

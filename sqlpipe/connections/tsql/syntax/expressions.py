@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlpipe.connections.tsql import types
 from sqlpipe.connections.tsql.errors import Rejection, refuse
 from sqlpipe.connections.tsql.syntax.tokens import Cursor, Token
-from sqlpipe.connections.tsql.syntax.tree import Expr, Order, Query, Window
+from sqlpipe.connections.tsql.syntax.tree import Expr, Name, Order, Query, Window
 from sqlpipe.connections.tsql.types import Type
 
 _COMPARISONS = {"=": "=", "<>": "<>", "!=": "<>", "<": "<", ">": ">", "<=": "<=", ">=": ">=", "!<": ">=", "!>": "<="}
@@ -19,6 +19,7 @@ class ExpressionParser(Cursor, ABC):
     def __init__(self, sql: str, tokens: list[Token]) -> None:
         super().__init__(sql, tokens)
         self.calls: list[Expr] = []
+        self.tables_read: list[Name] = []
         self.variables: dict[str, Type] = {}
 
     @abstractmethod

@@ -200,6 +200,7 @@ class QueryParser(ExpressionParser):
             shape = self.enclosed(self._json_column) if call.text == "OPENJSON" and self.take("WITH") else []
             return TableFunction(call, self.alias(), self.column_names(), shape)
         self.hints()
+        self.tables_read.append(name)
         named = Named(name, self.alias(), at)
         if self.at("TABLESAMPLE") or self.at("FOR", "SYSTEM_TIME"):
             raise refuse("FOR SYSTEM_TIME" if self.at("FOR") else "TABLESAMPLE", self.here)

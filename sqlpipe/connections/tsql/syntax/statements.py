@@ -89,6 +89,9 @@ class Constraint:
     name: str = ""
     columns: list[str] = field(default_factory=list)
     expression: Expr | None = None
+    references: Name = ()
+    cascades: list[str] = field(default_factory=list)
+    """DELETE or UPDATE, if a foreign key acts on them."""
 
 
 @dataclass
@@ -125,6 +128,7 @@ class CreateView(Statement):
     columns: list[str]
     read: Read
     replaces: bool
+    reads: list[Name]
 
 
 @dataclass
