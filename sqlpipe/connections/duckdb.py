@@ -16,7 +16,7 @@ from pydantic import Field
 from sqlpipe.connections import streams
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.session import Query, Session, Stream, TableKind
-from sqlpipe.spec.base import Keys, Seconds, Spec, Text
+from sqlpipe.spec.base import Keys, Seconds, Spec, Text, Texts
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
@@ -54,6 +54,7 @@ class DuckDBSettings(Spec):
     default_schema: Text = Field(default="main", alias="schema")
     settings: dict[Text, Text] = {}
     lock_timeout: Seconds = 30
+    scripts: Texts = ()
 
 
 class DuckDB(Database):

@@ -49,6 +49,7 @@ class Connections:
         self.engine = DuckDB("", DuckDBSettings(), folder)
         """Works on files, so that they need not hold the target."""
         self._made: dict[str, Connection] = {"": Files("", FilesSettings(), folder)}
+        self._deployed: set[str] = set()
         self._waiting = 0
         self._guard = threading.Lock()
 
@@ -83,10 +84,20 @@ class Connections:
     def session(self, database: Database, control: Control) -> Iterator[Session]:
         try:
             with database.session(control) as session:
+                self._deploy(session)
                 yield session
         finally:
             if self._waiting:
                 database.release()
+
+    def _deploy(self, session: Session) -> None:
+        """Applies a connection's T-SQL `scripts` before it is first used."""
+        scripts = getattr(session.database.settings, "scripts", ())
+        if scripts and not self.read_only and session.database.name not in self._deployed:
+            from sqlpipe.connections.tsql.deployment import deploy
+
+            deploy(session, self.folder, scripts)
+            self._deployed.add(session.database.name)
 
     @contextmanager
     def idle(self) -> Iterator[None]:
@@ -101,6 +112,7 @@ class Connections:
                 self._waiting -= 1
 
     def release(self) -> None:
+        self._deployed.clear()
         for connection in list(self._made.values()):
             connection.release()
 

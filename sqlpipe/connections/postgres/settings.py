@@ -6,7 +6,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from sqlpipe.spec.base import Keys, Spec, Text
+from sqlpipe.spec.base import Keys, Spec, Text, Texts
 
 _LIBPQ_KEYS = ("host", "port", "user", "password", "dbname", "connect_timeout", "application_name", "keepalives_idle")
 _TLS_KEYS = ("sslmode", "sslcert", "sslkey", "sslrootcert", "sslpassword")
@@ -37,6 +37,7 @@ class PostgresSettings(Spec):
     application_name: Text | None = None
     retries: NonNegativeInt = 1
     """Further attempts to connect, a second apart."""
+    scripts: Texts = ()
     read_connections: PositiveInt = 2
     """How many connections share the read of a large table."""
 

@@ -61,6 +61,7 @@ class _Found:
 class _Deployment:
     state: State
     found: list[_Found] = field(default_factory=list)
+    left_out: list[SqlpipeError] = field(default_factory=list)
     is_whole: bool = True
     """False while a view waits for a table that something else will make."""
 
@@ -80,6 +81,11 @@ class _Deployment:
         self._tables()
         self._views()
         self._seed()
+        places: dict[str, list[Place | None]] = {}
+        for error in self.left_out:
+            places.setdefault(error.message, []).append(error.place)
+        for message, (first, *more) in places.items():
+            self.state.session.control.notice(f"left out {first}{f' and {len(more)} more' * bool(more)}: {message}")
         return self.is_whole
 
     def _read(self, file: str, sql: str) -> None:
@@ -98,7 +104,7 @@ class _Deployment:
 
     def _note(self, name: Name, error: SqlpipeError) -> None:
         """One object that cannot be made stops only what uses it."""
-        self.state.session.control.notice(f"left out: {error}")
+        self.left_out.append(error)
         if name:
             self.state.routines.put(Routine("REFUSED", self._label(name), "", f"{error.place}: {error.message}"))
 

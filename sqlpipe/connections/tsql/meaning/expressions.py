@@ -171,7 +171,7 @@ class ExpressionTranslator(ABC):
         if name == "_SQLPIPE_NEW_ROWS":
             return condition(self.environment.new_rows(arguments[0].sql))
         if name not in SCALARS:
-            raise refuse(f"{name} in this position")
+            raise refuse(f"the function {name}")
         result = SCALARS[name](self.engine, name, arguments)
         is_fixed = all(value.is_variable or value.constant is not None for value in arguments)
         return replace(result, is_variable=is_fixed and bool(arguments))

@@ -68,7 +68,8 @@ def create_view(state: State, statement: CreateView) -> None:
 
 
 def create_routine(state: State, statement: CreateRoutine) -> None:
-    label = state.catalog.place(statement.name).label
+    if (label := state.catalog.place(statement.name).label).startswith("#"):
+        raise refuse("a temporary procedure")
     if state.is_checking:
         return
     if not statement.replaces and state.routines.get(statement.kind, label):

@@ -90,8 +90,7 @@ class Parser(DefinitionParser):
                 reached, self.index, name = self.index, start, Name()
                 if (self.take("CREATE", "TABLE") or self.take("CREATE", "VIEW")) and self.at_name():
                     name = self.dotted()
-                if name or self.at("ALTER", "TABLE") or self.peek().key in ("INSERT", "MERGE"):
-                    rejections.append((name, rejection))
+                rejections.append((name, rejection))
                 self.index = max(reached, start + 1)
                 while self.peek().kind != "end" and not self._at_definition():
                     self.index += 1

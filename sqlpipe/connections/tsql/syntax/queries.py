@@ -186,6 +186,8 @@ class QueryParser(ExpressionParser):
         at = self.here
         if self.at_subquery():
             return Derived(self.subquery(), self.alias(), self.column_names())
+        if self.at("(") and self.peek(1).key in ("MERGE", "INSERT", "UPDATE", "DELETE"):
+            raise refuse(f"selecting from a {self.peek(1).key}", at, "Use OUTPUT ... INTO a table variable.")
         if self.take("(", "VALUES"):
             rows = self.rows()
             self.need(")")
