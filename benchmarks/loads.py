@@ -49,6 +49,7 @@ def orders(rows: int, every: int = 1) -> Path:
 
 def dlt(*arguments: object) -> list[object]:
     needs = ("dlt[postgres,duckdb,parquet,filesystem,sql-database]==1.31.0", "connectorx", "adbc-driver-postgresql")
+    needs += ("psycopg[binary]",)
     return [harness.peer("dlt", *needs) / "python", ROOT / "benchmarks/loads_dlt.py", *arguments]
 
 
