@@ -19,6 +19,7 @@ class Ledger:
         self.key = destination.name if session.dialect == "postgres" else destination.name.lower()
         self._row = f"{self.table} WHERE destination = {literal(self.key, session.dialect)}"
         self._stored: dict[str, object] = {}
+        self._is_prepared = False
 
     def _exists(self) -> bool:
         cache = self.session.database.cache
@@ -30,7 +31,7 @@ class Ledger:
             return self.table not in cache
 
     def read(self) -> State:
-        rows = self.session.fetch(f"SELECT version, state FROM {self._row}") if self._exists() else []
+        rows = self.session.fetch(f"SELECT version, state FROM {self._row}") if self._is_prepared or self._exists() else []
         if rows and rows[0][0] > FORMAT_VERSION:
             raise SqlpipeError(f"a later sqlpipe wrote {self.table.label}", hint="Upgrade sqlpipe.")
         state = State.decode(json.loads(rows[0][1]) if rows else {})
@@ -44,6 +45,7 @@ class Ledger:
                 if self.session.columns(self.table) is None:
                     self.session.create(self.table, _COLUMNS)
                 self.session.database.cache.pop(self.table, None)
+        self._is_prepared = True
 
     def save(self, state: State) -> None:
         record = state.encode()

@@ -6,12 +6,14 @@ from contextlib import ExitStack, contextmanager
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Merge, Query, Session
 from sqlpipe.load import schema
-from sqlpipe.load.destination import Audit, Change, Counts, Destination, Reshape, Stage
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Reshape, Stage
 from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import State, digest
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
 from sqlpipe.spec.writes import Write
+
+_OVERLAP_ROWS = 10_000
 
 
 class TableDestination(Destination):
@@ -113,21 +115,29 @@ class TableDestination(Destination):
         with session.transaction():
             with session.altering(self.table, (*change.reshape.retyped, *change.reshape.dropped)):
                 change.reshape.apply(session, self.table)
-            stage = change.stage
-            update = change.update if change.update and session.can_merge(self.table, change.key) else None
-            for edit in change.edits[1:] if update else change.edits:
-                edit.apply(session, self.table, counts)
-            if update and change.is_known:
-                merge = Merge(
-                    stage.relation, stage.rows, stage.columns, change.is_known, update.match, update.assignments
-                )
-                counts.rows_written += session.merge(self.table, merge)
-            elif stage.rows:
-                additions = change.additions(session.searchable(self.relation, change.key))
-                counts.rows_written += session.insert(self.table, stage.columns, additions)
+            self._edit(change, counts)
             if audit:
                 audit(session, self.relation)
             self.save_state(state)
+
+    def _edit(self, change: Change, counts: Counts) -> None:
+        session, stage, update, match = self.session, change.stage, change.update, change.is_known or ""
+        is_merged = update and session.can_merge(self.table, change.key)
+        is_idle = update and not is_merged and stage.rows <= _OVERLAP_ROWS and not self._has_news(change, update)
+        for edit in change.edits[1:] if is_merged or is_idle else change.edits:
+            edit.apply(session, self.table, counts)
+        if update and is_merged:
+            merge = Merge(stage.relation, stage.rows, stage.columns, match, update.match, update.assignments)
+            counts.rows_written += session.merge(self.table, merge)
+        elif stage.rows and not is_idle:
+            additions = change.additions(session.searchable(self.relation, change.key))
+            counts.rows_written += session.insert(self.table, stage.columns, additions)
+
+    def _has_news(self, change: Change, update: Edit) -> bool:
+        """One look costs less than an UPDATE and an INSERT that find nothing to do, as most small merges do."""
+        pairs = f"{change.stage.relation} AS s LEFT JOIN {self.table} AS t ON {change.is_known}"
+        is_news = f"t.{change.key[0].sql} IS NULL OR {update.match}"
+        return bool(self.session.fetch(f"SELECT 1 FROM {pairs} WHERE {is_news} LIMIT 1"))
 
 
 def publish_view(session: Session, view: Table, sql: str, audit: Audit | None = None) -> None:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -73,8 +74,14 @@ def _csv_line(row: list[bytes | None]) -> bytes:
 
 
 def _batches(chunks: Iterable[Any], columns: Columns) -> pa.RecordBatchReader:
-    schema = _table(b"", columns).schema
-    return streams.reader(schema, (batch for chunk in chunks for batch in _table(chunk, columns).to_batches()))
+    kinds = [(column.name, _arrow_type(column.type)) for column in columns]
+    batches = (batch for chunk in chunks for batch in _table(chunk, columns).to_batches())
+    return streams.reader(pa.schema(kinds), batches)
+
+
+@cache
+def _arrow_type(hub: str) -> pa.DataType:
+    return _table(b"", (Column("", hub),)).schema.types[0]
 
 
 def _table(rows: Any, columns: Columns) -> pa.Table:
