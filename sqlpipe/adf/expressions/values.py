@@ -4,6 +4,7 @@ import base64
 import datetime as dt
 import json
 import math
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeGuard
@@ -14,6 +15,7 @@ Number = int | float | Decimal
 MISSING: Any = object()
 MAX_TEXT = 104_857_600
 _SHOWN = 80
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -38,8 +40,10 @@ def seen(value: Any) -> Any:
     match value:
         case str() | int() | float() | None:
             return value
+        case Decimal() if not value.is_finite():
+            return float(value)
         case Decimal():
-            return int(value) if value.is_finite() and value.as_tuple().exponent == 0 else value
+            return int(value) if value.as_tuple().exponent == 0 else value
         case dt.datetime():
             utc = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
             return f"{seen(utc.date())[:10]}T{seen(utc.time())}Z"
@@ -63,11 +67,13 @@ def binary(content: bytes, media_type: str = "application/octet-stream") -> dict
 
 
 def is_binary(value: Any) -> bool:
-    return isinstance(value, Mapping) and "$content-type" in value and "$content" in value
+    if not (isinstance(value, Mapping) and "$content-type" in value and "$content" in value):
+        return False
+    return isinstance(content := value["$content"], str) and len(content) % 4 == 0 and bool(_BASE64.fullmatch(content))
 
 
 def to_bytes(value: Any) -> bytes:
-    return base64.b64decode(to_text(value["$content"])) if is_binary(value) else to_text(value).encode()
+    return base64.b64decode(value["$content"]) if is_binary(value) else to_text(value).encode()
 
 
 def to_text(value: Any) -> str:

@@ -21,7 +21,7 @@ def make(value: Any) -> dict[str, str]:
         roots = [item for name, item in value.items() if name != "?xml"]
         if len(roots) != 1 or is_array(roots[0]):
             raise Mistake("the object must have one root property, which is not an array")
-        value = "".join(piece for name, item in value.items() for piece in _written(name, item))
+        value = "".join(piece for name, item in value.items() for piece in _written(to_text(name), item))
     text = to_text(value)
     _parse(text)
     return binary(text.encode(), _MEDIA_TYPE)
@@ -109,7 +109,9 @@ def _written(name: str, value: Any) -> Iterator[str]:
     elif name in ("#text", "#cdata-section"):
         yield escape(_scalar(value))
     else:
-        members = value if isinstance(value, Mapping) else {"#text": value}
+        members = (
+            {to_text(key): item for key, item in value.items()} if isinstance(value, Mapping) else {"#text": value}
+        )
         attributes = "".join(
             f" {_checked(key[1:])}={quoteattr(_scalar(item))}" for key, item in members.items() if key.startswith("@")
         )
