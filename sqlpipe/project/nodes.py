@@ -1,34 +1,25 @@
-"""Builds the graph of models, seeds, sources and tests from a project's files."""
+"""Reads the files that nodes are made from: models, seeds, tests and their YAML."""
 
-import glob
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from sqlpipe.project import configs, copies, generic_tests, yaml
-from sqlpipe.project.configs import FolderConfigs, Setting
+from sqlpipe.project import yaml
+from sqlpipe.project.assembly import Assembly
+from sqlpipe.project.configs import FolderConfigs
 from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.profiles import Target
-from sqlpipe.project.properties import Described, Properties, tests_of
-from sqlpipe.project.relations import Relations
+from sqlpipe.project.properties import Properties
 from sqlpipe.project.settings import Layout
-from sqlpipe.project.sql_files import Needs, SqlFile, source_name, template_of
+from sqlpipe.project.sql_files import SqlFile, template_of
 from sqlpipe.project.trees import Trees
-from sqlpipe.spec.datasets import Dataset, FileOptions
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
-from sqlpipe.spec.expressions import PathText
+from sqlpipe.spec.errors import Place, Problems, unsupported
 from sqlpipe.spec.graph import Graph
-from sqlpipe.spec.models import CopySource, ModelConfig, Node, SeedConfig, StoredConfig, TestConfig
-from sqlpipe.spec.tables import Table
-from sqlpipe.spec.writes import Mode, Write
+from sqlpipe.spec.models import ModelConfig, SeedConfig, TestConfig
 
 
 @dataclass(frozen=True)
-class _Seed:
+class Seed:
     name: str
     folders: tuple[str, ...]
     place: Place
@@ -51,7 +42,7 @@ class NodeFiles:
         self.models = list(self._sql_files(settings.model_paths, datasets))
         self.tests = list(self._sql_files(settings.test_paths, datasets))
         self.seeds = [
-            _Seed(file.stem, folders, Place(name)) for file, name, folders in layout.files(settings.seed_paths, ".csv")
+            Seed(file.stem, folders, Place(name)) for file, name, folders in layout.files(settings.seed_paths, ".csv")
         ]
         self.properties = Properties(layout, documents, trees, self.problems)
         self.model_configs = FolderConfigs(layout, ("models",), ModelConfig, trees)
@@ -76,234 +67,4 @@ class NodeFiles:
                 self.unreadable.remove(file.stem)
 
     def graph(self, variables: Vars, dialect: str) -> Graph:
-        return _Assembly(self, variables, dialect).graph()
-
-
-class _Assembly:
-    def __init__(self, files: NodeFiles, variables: Vars, dialect: str) -> None:
-        self.files, self.variables, self.target = files, variables, files.target
-        self.problems = Problems(files.problems)
-        self.nodes: dict[str, Node] = {}
-        self.relations = Relations(self.nodes, dialect, has_views_of_files=self.target.type == "duckdb")
-        self.wanted: dict[str, Mapping[str, Place]] = {}
-        self.disabled: set[str] = set()
-        self.broken = set(files.unreadable)
-
-    def graph(self) -> Graph:
-        files = self.files
-        makers: list[tuple[str, Place, Callable[[], None]]] = [
-            *((seed.name, seed.place, partial(self._seed, seed)) for seed in files.seeds),
-            *((model.name, model.place, partial(self._model, model)) for model in files.models),
-            *(("", place, partial(self._copies, tree, place)) for tree, place in files.properties.copies),
-            *(("", place, partial(self._source, source, place)) for source, place in files.properties.sources),
-            *(("", each.place, partial(self._tests, name, each)) for name, each in files.properties.described.items()),
-            *((test.name, test.place, partial(self._singular_test, test)) for test in files.tests),
-        ]
-        for name, place, make in makers:
-            before = len(self.problems)
-            with self.problems.gather(place):
-                make()
-            if len(self.problems) > before:
-                self.broken.add(name)
-        self._link()
-        with self.problems.gather():
-            graph = Graph(self.nodes.values(), files.layout.name, self.wanted)
-        self.problems.refuse()
-        return graph
-
-    def _render(self, tree: Any, place: Place) -> Any:
-        return self.files.trees.render(tree, place, {"var": self.variables.var})
-
-    def _add(self, node: Node, parents: Mapping[str, Place] | None = None) -> None:
-        if node.name in self.nodes:
-            raise SqlpipeError(
-                f"the name '{node.name}' is also used by {self.nodes[node.name].place}", node.place, "Rename one."
-            )
-        described = self.files.properties.described.get(node.name)
-        self.nodes[node.name] = (
-            replace(node, description=self.files.properties.description(described)) if described else node
-        )
-        self.wanted[node.name] = parents or {}
-
-    def _link(self) -> None:
-        """Gives each node its parents, and drops the tests of disabled models."""
-        tables: dict[str, Node] = {}
-        for name, node in list(self.nodes.items()):
-            wanted = self.wanted[name]
-            if node.kind == "test" and self.disabled.intersection(wanted) - self.nodes.keys():
-                del self.nodes[name]
-                continue
-            for parent, place in wanted.items():
-                if parent not in self.nodes and parent not in self.broken:
-                    self.problems.append(self.relations.missing(parent, place, is_disabled=parent in self.disabled))
-            self.nodes[name] = replace(node, parents=tuple(parent for parent in wanted if parent in self.nodes))
-            if (
-                node.table
-                and node.kind != "source"
-                and (first := tables.setdefault(node.table.label.lower(), node)) is not node
-            ):
-                self.problems.add(
-                    f"'{name}' and '{first.name}' would both be {node.table.label}", node.place, "Give one an alias."
-                )
-
-    def _settings(self, folders: FolderConfigs, path: tuple[str, ...]) -> list[Setting]:
-        settings = list(folders.of(path))
-        if described := self.files.properties.described.get(path[-1]):
-            place = described.place
-            settings += [("tags", list(described.entry.tags), place / "tags")]
-            settings += configs.settings_of(self._render(described.entry.config, place / "config"), place / "config")
-        return settings
-
-    def _table(self, name: str, kind: str, config: StoredConfig) -> Table:
-        """dbt's names, or those of the project's own macros for them."""
-        custom, functions = config.custom_schema, self.files.trees.functions
-        chosen = {"generate_schema_name": f"{self.target.schema}_{custom.strip()}" if custom else self.target.schema}
-        chosen["generate_alias_name"] = config.alias or name
-        for macro, given in (("generate_schema_name", custom), ("generate_alias_name", config.alias)):
-            if macro in functions:
-                call = template_of(f"{{{{ {macro}(given, node) }}}}", macro, functions)
-                chosen[macro] = repr(
-                    call.evaluate({"given": given, "node": {"name": name, "resource_type": kind}})
-                ).strip()
-        return Table(chosen["generate_alias_name"], chosen["generate_schema_name"])
-
-    def _seed(self, seed: _Seed) -> None:
-        config = configs.combine(
-            SeedConfig, self._settings(self.files.seed_configs, (*seed.folders, seed.name)), seed.place
-        )
-        if not config.enabled:
-            self.disabled.add(seed.name)
-            return
-        stated = config.model_fields_set & FileOptions.model_fields.keys()
-        options = {"columns": config.column_types} | {key: getattr(config, key) for key in stated}
-        copy = CopySource.parse({"from": Dataset.parse({"path": _exact_path(seed.place.file), **options})})
-        write = copy.write("replace", allow_empty=True, owns_table=True)
-        table = self._table(seed.name, "seed", config)
-        self._add(
-            Node(seed.name, "seed", seed.place, config.tags, materialized="table", table=table, write=write, copy=copy)
-        )
-
-    def _model(self, model: SqlFile) -> None:
-        needs = model.needs(self.variables, Table(model.name, self.target.schema))
-        node = Node(model.name, "model", model.place, missing_vars=needs.missing_vars)
-        with self.problems.gather(model.place):
-            if needs.error:
-                raise needs.error
-            settings = self._settings(self.files.model_configs, (*model.folders, model.name)) + needs.settings
-            place = needs.settings[-1][2] if needs.settings else model.place
-            config = configs.combine(ModelConfig, settings, place)
-            if not config.enabled:
-                self.disabled.add(model.name)
-                return
-            table = self._table(model.name, "model", config)
-            render = partial(model.render, self.variables, table)
-            node = replace(
-                node,
-                tags=config.tags,
-                materialized=config.materialized,
-                table=None if config.materialized == "ephemeral" else table,
-                elsewhere=_files_of(model.name, config),
-                write=_write_of(config, needs, place, is_dbt=self.files.layout.is_dbt),
-                render=self.relations.renderer(render),
-                local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
-                full_refresh=config.full_refresh,
-                datasets=tuple(needs.datasets),
-            )
-        self._add(node, needs.parents)
-
-    def _copies(self, tree: Any, place: Place) -> None:
-        for node in copies.read(tree, place, self.files.layout, self.files.trees, self.target.schema, self.variables):
-            with self.problems.gather(place):
-                self._add(node)
-
-    def _source(self, source: Any, place: Place) -> None:
-        for index, entry in enumerate(source.tables):
-            spot, name = place / "tables" / index, source_name(source.name, entry.name)
-            parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
-            table, tags = Table(*self._render(parts, spot)), (*source.tags, *entry.tags)
-            columns = {column.name: column.data_type for column in entry.columns if column.data_type}
-            self._add(Node(name, "source", spot, tags, table=table, columns=columns))
-            self._tests(name, Described(entry, spot))
-
-    def _tests(self, name: str, described: Described) -> None:
-        if (
-            not any(name in names for names in (self.nodes, self.disabled, self.broken))
-            and not self.files.layout.is_dbt
-        ):
-            raise unknown("model or seed", name, self.nodes, described.place)
-        for tree, place, column in tests_of(described.entry, described.place) if name in self.nodes else ():
-            with self.problems.gather(place):
-                test = generic_tests.read(tree, place, name, column.name if column else None, self._render)
-                tags = [("tags", list(column.tags), place)] if column else []
-                folders = Path(place.file).parts[1:-1]
-                config = configs.combine(
-                    TestConfig, [*self.files.test_configs.of((*folders, test.name)), *tags, *test.settings], place
-                )
-                unique_name = next(each for each in _numbered(test.name) if each not in self.nodes)
-                render = self.relations.renderer(
-                    lambda relation, test=test, config=config, **_: test.select(config.where, relation)
-                )
-                parents = dict.fromkeys(filter(None, (name, test.check.other)), place)
-                self._test(Node(unique_name, "test", place, render=render), config, parents)
-
-    def _singular_test(self, test: SqlFile) -> None:
-        this = Table(test.name, self.target.schema)
-        needs = test.needs(self.variables, this)
-        if needs.error:
-            raise needs.error
-        config = configs.combine(
-            TestConfig, [*self.files.test_configs.of((*test.folders, test.name)), *needs.settings], test.place
-        )
-        render = self.relations.renderer(partial(test.render, self.variables, this))
-        node = Node(
-            test.name,
-            "test",
-            test.place,
-            render=render,
-            missing_vars=needs.missing_vars,
-            datasets=tuple(needs.datasets),
-        )
-        self._test(node, config, needs.parents)
-
-    def _test(self, node: Node, config: TestConfig, parents: Mapping[str, Place]) -> None:
-        if config.enabled:
-            self._add(replace(node, tags=config.tags, warns=config.severity == "warn"), parents)
-
-
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name}_{number}" for number in count(2))
-
-
-def _exact_path(path: str) -> PathText:
-    return PathText(path, glob.escape(path))
-
-
-def _files_of(name: str, config: ModelConfig) -> Dataset | None:
-    if config.materialized != "external" and not config.location:
-        return None
-    options = {key: getattr(config, key) for key in config.model_fields_set & {"connection", *FileOptions.model_fields}}
-    location = config.location.text if config.location else f"{name}.{config.format or 'parquet'}"
-    return Dataset.parse({"path": _exact_path(location), **options})
-
-
-def _write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -> Write | None:
-    policy: dict[str, Any] = {"allow_empty": not config.deletes or config.allow_empty, "owns_table": True}
-    strategy, key = config.incremental_strategy, config.unique_key
-    is_native = bool(config.model_fields_set & {"cursor", "latest_by", "replace_by", "deletes", "page_size"})
-    if config.materialized in ("view", "ephemeral"):
-        return None
-    if config.materialized == "table" or (config.materialized == "external" and not (is_native or strategy or key)):
-        return Write.parse({"mode": "replace", **policy})
-    if not is_native and (is_dbt or strategy or needs.asks_if_incremental):
-        # dbt's own meaning: NULL keys never match, and delete+insert, its default, lets a key repeat.
-        grouping = {} if strategy == "append" else {"unique_key" if strategy == "merge" else "replace_by": key}
-        policy |= {"null_keys_match": False, "schema_change": config.on_schema_change or "ignore"}
-        return Write.parse({"mode": "merge" if key and grouping else "append", **grouping, **policy}, place)
-    if config.cursor and not (key or config.replace_by or strategy == "append"):
-        hint = "Give a 'unique_key', or say incremental_strategy='append' if its rows never change."
-        raise SqlpipeError("a model with a 'cursor' must say how to treat rows that it reads again", place, hint)
-    if strategy == "delete+insert":
-        policy |= {"unique_key": (), "replace_by": config.replace_by or key}
-    mode: Mode = "append" if strategy == "append" or not (key or config.replace_by) else "merge"
-    return config.write(mode, schema_change=config.on_schema_change or "grow", **policy)
+        return Assembly(self, variables, dialect).graph()

@@ -1,0 +1,45 @@
+"""What a model's config means for where its rows go, and how they are written."""
+
+import glob
+from typing import Any
+
+from sqlpipe.project.sql_files import Needs
+from sqlpipe.spec.datasets import Dataset, FileOptions
+from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.expressions import PathText
+from sqlpipe.spec.models import ModelConfig
+from sqlpipe.spec.writes import Mode, Write
+
+
+def exact_path(path: str) -> PathText:
+    return PathText(path, glob.escape(path))
+
+
+def files_of(name: str, config: ModelConfig) -> Dataset | None:
+    if config.materialized != "external" and not config.location:
+        return None
+    options = {key: getattr(config, key) for key in config.model_fields_set & {"connection", *FileOptions.model_fields}}
+    location = config.location.text if config.location else f"{name}.{config.format or 'parquet'}"
+    return Dataset.parse({"path": exact_path(location), **options})
+
+
+def write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -> Write | None:
+    policy: dict[str, Any] = {"allow_empty": not config.deletes or config.allow_empty, "owns_table": True}
+    strategy, key = config.incremental_strategy, config.unique_key
+    is_native = bool(config.model_fields_set & {"cursor", "latest_by", "replace_by", "deletes", "page_size"})
+    if config.materialized in ("view", "ephemeral"):
+        return None
+    if config.materialized == "table" or (config.materialized == "external" and not (is_native or strategy or key)):
+        return Write.parse({"mode": "replace", **policy})
+    if not is_native and (is_dbt or strategy or needs.asks_if_incremental):
+        # dbt's own meaning: NULL keys never match, and delete+insert, its default, lets a key repeat.
+        grouping = {} if strategy == "append" else {"unique_key" if strategy == "merge" else "replace_by": key}
+        policy |= {"null_keys_match": False, "schema_change": config.on_schema_change or "ignore"}
+        return Write.parse({"mode": "merge" if key and grouping else "append", **grouping, **policy}, place)
+    if config.cursor and not (key or config.replace_by or strategy == "append"):
+        hint = "Give a 'unique_key', or say incremental_strategy='append' if its rows never change."
+        raise SqlpipeError("a model with a 'cursor' must say how to treat rows that it reads again", place, hint)
+    if strategy == "delete+insert":
+        policy |= {"unique_key": (), "replace_by": config.replace_by or key}
+    mode: Mode = "append" if strategy == "append" or not (key or config.replace_by) else "merge"
+    return config.write(mode, schema_change=config.on_schema_change or "grow", **policy)
