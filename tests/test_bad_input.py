@@ -272,3 +272,19 @@ def test_a_failure_in_a_run_is_told_in_a_users_words(shop, activity, words):
     assert words in run.error
     assert "pipelines/job.yml:" in run.error
     assert "Error" not in run.error
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("models/m.sql", "from {{ source('raw') }}", "source('raw', 'orders')"),
+        ("tests/t.sql", "{{ config(where='false') }} select 1", "'where' is for a built-in test"),
+        ("pipelines/p.yml", "activities: [{name: a, sql: {sql: select 1, dialect: postgress}}]", "'postgres'"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_found_offline(shop, name, text, words):
+    shop.write(name, text)
+    with shop.api as project:
+        [problem] = project.check().problems
+    assert problem.startswith(f"{name}:1: ")
+    assert words in problem

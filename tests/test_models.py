@@ -361,3 +361,17 @@ def test_a_cursor_reaches_through_ephemeral_models_that_read_the_clock(shop):
     shop.write("models/m.sql", config + " select * from {{ ref('b') }}")
     assert shop.build().step("m").output["rows_read"] == 50
     assert shop.build().step("m").output["rows_read"] == 2
+
+
+def test_a_column_that_says_quote_is_a_name(shop):
+    shop.write("models/m.sql", 'select 1 as a, 1 as b, null as "a-b"')
+    column = {"name": "a-b", "quote": True, "tests": ["not_null"]}
+    shop.write("models/m.yml", {"models": [{"name": "m", "columns": [column]}]})
+    assert shop.build(ok=False).step("not_null_m_a_b").output == {"failures": 1}
+
+
+def test_a_sources_config_disables_and_tags_its_tables(shop):
+    tables = [{"name": "gone"}, {"name": "kept", "config": {"enabled": True, "tags": ["daily"]}}]
+    shop.write("models/raw.yml", {"sources": [{"name": "raw", "config": {"enabled": False}, "tables": tables}]})
+    with shop.api as project:
+        assert [(each.name, each.tags) for each in project.ls()] == [("source:raw.kept", ("daily",))]

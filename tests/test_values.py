@@ -142,3 +142,12 @@ def test_a_table_may_be_named_by_ref_or_ident(shop):
     shop.build()
     shop.copy({"table": "{{ ref('m') }}"}, {"table": "raw.{{ 'a.b' | ident }}"}, mode="replace")
     assert shop.sql('from raw."a.b"') == [(1,)]
+
+
+@pytest.mark.parametrize(("name", "ok"), [("O'Brien", False), ("x' or 'a' = 'a", True)])
+def test_a_var_stays_a_value_in_a_tests_where(shop, name, ok):
+    shop.write("models/m.sql", "select null as id, 'O''Brien' as name")
+    test = {"not_null": {"where": "name = '{{ var('name') }}'"}}
+    shop.write("models/m.yml", {"models": [{"name": "m", "columns": [{"name": "id", "tests": [test]}]}]})
+    run = shop.run([{"name": "all", "build": {"vars": {"name": name}}}], ok=ok)
+    assert run.step("not_null_m_id").output == {"failures": 0 if ok else 1}

@@ -11,14 +11,16 @@ from sqlpipe.project import configs, copies, generic_tests
 from sqlpipe.project.configs import FolderConfigs, Setting
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.materializations import exact_path, files_of, write_of
-from sqlpipe.project.properties import Described, tests_of
+from sqlpipe.project.properties import Described, Source, SourceConfig, SourceTable, tests_of
 from sqlpipe.project.relations import Relations
 from sqlpipe.project.sql_files import SqlFile, source_name, template_of
 from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import CopySource, ModelConfig, Node, SeedConfig, StoredConfig, TestConfig
 from sqlpipe.spec.tables import Table
+from sqlpipe.sql.templates import ModelTemplate
 
 if TYPE_CHECKING:
     from sqlpipe.project.nodes import NodeFiles, Seed
@@ -161,14 +163,23 @@ class Assembly:
             with self.problems.gather(place):
                 self._add(node)
 
-    def _source(self, source: Any, place: Place) -> None:
+    def _source(self, source: Source, place: Place) -> None:
         for index, entry in enumerate(source.tables):
             spot, name = place / "tables" / index, source_name(source.name, entry.name)
             parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
-            table, tags = Table(*self._render(parts, spot)), (*source.tags, *entry.tags)
+            settings = [*self._source_settings(source, place), *self._source_settings(entry, spot)]
+            config = configs.combine(SourceConfig, settings, spot)
+            if not config.enabled:
+                self.disabled.add(name)
+                continue
+            table, tags = Table(*self._render(parts, spot)), config.tags
             columns = {column.name: column.data_type for column in entry.columns if column.data_type}
             self._add(Node(name, "source", spot, tags, table=table, columns=columns))
             self._tests(name, Described(entry, spot))
+
+    def _source_settings(self, entry: Source | SourceTable, place: Place) -> list[Setting]:
+        config = configs.settings_of(self._render(entry.config, place / "config"), place / "config")
+        return [("tags", list(entry.tags), place / "tags"), *config]
 
     def _tests(self, name: str, described: Described) -> None:
         if (
@@ -178,24 +189,32 @@ class Assembly:
             raise unknown("model or seed", name, self.nodes, described.place)
         for tree, place, column in tests_of(described.entry, described.place) if name in self.nodes else ():
             with self.problems.gather(place):
-                test = generic_tests.read(tree, place, name, column.name if column else None, self._render)
+                test = generic_tests.read(tree, place, name, column.sql if column else None, self._render)
                 tags = [("tags", list(column.tags), place)] if column else []
                 folders = Path(place.file).parts[1:-1]
-                config = configs.combine(
-                    TestConfig, [*self.files.test_configs.of((*folders, test.name)), *tags, *test.settings], place
-                )
+                settings = [*self.files.test_configs.of((*folders, test.name)), *tags, *test.settings]
+                config = configs.combine(TestConfig, settings, place)
+                where = self._condition(config.where, settings) if config.where else None
                 unique_name = next(each for each in _numbered(test.name) if each not in self.nodes)
                 render = self.relations.renderer(
-                    lambda relation, test=test, config=config, **_: test.select(config.where, relation)
+                    lambda relation, test=test, where=where, **_: test.select(where, relation)
                 )
                 parents = dict.fromkeys(filter(None, (name, test.check.other)), place)
                 self._test(Node(unique_name, "test", place, render=render), config, parents)
+
+    def _condition(self, where: str, settings: list[Setting]) -> SqlText:
+        """A test's `where` is SQL as a model is, so a var that a pipeline passes stays a value in it."""
+        place = [spot for key, _, spot in settings if key == "where"][-1]
+        template = ModelTemplate(where, place, self.files.trees.functions)
+        return SqlText(*template.evaluate({"var": self.variables.var}, has_data=bool(self.variables.passed)).parts)
 
     def _singular_test(self, test: SqlFile) -> None:
         this = Table(test.name, self.target.schema)
         needs = test.needs(self.variables, this)
         if needs.error:
             raise needs.error
+        for spot in (spot for key, _, spot in needs.settings if key == "where"):
+            raise SqlpipeError("'where' is for a built-in test", spot, "Put the condition in the SELECT.")
         config = configs.combine(
             TestConfig, [*self.files.test_configs.of((*test.folders, test.name)), *needs.settings], test.place
         )

@@ -46,7 +46,7 @@ class FolderConfigs:
         self._trees, self._project = trees, layout.name
         self._by_folder: dict[tuple[str, ...], list[Setting]] = {}
         self._places: dict[tuple[str, ...], Place] = {}
-        self._unrendered = {*spec.inert_keys, *spec.unsupported_keys}
+        self._unrendered = {*spec.inert_keys, *spec.unsupported_keys, "where"}
         for tree, place in layout.documents:
             for section in sections:
                 self._read(

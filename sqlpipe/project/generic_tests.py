@@ -108,10 +108,10 @@ class GenericTest:
     settings: list[configs.Setting]
     place: Place
 
-    def select(self, where: str | None, relation: Callable[[str], SqlText]) -> SqlText:
+    def select(self, where: SqlText | None, relation: Callable[[str], SqlText]) -> SqlText:
         rows = relation(self.model)
         return self.check.select(
-            SqlText.join("(SELECT * FROM ", rows, f" AS w WHERE {where}\n)") if where else rows, relation
+            SqlText.join("(SELECT * FROM ", rows, " AS w WHERE ", where, "\n)") if where else rows, relation
         )
 
 
@@ -136,6 +136,6 @@ def read(tree: Any, place: Place, model: str, column: str | None, render: Callab
     arguments = {key: value if key == "to" else render(value, place / key) for key, value in given.items()}
     check = CHECKS[kind].parse({"column_name": column} | arguments, place)
     subject = f"source_{kind}_{model.removeprefix('source:')}" if model.startswith("source:") else f"{kind}_{model}"
-    words = "__".join(re.sub(r"\W+", "_", word) for word in (check.column_name, *check.label))
-    settings = [(key, render(value, spot), spot) for key, value, spot in settings]
+    words = "__".join(re.sub(r"\W+", "_", word.strip('"')) for word in (check.column_name, *check.label))
+    settings = [(key, value if key == "where" else render(value, spot), spot) for key, value, spot in settings]
     return GenericTest(str(name or f"{subject.replace('.', '_')}_{words}"), model, check, settings, place)

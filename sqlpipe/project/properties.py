@@ -13,6 +13,8 @@ from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.models import NodeConfig
+from sqlpipe.spec.tables import quote
 
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?%\}", re.DOTALL)
 
@@ -52,13 +54,17 @@ class _Tested(Spec):
 class ColumnEntry(_Tested):
     inert_keys: ClassVar[Keys] = (
         *_Tested.inert_keys,
-        "quote",
         "constraints",
         "policy_tags",
         "granularity",
     )
 
     data_type: Text | None = None
+    quote: bool = False
+
+    @property
+    def sql(self) -> str:
+        return quote(self.name) if self.quote else self.name
 
 
 class Entry(_Tested):
@@ -74,6 +80,16 @@ class SourceTable(Entry):
 
     identifier: Text | None = None
     meta: dict[str, Any] = {}
+
+
+class SourceConfig(NodeConfig):
+    inert_keys: ClassVar[Keys] = (
+        *NodeConfig.inert_keys,
+        "freshness",
+        "loaded_at_field",
+        "loaded_at_query",
+        "event_time",
+    )
 
 
 class Source(Spec):

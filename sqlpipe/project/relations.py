@@ -29,7 +29,7 @@ class Relations:
 
     def missing(self, name: str, place: Place | None = None, *, is_disabled: bool = False) -> SqlpipeError:
         if is_disabled:
-            return SqlpipeError(f"the model '{name}' is disabled", place, "Enable it, or disable this too.")
+            return SqlpipeError(f"'{name}' is disabled", place, "Enable it, or disable this too.")
         if name.startswith("source:"):
             sources = (each.removeprefix("source:") for each, node in self._nodes.items() if node.kind == "source")
             return unknown("source", name.removeprefix("source:"), sources, place)

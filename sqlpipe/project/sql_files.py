@@ -27,8 +27,10 @@ def template_of(text: str, name: str, functions: Mapping[str, Any]) -> ModelTemp
     return ModelTemplate(text, Place.at(name, 1), functions)
 
 
-def source_name(source: str, table: str) -> str:
-    return f"source:{source}.{table}"
+def source_name(*names: str) -> str:
+    if len(names) != 2:
+        raise SqlpipeError("source() takes a source and a table", hint="Write it as source('raw', 'orders').")
+    return f"source:{names[0]}.{names[1]}"
 
 
 @dataclass

@@ -20,6 +20,7 @@ _PATTERNS = {
     "sqlite": _STANDARD.format(names=r"|\[[^\]]*\]?|`[^`]*`?"),
     "tsql": _STANDARD.format(names=r"|\[[^\]]*(?:\]\][^\]]*)*\]?"),
 }
+DIALECTS = tuple(_PATTERNS)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -20,6 +20,7 @@ from sqlpipe.spec.base import Text, Texts
 from sqlpipe.spec.datasets import DatasetField, OptionalDataset, SqlField
 from sqlpipe.spec.expressions import Leaf, SqlText
 from sqlpipe.spec.models import CopySource
+from sqlpipe.sql.lexer import DIALECTS
 from sqlpipe.sql.locate import located
 
 
@@ -77,7 +78,7 @@ class _Script(Action):
 
     sql: SqlField = None
     connection: Text | None = None
-    dialect: Text | None = None
+    dialect: Literal[*DIALECTS] | None = None  # type: ignore[valid-type]
 
     def _script(self, reader: Reader) -> Script:
         return Script(reader, reader.session(reader.connections.database(self.connection)), self.dialect)
