@@ -3,7 +3,7 @@
 import sys
 
 import yaml
-from harness import BASE_TABLE, ROOT, SQLPIPE, Contender, compare, layered_models, peer, remove, scratch, write
+from harness import BASE_TABLE, ROOT, SQLPIPE, Contender, compare, layered_models, once, peer, remove, scratch, write
 
 sys.path.insert(0, str(ROOT / "tests"))
 import servers
@@ -39,6 +39,7 @@ def main(count: int, runs: int) -> None:
 
             return Contender(name, command, folder, prepare, result)
 
+        once(contender("dbt's parse cache", dbt, "parse"))
         medians = compare(
             f"{count} models on Postgres",
             contender(
@@ -48,7 +49,7 @@ def main(count: int, runs: int) -> None:
             contender("sqlpipe, transpiled", SQLPIPE, "run", dialect="duckdb"),
             contender("dbt-postgres", dbt, "run"),
             runs=runs,
-            warm_up=runs > 1,
+            warm_up=False,
         )
     *_, native, transpiled, peers = (measure.seconds for measure in medians.values())
     print(f"  faster than dbt-postgres: {peers / native:.1f}x as written, {peers / transpiled:.1f}x transpiled")

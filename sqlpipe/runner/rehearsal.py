@@ -35,7 +35,7 @@ class Rehearsal:
     def __init__(self, reader: Reader, dialect: str) -> None:
         self.reader, self.dialect = reader, dialect
         self.transpiler = Transpiler(
-            dialect, self._stored, exact_text=reader.connections.exact_text, pretty=self.pretty
+            dialect, self._stored, exact_text=reader.connections.exact_text, pretty=self.pretty, is_rehearsal=True
         )
         self.problems = Problems()
         """Of every kind. Only the `refusals` are sure to stop a run, since a step may yet make what another lacks."""

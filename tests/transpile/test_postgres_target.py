@@ -156,7 +156,8 @@ def test_datasets_of_files_and_of_queries(shop):
     shop.write("data/stock.csv", "Item,On hand\ntea,7\nCoffee,3\n")
     datasets = {"stock": {"path": "data/stock.csv"}, "halves": {"query": "select item, units / 2 as half from sales"}}
     shop.write("models/datasets.yml", {"datasets": datasets})
-    join = """select item, "on hand" / 2 + half as n from {{ dataset('stock') }} join {{ dataset('halves') }} h using (item)"""
+    join = """select item, "on hand" / 2 + half as n
+        from {{ dataset('stock') }} join {{ dataset('halves') }} h using (item)"""
     shop.write("models/m.sql", TABLE + join)
     build_both(shop, "m")
     shop.write("models/m.sql", join)

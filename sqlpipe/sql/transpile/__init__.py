@@ -7,7 +7,6 @@ the target's rules for each function and node (`target`). A dialect is a module 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -20,7 +19,7 @@ from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.transpile import parsing, rewrites
 from sqlpipe.sql.transpile.binding import Source
-from sqlpipe.sql.transpile.statements import StatementBinder
+from sqlpipe.sql.transpile.statements import QUERIES, StatementBinder
 from sqlpipe.sql.transpile.target import Rule, Target, Writer
 from sqlpipe.sql.transpile.tree import NEW_ROWS, Untranslatable
 from sqlpipe.sql.values import bind
@@ -38,17 +37,28 @@ class Translation(NamedTuple):
     """Of a query, or of the table that was made."""
 
 
+_MAX_RECENT = 20_000
+_RECENT: dict[object, tuple[Translation, dict[Table, object]]] = {}
+"""What a rehearsal translated, with the tables that it assumed, kept until the run asks for the same."""
+
+
 class Transpiler:
     """Translates statements in order, and remembers the tables that they make."""
 
     def __init__(
-        self, dialect: str, find: Callable[[Table], Source], *, exact_text: bool = True, pretty: bool = False
+        self,
+        dialect: str,
+        find: Callable[[Table], Source],
+        *,
+        exact_text: bool = True,
+        pretty: bool = False,
+        is_rehearsal: bool = False,
     ) -> None:
-        module = f"{__name__}.{dialect}"
-        if dialect not in ("postgres", "tsql") or not find_spec(module):
+        if dialect not in ("postgres", "tsql"):
             raise unsupported(f"running duckdb SQL on {dialect}")
-        self.target: Target = import_module(module).TARGET
+        self.target: Target = import_module(f"{__name__}.{dialect}").TARGET
         self._find, self._exact_text, self._pretty = find, exact_text, pretty
+        self._is_rehearsal = is_rehearsal
         self._sources: dict[str, Source] = {}
         self._real_names: dict[str, str] = {}
 
@@ -99,6 +109,9 @@ class Transpiler:
 
     def translate(self, sql: str, new_rows: Callable[[str], str] | None = None) -> Translation:
         """One statement. `new_rows` writes the call NEW_ROWS(column), given the column in the target's words."""
+        key = (self.target.name, self._exact_text, self._pretty, sql)
+        if (known := _RECENT.pop(key, None)) and all(self._shape(name) == shape for name, shape in known[1].items()):
+            return known[0]
         extra: dict[str, Rule] = {NEW_ROWS: lambda _, column: new_rows(column)} if new_rows else {}
         writer = Writer(self.target, exact_text=self._exact_text, pretty=self._pretty, extra=extra)
         with self._explaining(sql):
@@ -111,7 +124,16 @@ class Transpiler:
             statements = [writer.statement(each) for each in self.target.statements(holder.this.pop())]
         for table, source in binder.changed.items():
             self.declare(table, source)
-        return Translation(statements, binder.columns)
+        translation = Translation(statements, binder.columns)
+        if isinstance(root, QUERIES) and NEW_ROWS not in sql and self._is_rehearsal:
+            if len(_RECENT) >= _MAX_RECENT:
+                _RECENT.clear()
+            _RECENT[key] = translation, {table: self._shape(table) for table in binder.tables}
+        return translation
+
+    def _shape(self, table: Table) -> object:
+        name, columns = self.find(table)
+        return name, [(column.name, column.type, column.native) for column in columns or ()]
 
     def _check_functions(self, root: exp.Expr, writer: Writer, sql: str) -> None:
         """Names all the functions that have no rule, which takes no schema."""

@@ -20,12 +20,15 @@ _ROW_CLAUSES = ("from_", "joins", "where", "group", "having")
 
 def apply(root: Node, rewrites: Sequence[Rewrite]) -> None:
     """Applies each rewrite in turn to every node of its kinds, inner ones first."""
-    nodes = list(root.dfs())
+    nodes: list[Node] = []
     for kinds, rewrite in rewrites:
-        if chosen := [node for node in reversed(nodes) if isinstance(node, kinds)]:
-            for node in chosen:
+        if not nodes:
+            nodes = list(root.dfs())[::-1]
+            classes = set(map(type, nodes))
+        if wanted := {each for each in classes if issubclass(each, kinds)}:
+            for node in [node for node in nodes if type(node) in wanted]:
                 rewrite(node)
-            nodes = list(root.dfs())
+            nodes = []
 
 
 def nest(select: Node, *moved: str) -> Callable[[Node], Node]:

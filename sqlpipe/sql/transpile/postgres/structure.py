@@ -19,8 +19,11 @@ _OWN_TEXT = ("text", "character varying", "VARCHAR")
 
 
 def stored_column(column: Column) -> Column:
-    """A numeric too wide for DuckDB travels as text, but in a query it is a number."""
-    if column.type == "VARCHAR" and column.native.startswith("numeric"):
+    """Keeps the native type only where Postgres would not treat it as DuckDB does the column's own."""
+    if column.type != "VARCHAR" or column.native.startswith(_OWN_TEXT):
+        return replace(column, native="")
+    # A numeric too wide for DuckDB travels as text, but in a query it is a number.
+    if column.native.startswith("numeric"):
         return replace(column, type="HUGEINT" if column.native.endswith(",0)") else "DECIMAL(38,9)")
     return column
 
