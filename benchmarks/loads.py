@@ -161,6 +161,7 @@ def merge() -> None:
             f"{ROWS // 10:,} changed rows merged into {ROWS:,}",
             Contender("floor: COPY and MERGE", floor("merge", database.url, changes), folder, restore, result),
             Contender("sqlpipe", command, folder, restore, result),
+            Contender("sqlpipe, page_size: 10000", [*command, "--page-size=10000"], folder, restore, result),
             Contender("dlt: upsert, ADBC", dlt("merge", database.url, changes), folder, restore, result),
         )
 

@@ -96,7 +96,9 @@ def plan(
         window, previous = None, fresh
     if highest is None:
         return window, previous
-    checkpoint = replace(previous, value=highest, taken_at=started)
+    # Left as it is, a checkpoint that has not moved needs no writing.
+    is_unmoved = highest == previous.value and previous.taken_at
+    checkpoint = previous if is_unmoved else replace(previous, value=highest, taken_at=started)
     if is_time:
         return window, checkpoint
     taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) else started)]
