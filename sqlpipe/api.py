@@ -15,7 +15,7 @@ from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner import builds, preview, retries
-from sqlpipe.runner.context import Workspace
+from sqlpipe.runner.context import Outside, Workspace
 from sqlpipe.runner.history import History
 from sqlpipe.runner.runs import Runner, in_background
 from sqlpipe.spec.control import Control
@@ -63,15 +63,17 @@ class Project:
         now: dt.datetime | None = None,
         threads: int | None = None,
         listener: Listener | None = None,
+        stub_external: bool = False,
         debug: bool = False,
     ) -> None:
-        self.folder, self.secrets = Path(path).resolve(), Secrets()
+        self._export, self._is_stubbed, self.secrets = Path(path).resolve(), stub_external, Secrets()
+        self.folder = self._export.parent if self._export.is_file() else self._export
         self.now = now and (now.astimezone(dt.UTC) if now.tzinfo else now.replace(tzinfo=dt.UTC))
         self._threads, self._listener, self._debug = threads, listener or Listener(), debug
         self._trees = Trees(functions.basics(self.secrets, self.now))
         with self._masking(), refusing():
-            if not self.folder.is_dir():
-                raise SqlpipeError(f"{path} is not a folder", hint="Give the project's folder.")
+            if not self._export.exists():
+                raise SqlpipeError(f"{path} is not a folder", hint="Give a project's folder, or an ADF export.")
             layout = settings.load(self.folder, self._trees)
             self.profiles_file = profiles.find(
                 self.folder, Path(profiles_dir) if profiles_dir else None, is_dbt=layout.is_dbt
@@ -328,11 +330,24 @@ class Project:
             with refusing():
                 layout = settings.load(self.folder, self._trees)
                 catalog = ProjectCatalog(
-                    layout, self.target, self.dialect, functions.basics(self.secrets, now), variables
+                    layout,
+                    self.target,
+                    self.dialect,
+                    functions.basics(self.secrets, now),
+                    variables,
+                    self._export,
+                    self.secrets,
                 )
             threads = self._threads or self.target.threads
             workspace = Workspace(
-                catalog, connections, self._history, self._listener, self.target.name, threads, self._debug
+                catalog,
+                connections,
+                self._history,
+                self._listener,
+                self.target.name,
+                threads,
+                self._debug,
+                Outside(self.target.is_live, self._is_stubbed),
             )
             try:
                 yield _Call(catalog, workspace, Preflight(catalog, connections), Runner(workspace, now, variables))

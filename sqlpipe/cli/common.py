@@ -25,7 +25,7 @@ class Invocation:
         self.folder = os.path.abspath(options["project_dir"])
         self._project: Project | None = None
 
-    def project(self, threads: int | None = None) -> "Project":
+    def project(self, threads: int | None = None, *, stub_external: bool = False) -> "Project":
         from sqlpipe.api import Project
 
         options = self.options
@@ -37,10 +37,11 @@ class Invocation:
             now=options["now"],
             threads=threads,
             listener=self._listener(),
+            stub_external=stub_external,
             debug=options["debug"],
         )
         # So that a relative path inside a user's SQL starts at the project too.
-        os.chdir(self.folder)
+        os.chdir(self._project.folder)
         # What start-up made lives to the end, so the collector need not look through it again and again.
         gc.freeze()
         gc.enable()

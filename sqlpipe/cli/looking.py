@@ -63,21 +63,16 @@ def compile_(cli: Invocation, pipeline: str | None, parameters: dict[str, str], 
 def check(cli: Invocation, **options: Any) -> int:
     """Validate the whole project, and list every problem."""
     from sqlpipe.project.inspection import Findings
-    from sqlpipe.report.text import printable
+    from sqlpipe.report import documents, text
     from sqlpipe.spec.errors import Refused
 
     try:
         findings = cli.project().check(**options)
     except Refused as refusal:
-        findings = Findings([str(problem) for problem in refusal.problems], {})
-    pipelines = [
-        {"name": name, "supported": not found, "problems": found, "external": []}
-        for name, found in findings.pipelines.items()
-    ]
+        findings = Findings([str(problem) for problem in refusal.problems])
     for problem in findings.problems:
-        click.echo(f"error: {printable(problem)}", err=True)
-    verdict = f"{len(findings.problems) or 'No'} problem{'s' * (len(findings.problems) != 1)} found."
-    cli.show(lambda: {"problems": findings.problems, "pipelines": pipelines, "dataflows": []}, lambda: [verdict])
+        click.echo(f"error: {text.printable(problem)}", err=True)
+    cli.show(lambda: documents.findings(findings), lambda: text.findings(findings))
     return REFUSED if findings.problems else 0
 
 

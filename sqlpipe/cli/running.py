@@ -8,6 +8,7 @@ from sqlpipe.cli.common import PARAMETERS, SELECTION, THREADS, VARS, Invocation,
 from sqlpipe.cli.looking import READ
 
 _FULL_REFRESH = click.option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing, ignoring checkpoints.")
+_STUB = click.option("--stub-external", is_flag=True, help="Pass over an ADF export's calls to the outside.")
 _NODES = (*SELECTION, _FULL_REFRESH, THREADS)
 
 
@@ -22,9 +23,31 @@ def init(cli: Invocation, folder: str | None) -> None:
     cli.show(lambda: {"files": files}, lambda: [*(f"created {name}" for name in files), "Next: sqlpipe build"])
 
 
-@command("run", click.argument("pipeline", required=False), PARAMETERS, *_NODES)
+@command("import", click.argument("factory", type=click.Path(exists=True)))
+def import_(cli: Invocation, factory: str) -> None:
+    """Write an ADF export as a project, in the folder of --project-dir."""
+    from pathlib import Path
+
+    from sqlpipe.adf import importing
+    from sqlpipe.adf.exports import Export
+    from sqlpipe.report.text import printable
+    from sqlpipe.spec.errors import refusing
+
+    with refusing():
+        imported = importing.plan(Export(Path(factory).resolve()))
+        imported.write(Path(cli.folder))
+    lines = [*(f"created {name}" for name in imported.files), *(f"note: {note}" for note in imported.notes)]
+    cli.show(lambda: {"files": list(imported.files), "notes": imported.notes}, lambda: map(printable, lines))
+
+
+@command("run", click.argument("pipeline", required=False), PARAMETERS, _STUB, *_NODES)
 def run(
-    cli: Invocation, pipeline: str | None, parameters: dict[str, str], threads: int | None, **selection: Any
+    cli: Invocation,
+    pipeline: str | None,
+    parameters: dict[str, str],
+    threads: int | None,
+    stub_external: bool,
+    **selection: Any,
 ) -> int:
     """Run a pipeline; or, without one, the models."""
     if pipeline is None:
@@ -36,7 +59,7 @@ def run(
         raise click.UsageError(
             "--select, --exclude and --full-refresh are for models; a pipeline's 'build' has its own."
         )
-    return cli.conclude(cli.project(threads).run(pipeline, parameters, vars=variables))
+    return cli.conclude(cli.project(threads, stub_external=stub_external).run(pipeline, parameters, vars=variables))
 
 
 def _nodes_command(name: str, summary: str) -> click.Command:
@@ -47,12 +70,17 @@ def _nodes_command(name: str, summary: str) -> click.Command:
     return command(name, *_NODES)(call)
 
 
-@command("retry", click.argument("run_id", metavar="[RUN]", required=False), PARAMETERS, VARS, THREADS)
+@command("retry", click.argument("run_id", metavar="[RUN]", required=False), PARAMETERS, VARS, THREADS, _STUB)
 def retry(
-    cli: Invocation, run_id: str | None, parameters: dict[str, str], vars: dict[str, Any], threads: int | None
+    cli: Invocation,
+    run_id: str | None,
+    parameters: dict[str, str],
+    vars: dict[str, Any],
+    threads: int | None,
+    stub_external: bool,
 ) -> int:
     """Go on from where a run failed, repeating nothing that succeeded."""
-    return cli.conclude(cli.project(threads).retry(run_id, parameters, vars=vars))
+    return cli.conclude(cli.project(threads, stub_external=stub_external).retry(run_id, parameters, vars=vars))
 
 
 @command(
@@ -130,6 +158,7 @@ def checkpoints(cli: Invocation, action: str, operands: tuple[str, ...], connect
 
 COMMANDS = (
     init,
+    import_,
     run,
     _nodes_command("build", "Build seeds and models, publishing each only if it passes its tests."),
     _nodes_command("seed", "Load the CSV files of seeds/."),

@@ -31,7 +31,9 @@ class Ledger:
             return self.table not in cache
 
     def read(self) -> State:
-        rows = self.session.fetch(f"SELECT version, state FROM {self._row}") if self._is_prepared or self._exists() else []
+        rows = (
+            self.session.fetch(f"SELECT version, state FROM {self._row}") if self._is_prepared or self._exists() else []
+        )
         if rows and rows[0][0] > FORMAT_VERSION:
             raise SqlpipeError(f"a later sqlpipe wrote {self.table.label}", hint="Upgrade sqlpipe.")
         state = State.decode(json.loads(rows[0][1]) if rows else {})

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sqlpipe.load.destination import Reshape, Stage
-from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.errors import SqlError, SqlpipeError, unknown
 from sqlpipe.spec.tables import Column, Columns, find_column
 from sqlpipe.spec.writes import SchemaChange
 from sqlpipe.sql import types
@@ -21,6 +21,8 @@ def fit(
     gone = tuple(column for column in existing if column.name not in matched and not column.has_default)
     if gone and policy in ("grow", "ignore", "fail"):
         raise SqlpipeError(f"{label} has the column '{gone[0].name}', and the source does not", hint=_HINT)
+    if new and policy == "convert":
+        raise unknown(f"column of {label}:", new[0].name, (column.name for column in existing))
     if new and policy == "fail":
         raise SqlpipeError(f"the source has the new column '{new[0].name}', and on_schema_change is 'fail'", hint=_HINT)
     fields: dict[Column, str] = {}
@@ -50,7 +52,7 @@ def out_of_order(existing: Columns, wanted: Columns) -> Columns:
 
 def _common(stage: Stage, column: Column, there: Column, policy: SchemaChange, label: str, replacing: bool) -> Column:
     """The destination's column, with the type it needs to take the staged values."""
-    if (column.type, column.native) == (there.type, there.native):
+    if policy == "convert" or (column.type, column.native) == (there.type, there.native):
         return there
     if policy == "sync_all_columns" and replacing:
         return replace(column, name=there.name)

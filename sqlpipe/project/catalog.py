@@ -7,35 +7,48 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlpipe.project import datasets, references, yaml
 from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import Vars, plain
 from sqlpipe.project.nodes import NodeFiles
-from sqlpipe.project.pipelines import PipelineReader
+from sqlpipe.project.pipelines import Language, PipelineReader
 from sqlpipe.project.profiles import Target
 from sqlpipe.project.relations import Relation, Relations
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.sql_files import source_name, template_of
 from sqlpipe.project.trees import Trees
+from sqlpipe.runner.activities import ACTIVITIES
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Expression, Leaf, Scope
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.pipelines import Pipeline
+from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql import jinja
 from sqlpipe.sql.templates import SqlTemplate
+
+if TYPE_CHECKING:
+    from sqlpipe.project.compat import Compat
 
 _YAML = (".yml", ".yaml")
 
 
 class ProjectCatalog:
     def __init__(
-        self, layout: Layout, target: Target, dialect: str, basics: Mapping[str, Any], command_vars: Mapping[str, Any]
+        self,
+        layout: Layout,
+        target: Target,
+        dialect: str,
+        basics: Mapping[str, Any],
+        command_vars: Mapping[str, Any],
+        export: Path,
+        secrets: Secrets,
     ) -> None:
         self.layout, self.target, self.dialect = layout, target, dialect
-        self._problems = Problems()
+        self._export, self._secrets, self._problems = export, secrets, Problems()
+        self._adf_datasets: dict[str, yaml.Document] = {}
         self._functions = {
             **basics,
             "target": target.facts,
@@ -107,6 +120,13 @@ class ProjectCatalog:
                 else:
                     self._problems.append(error)
                 continue
+            if document.tree.get("compat") == "adf":
+                declared = yaml.mapping(document.tree.pop("datasets", None), place / "datasets", "'datasets'")
+                self._adf_datasets |= {
+                    key: yaml.Document(each, place / "datasets" / key) for key, each in declared.items()
+                }
+                if document.tree.keys() == {"compat"}:
+                    continue
             if "activities" not in document.tree and not (
                 is_among_pipelines and document.tree.keys() - {"datasets", "triggers", "version"}
             ):
@@ -158,18 +178,43 @@ class ProjectCatalog:
         found = relations.of(plain(name))
         return found.table if isinstance(found, Relation) else jinja.current().inline(found)
 
+    @cached_property
+    def compat(self) -> "Compat":
+        from sqlpipe.project.compat import Compat
+
+        name, now = self.layout.settings.name, self._functions["now"]
+        return Compat(self._export, name, self._adf_datasets, self.vars, now, self._secrets)
+
+    @cached_property
+    def has_export(self) -> bool:
+        """Whether to look for one. A native project's JSON is data, unless it is laid out as a factory's."""
+        if self._export.is_file() or any(folder.is_dir() for folder in self._export.glob("[Pp]ipeline")):
+            return True
+        return not (
+            self._documents[1] or self._unreadable or self.layout.files(self.layout.settings.model_paths, ".sql")
+        )
+
     @property
     def pipeline_names(self) -> list[str]:
-        return sorted({*self._documents[1], *self._unreadable})
+        exported = (each.name for each in self.compat.export.all("pipeline")) if self.has_export else ()
+        return sorted({*self._documents[1], *self._unreadable, *exported})
+
+    def _pipeline_document(self, name: str) -> yaml.Document:
+        if name in self._documents[1]:
+            return self._documents[1][name]
+        if name not in self._unreadable and self.has_export:
+            return self.compat.document(name)
+        raise self._unreadable.get(name) or unknown("pipeline", name, self.pipeline_names)
 
     def read_pipeline(self, name: str) -> tuple[Pipeline, Problems]:
         """As much of the pipeline as could be read, and what is wrong with it."""
         with self._guard:
             if name not in self._pipelines:
-                if name not in self._documents[1]:
-                    raise self._unreadable.get(name) or unknown("pipeline", name, self.pipeline_names)
-                problems = Problems()
-                pipeline = PipelineReader(self.trees, problems, self._sql_file).read(name, self._documents[1][name])
+                document, problems, substitutes = self._pipeline_document(name), Problems(), self.target.substitutes
+                reader = PipelineReader(Language(self.trees, ACTIVITIES), problems, self._sql_file, substitutes)
+                if document.tree.get("compat") == "adf":
+                    reader = PipelineReader(self.compat.language, problems, self._sql_file, substitutes, reader)
+                pipeline = reader.read(name, document)
                 with problems.gather():
                     problems.extend(references.problems_of(pipeline))
                 self._pipelines[name] = pipeline, problems

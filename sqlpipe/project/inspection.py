@@ -1,7 +1,7 @@
 """What `check`, `ls` and `debug` report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.project.catalog import ProjectCatalog
@@ -9,7 +9,7 @@ from sqlpipe.project.preflight import Preflight
 from sqlpipe.runner import preview
 from sqlpipe.runner.context import Workspace
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Refused, SqlpipeError
+from sqlpipe.spec.errors import Place, Problems, Refused, SqlpipeError, unsupported
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.graph import Graph
 
@@ -18,8 +18,24 @@ from sqlpipe.spec.graph import Graph
 class Findings:
     problems: list[str]
     """All of them, each once."""
-    pipelines: dict[str, list[str]]
-    """Those that would stop each pipeline."""
+    pipelines: list["Verdict"] = field(default_factory=list)
+    dataflows: list["Verdict"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    problems: list[str]
+    """Those that would stop it."""
+    external: list[str] = field(default_factory=list)
+    """Activities that need a substitute, or leave to reach outside."""
+    linked_services: list[str] = field(default_factory=list)
+    """Those that are not bound, and so would get a sandbox."""
+    traps: list[str] = field(default_factory=list)
+
+    @property
+    def supported(self) -> bool:
+        return not self.problems
 
 
 @dataclass(frozen=True)
@@ -84,7 +100,30 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         ).problems
         return [connections.secrets.mask(str(problem)) for problem in problems]
 
-    return Findings(texts(whole, *by_pipeline.values()), {name: texts(each) for name, each in by_pipeline.items()})
+    verdicts = [Verdict(name, texts(each), **_needs(name, each)) for name, each in by_pipeline.items()]
+    flows = catalog.compat.export.all("dataflow") if catalog.has_export else []
+    whole.problems.extend(catalog.compat.export.problems if catalog.has_export else ())
+    refusals = [Verdict(flow.name, [str(unsupported("a data flow", Place(flow.file)))]) for flow in flows]
+    return Findings(texts(whole, *by_pipeline.values()), verdicts, refusals)
+
+
+def _needs(name: str, preflight: Preflight) -> dict[str, list[str]]:
+    """What a pipeline of ADF's, with those that it calls, needs bound; and its own traps."""
+    read = (preflight.catalog.read_pipeline(each)[0] for each in preflight.pipelines)
+    if not (reached := [pipeline for pipeline in read if pipeline.is_adf]):
+        return {}
+    from sqlpipe.adf.traps import traps_of
+    from sqlpipe.project.compat import linked_services
+
+    activities = [activity for pipeline in reached for activity in pipeline.walk()]
+    bound = set(map(str.lower, preflight.connections.entries))
+    return {
+        "external": list(dict.fromkeys(each.name for each in activities if each.settings.spec.is_external)),
+        "linked_services": sorted(
+            {each for one in activities for each in linked_services(one) if each.lower() not in bound}
+        ),
+        "traps": [trap for pipeline in reached if pipeline.name == name for trap in traps_of(pipeline)],
+    }
 
 
 def resources(catalog: ProjectCatalog, select: Sequence[str], exclude: Sequence[str]) -> list[Resource]:
@@ -94,8 +133,13 @@ def resources(catalog: ProjectCatalog, select: Sequence[str], exclude: Sequence[
     ]
     if not select:
         found += [Resource(name, "dataset", each.settings.place.file) for name, each in catalog.datasets.items()]
-        pipelines = (catalog.read_pipeline(name)[0] for name in catalog.pipeline_names)
-        found += [Resource(each.name, "pipeline", each.place.file, description=each.description) for each in pipelines]
+        for name in catalog.pipeline_names:
+            found.append(Resource(name, "pipeline", ""))
+            with Problems().gather():
+                pipeline = catalog.read_pipeline(name)[0]
+                found[-1] = Resource(name, "pipeline", pipeline.place.file, description=pipeline.description)
+        for kind in ("dataset", "dataflow", "trigger") if catalog.has_export else ():
+            found += [Resource(each.name, kind, each.file) for each in catalog.compat.export.all(kind)]
     catalog.shared_problems().refuse()
     return found
 

@@ -1,18 +1,21 @@
 """Reads a pipeline's YAML."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from sqlpipe.project import yaml
 from sqlpipe.project.trees import Trees
-from sqlpipe.runner.activities import ACTIVITIES
+from sqlpipe.runner.activities import Action
+from sqlpipe.runner.activities.basics import Output
 from sqlpipe.spec.base import Keys, Spec, Text, fields_by_key
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, nearest, unknown
-from sqlpipe.spec.expressions import Expression, Leaf
+from sqlpipe.spec.expressions import Deferred, Expression, Leaf
 from sqlpipe.spec.pipelines import CONDITIONS, Activity, Block, Needs, Parameter, Pipeline, Policy
+from sqlpipe.spec.registry import Registry
 from sqlpipe.spec.runs import Status
 
 _COMMON_KEYS = ("name", "depends_on", "description", *Policy.model_fields)
@@ -21,11 +24,12 @@ _IMPLIED_TYPES = {bool: "boolean", int: "integer", yaml.TypedNumber: "number", l
 
 
 class _Header(Spec):
-    unsupported_keys: ClassVar[Keys] = ("triggers", "compat")
+    unsupported_keys: ClassVar[Keys] = ("triggers",)
 
+    compat: Literal["adf"] | None = None
     description: Text = ""
     annotations: Any = None
-    concurrency: int = Field(default=1, ge=1, le=256)
+    concurrency: int | None = Field(default=None, ge=1, le=256)
     parameters: Any = None
     variables: dict[str, Any] = {}
     datasets: Any = None
@@ -34,10 +38,30 @@ class _Header(Spec):
     on_failure: Any = None
 
 
+@dataclass(frozen=True)
+class Language:
+    """How a pipeline's values and activities are written."""
+
+    trees: Trees
+    activities: Registry[type[Action]]
+    types: Mapping[str, str] = field(default_factory=dict)
+    """Other names for kinds of activity, in lower case, by which a substitute may name them."""
+    is_adf: bool = False
+
+
 class PipelineReader:
-    def __init__(self, trees: Trees, problems: Problems, sql_file: Callable[[Any, Place], Expression]) -> None:
-        self.problems = problems
-        self.trees = trees.with_readers({Leaf.BLOCK: self._block, Leaf.BLOCKS: self._blocks, Leaf.SQL_FILE: sql_file})
+    def __init__(
+        self,
+        language: Language,
+        problems: Problems,
+        sql_file: Callable[[Any, Place], Expression],
+        substitutes: Mapping[str, yaml.Document],
+        native: "PipelineReader | None" = None,
+    ) -> None:
+        """`native` reads the substitutes, which are always in Jinja."""
+        self.language, self.problems, self.substitutes, self.native = language, problems, substitutes, native or self
+        readers = {Leaf.BLOCK: self._block, Leaf.BLOCKS: self._blocks, Leaf.SQL_FILE: sql_file}
+        self.trees = language.trees.with_readers(readers)
 
     def read(self, name: str, document: yaml.Document) -> Pipeline:
         tree, place = document
@@ -54,8 +78,10 @@ class PipelineReader:
         appends = (activity for block in blocks.values() for activity in block.walk() if activity.kind == "append")
         variables = {name: [] for activity in appends for name in activity.settings.tree.get("values", ())} | variables
         parameters = self._parameters(tree.get("parameters"), place / "parameters")
+        is_adf = self.language.is_adf
+        concurrency = header.concurrency or (None if is_adf else 1)
         return Pipeline(
-            name, place, header.description, parameters, variables, concurrency=header.concurrency, **blocks
+            name, place, header.description, parameters, variables, **blocks, concurrency=concurrency, is_adf=is_adf
         )
 
     def _parameters(self, tree: Any, place: Place) -> dict[str, Parameter]:
@@ -93,43 +119,67 @@ class PipelineReader:
             with self.problems.gather(spot):
                 entry = yaml.mapping(entry, spot, "an activity")
                 name = _checked_name(names[index], activities, spot)
-                needs = {names[index - 1]: None} if index and names[index - 1] else {}
+                needs = {names[index - 1]: None} if index and names[index - 1] and not self.language.is_adf else {}
                 with self.problems.gather(spot / "depends_on"):
                     needs = (
                         needs
                         if entry.get("depends_on") is None
                         else _needs(entry["depends_on"], known, spot / "depends_on")
                     )
-                activities[name] = self._activity(name, entry, needs, spot)
+                activities[name] = self._substituted(name, entry, needs, spot) or self._activity(
+                    name, entry, needs, spot
+                )
         try:
             TopologicalSorter({name: activity.needs for name, activity in activities.items()}).prepare()
         except CycleError as error:
             cycle = error.args[1][::-1]
             hint = "An activity without 'depends_on' follows the one above it."
             self.problems.add(f"these activities form a cycle: {' -> '.join(cycle)}", activities[cycle[0]].place, hint)
-        return Block(*activities.values())
+        return Block(*activities.values(), judges_leaves=self.language.is_adf)
+
+    def _substituted(self, name: str, entry: dict[str, Any], needs: Needs, place: Place) -> Activity | None:
+        """What the target runs in the activity's place, by its name or else by its type."""
+        kind = next((key for key in entry if key not in _COMMON_KEYS), "")
+        stated = (
+            entry[kind].get("type") if kind in ("external", "unsupported") and isinstance(entry[kind], dict) else None
+        )
+        by_type = (
+            key for key in self.substitutes if key in (kind, stated) or self.language.types.get(key.lower()) == kind
+        )
+        key = name if name in self.substitutes else next(by_type, None)
+        if key is None or kind == "inactive":
+            return None
+        tree, spot = self.substitutes[key]
+        if tree.keys() == {"output"}:
+            settings = self.native.trees.settings(Output, tree, spot, self.problems)
+            return Activity(name, "substitute", settings, Deferred(Policy, {}, spot), needs, place, is_substitute=True)
+        return replace(self.native._activity(name, tree, needs, spot), is_substitute=True)
 
     def _activity(self, name: str, entry: dict[str, Any], needs: Needs, place: Place) -> Activity:
+        activities = self.language.activities
+        if isinstance(refused := entry.get("unsupported"), dict):
+            self.problems.add(str(refused.get("reason")), place)
+            return Activity(name, "unsupported", Deferred(Output, {}, place), Deferred(Policy, {}, place), needs, place)
         others = [key for key in entry if key not in _COMMON_KEYS]
-        kinds = [key for key in others if key in ACTIVITIES]
+        kinds = [key for key in others if key in activities]
         kind, tree = "log", {}
         policy = self.trees.settings(
             Policy, {key: entry[key] for key in entry if key in Policy.model_fields}, place, self.problems
         )
         # A stand-in takes the place of an activity that cannot be read, so that references to it are still checked.
-        action = ACTIVITIES.load("set")
+        action = activities.load("set")
         if len(kinds) > 1 or not others:
-            hint = f"Give it exactly one of: {', '.join(kinds or ACTIVITIES)}."
+            hint = f"Give it exactly one of: {', '.join(kinds or activities)}."
             self.problems.add(f"'{name}' says {'more than one thing' if kinds else 'nothing'} to do", place, hint)
         elif kinds:
             with self.problems.gather():
-                action, kind, tree = ACTIVITIES.load(kinds[0], place / kinds[0]), kinds[0], entry[kinds[0]]
+                action, kind, tree = activities.load(kinds[0], place / kinds[0]), kinds[0], entry[kinds[0]]
         for key in (key for key in others if key not in kinds):
             belongs_inside = kinds and key in fields_by_key(action)
             hint = (
                 f"Indent it under '{kind}'."
                 if belongs_inside
-                else nearest(key, _COMMON_KEYS if kinds else (*ACTIVITIES, *_COMMON_KEYS))
+                else nearest(key, _COMMON_KEYS if kinds else (*activities, *_COMMON_KEYS))
             )
             self.problems.add(f"unknown key '{key}'", place / key, hint)
         spot = place / kind

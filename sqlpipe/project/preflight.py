@@ -70,7 +70,12 @@ class Preflight:
                 self.problems.extend(problems)
                 for activity in pipeline.walk():
                     with self.problems.gather(activity.place):
-                        self._activity(activity, pipeline)
+                        if not pipeline.is_adf or activity.is_substitute or activity.kind == "build":
+                            self._activity(activity, pipeline)
+                        elif activity.kind == "pipeline" and isinstance(
+                            child := activity.settings.tree.get("name"), str
+                        ):
+                            self.pipeline(child, activity.place)
             return pipeline
         return None
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import PositiveInt
 
 from sqlpipe.project import yaml
 from sqlpipe.project.trees import Trees
-from sqlpipe.spec.base import Keys, Spec, Text
+from sqlpipe.spec.base import Spec, Text
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.protocols import ConnectionEntry
@@ -25,9 +25,9 @@ TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo"}
 class _Shared(Spec):
     """What a profile gives all its targets, and a target may give for itself."""
 
-    unsupported_keys: ClassVar[Keys] = ("substitutes", "linked_services")
-
     connections: dict[str, Any] = {}
+    substitutes: dict[str, dict[str, Any]] = {}
+    linked_services: Literal["sandbox", "live"] | None = None
     state: Text | None = None
     threads: PositiveInt | None = None
     collation: Literal["exact", "native"] | None = None
@@ -50,6 +50,8 @@ class Target:
     public: Mapping[str, Any] = field(default_factory=dict)
     """Its own settings, less the secret ones."""
     collation: str = "exact"
+    substitutes: Mapping[str, yaml.Document] = field(default_factory=dict)
+    is_live: bool = False
 
     @property
     def dialect(self) -> str:
@@ -105,7 +107,7 @@ def load(
 
     target_place = place / "outputs" / name
     tree = _rendered(profile.outputs[name], target_place, trees)
-    own_keys = {*_Shared.model_fields, *_Shared.unsupported_keys}
+    own_keys = _Shared.model_fields
     own = _Shared.parse({key: value for key, value in tree.items() if key in own_keys}, target_place)
     settings = {key: value for key, value in tree.items() if key not in own_keys}
     problems, connections = Problems(), {TARGET: _entry(TARGET, settings, target_place, None, secrets)}
@@ -129,7 +131,15 @@ def load(
     schema = str(settings.get("schema") or TARGET_TYPES[kind])
     threads = own.threads or profile.threads or Target.threads
     collation = own.collation or profile.collation or Target.collation
-    return Target(name, kind, schema, threads, state, profile_name, connections, public, collation)
+    substitutes = {
+        key: yaml.Document(entry, spot / "substitutes" / key)
+        for owner, spot in ((profile, place), (own, target_place))
+        for key, entry in owner.substitutes.items()
+    }
+    is_live = (own.linked_services or profile.linked_services) == "live"
+    return Target(
+        name, kind, schema, threads, state, profile_name, connections, public, collation, substitutes, is_live
+    )
 
 
 def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -137,7 +147,9 @@ def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ())
     problems, rendered = Problems(), {}
     for key, value in yaml.mapping(tree, place, "this").items():
         with problems.gather():
-            rendered[key] = value if key in ("outputs", "connections", *skip) else trees.render(value, place / key)
+            rendered[key] = (
+                value if key in ("outputs", "connections", "substitutes", *skip) else trees.render(value, place / key)
+            )
     problems.refuse()
     return rendered
 

@@ -13,7 +13,7 @@ from sqlpipe.spec.runs import Status
 
 _ALWAYS = frozenset({"params", "variables", "activities", "run", "trigger", "ref", "source", "dataset"})
 _MEMBERS = {
-    "run": ("id", "first_id", "pipeline", "target", "started_at"),
+    "run": ("id", "first_id", "pipeline", "target", "started_at", "path", "caller"),
     "trigger": ("type", "name", "scheduled_at"),
     "error": ("message", "activity", "path"),
 }
@@ -126,6 +126,19 @@ class _Checker:
 
     def _problem(self, reference: Reference, view: _View) -> SqlpipeError | None:
         root, member, place, detail = reference
+        if self.pipeline.is_adf:
+            if root in ("globals", "linked_service"):
+                return None
+            names = {
+                "params": self.pipeline.parameters,
+                "variables": self.variables,
+                "activities": self.everywhere,
+            }.get(root, ())
+            member = (
+                member
+                if member in names
+                else next((name for name in names if name.lower() == str(member).lower()), member)
+            )
         if root not in view.roots:
             owners = {"params": self.pipeline.parameters, "variables": self.variables, "activities": self.everywhere}
             spelled = next((f"Write {owner}.{root}" for owner, names in owners.items() if root in names), "")

@@ -1,9 +1,11 @@
 """The documents of `--json`."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections.streams import python_rows
+from sqlpipe.project.inspection import Findings, Verdict
 from sqlpipe.spec.runs import Run
 
 if TYPE_CHECKING:
@@ -31,6 +33,13 @@ def whole(run: Run) -> dict[str, Any]:
         "variables": run.variables,
         "steps": steps,
     }
+
+
+def findings(found: Findings) -> dict[str, Any]:
+    def verdicts(kind: list[Verdict]) -> list[dict[str, Any]]:
+        return [{"name": each.name, "supported": each.supported, **asdict(each)} for each in kind]
+
+    return {"problems": found.problems, "pipelines": verdicts(found.pipelines), "dataflows": verdicts(found.dataflows)}
 
 
 def rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
+from sqlpipe.project.inspection import Findings
 from sqlpipe.spec.runs import Run, StepResult
 from sqlpipe.sql.values import plain_text
 
@@ -56,6 +57,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
 def _cell(value: Any) -> str:
     text = "NULL" if value is None else value.isoformat(" ") if isinstance(value, dt.datetime) else plain_text(value)
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def findings(found: Findings) -> Iterator[str]:
+    for each in found.pipelines:
+        if each.external or each.linked_services or each.traps:
+            yield printable(f"{each.name}: {'supported' if each.supported else 'not supported'}")
+            needs = {"sandboxed unless bound": each.linked_services, "needs a substitute": each.external}
+            yield from (printable(f"  {label}: {', '.join(names)}") for label, names in needs.items() if names)
+            yield from (printable(f"  trap: {trap}") for trap in each.traps)
+    yield f"{len(found.problems) or 'No'} problem{'s' * (len(found.problems) != 1)} found."
 
 
 def run_report(run: Run) -> Iterator[str]:

@@ -5,23 +5,32 @@ from functools import cache
 from typing import Any
 
 from sqlpipe.runner.context import Context
-from sqlpipe.runner.steps import Step, StepFailed, describe_error, raise_for_failure, run_steps
+from sqlpipe.runner.steps import Outcome, Step, StepFailed, describe_error, raise_for_failure, run_steps
 from sqlpipe.runner.variables import Outputs, Variables
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import evaluate
+from sqlpipe.spec.graph import reach
 from sqlpipe.spec.pipelines import Activity, Block, Pipeline
+from sqlpipe.spec.runs import Status
 
 MAX_PARALLEL = 256
 
 
 def _step(activity: Activity) -> Step:
     action = activity.settings.spec
+
+    def work(context: Context) -> Any:
+        output = activity.settings.evaluate(context.scope).run(context)
+        if activity.is_substitute:
+            context.result.status = Status.STUBBED
+        return output
+
     step = Step(
         activity.name,
         activity.kind,
         activity.place,
         activity.needs,
-        lambda context: activity.settings.evaluate(context.scope).run(context),
+        work,
         is_container=action.is_container,
         restore=getattr(action, "restore", None),
     )
@@ -37,7 +46,24 @@ def _steps(block: Block) -> list[Step]:
 
 def run_block(block: Block, context: Context) -> None:
     """Raises if an activity without `allow_failure` failed."""
-    raise_for_failure(run_steps(_steps(block), context, MAX_PARALLEL).values(), context)
+    outcomes = run_steps(_steps(block), context, MAX_PARALLEL)
+    if not block.judges_leaves or not any(outcome.cause for outcome in outcomes.values()):
+        raise_for_failure(outcomes.values(), context)
+        return
+    context.control.check()
+    raise_for_failure(_leaves(block, outcomes), context)
+    for cause in filter(None, (outcome.cause for outcome in outcomes.values())):
+        context.control.notice(f"{cause.path} failed, but what followed it succeeded, so by ADF's rule this does too")
+
+
+def _leaves(block: Block, outcomes: dict[str, Outcome]) -> list[Outcome]:
+    """The activities that nothing depends on, each skipped one replaced by those that it depends on."""
+    needed = {name for activity in block.activities for name in activity.needs}
+    edges = {
+        each.name: each.needs if outcomes[each.name].verdict is Status.SKIPPED else () for each in block.activities
+    }
+    judged = reach(edges, edges.keys() - needed)
+    return [outcome for name, outcome in outcomes.items() if name in judged]
 
 
 def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> Context:
@@ -50,6 +76,8 @@ def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> C
             "first_id": run.first_id,
             "pipeline": pipeline.name,
             "target": run.target,
+            "path": context.path,
+            "caller": context.names.get("run"),
             "started_at": run.now or run.started_at,
         },
         "trigger": {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at},

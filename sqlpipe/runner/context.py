@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlpipe.connections.pool import Connections
@@ -19,6 +20,14 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Outside:
+    """What an export's activities that call a URL or outside compute may do."""
+
+    is_live: bool = False
+    is_stubbed: bool = False
+
+
+@dataclass(frozen=True)
 class Workspace:
     """All that runs need of a project."""
 
@@ -29,6 +38,7 @@ class Workspace:
     target: str
     threads: int
     debug: bool = False
+    outside: Outside = field(default_factory=Outside)
 
     @property
     def secrets(self) -> Secrets:
@@ -60,6 +70,12 @@ class Context:
     @property
     def load_id(self) -> str:
         return digest(self.run.first_id, self.path)
+
+    @property
+    def spool_file(self) -> Path | None:
+        """Where this step may keep rows. A secure one may not."""
+        folder = self.workspace.history.folder / "runs" / self.run.run_id
+        return None if self.is_secure else folder / f"{self.load_id}.arrow"
 
     def reader(self) -> Reader:
         return Reader(self.workspace.connections, self.control)

@@ -167,7 +167,7 @@ class History:
         """The step's result, if it succeeded in any run of this chain of retries."""
         rows = self._execute(
             f"SELECT {', '.join(_STEP)} FROM steps WHERE run_id IN (SELECT run_id FROM runs WHERE first_id = ?) "
-            "AND path = ? AND status IN ('Succeeded', 'Warned') ORDER BY number DESC LIMIT 1",
+            "AND path = ? AND status IN ('Succeeded', 'Warned', 'Stubbed') ORDER BY number DESC LIMIT 1",
             first_id,
             path,
         )

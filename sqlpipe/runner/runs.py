@@ -147,7 +147,7 @@ class Runner:
 
     def _turn(self, pipeline: Pipeline | None, control: Control) -> AbstractContextManager[None]:
         """Waits until fewer runs of the pipeline are going than its `concurrency`."""
-        if pipeline is None:
+        if pipeline is None or pipeline.concurrency is None:
             return nullcontext()
         folder, key = self.workspace.history.folder / "locks", digest(pipeline.name, self.workspace.target)
         slots = [folder / f"pipeline-{key}-{slot}" for slot in range(pipeline.concurrency)]

@@ -48,6 +48,9 @@ class Stated(SqlpipeError):
 class Skip(Exception):
     """Raised by a step that finds it has no reason to run."""
 
+    def __init__(self, status: Status = Status.SKIPPED, counts_as: Status | None = None) -> None:
+        self.status, self.counts_as = status, counts_as
+
 
 @dataclass
 class Outcome:
@@ -55,6 +58,12 @@ class Outcome:
     cause: StepResult | None = None
     """The innermost step that failed, if this one did."""
     is_allowed_to_fail: bool = False
+    counts_as: Status | None = None
+
+    @property
+    def verdict(self) -> Status:
+        """The status that the steps after it go by."""
+        return self.counts_as or self.result.status
 
 
 def run_steps(steps: Sequence[Step], context: Context, workers: int) -> dict[str, Outcome]:
@@ -108,8 +117,8 @@ def _run_step(step: Step, around: Context, outcomes: dict[str, Outcome]) -> Outc
 
 def _is_met(outcome: Outcome, allowed: frozenset[Status] | None) -> bool:
     if allowed is None:
-        return outcome.result.status.is_good or (outcome.is_allowed_to_fail and outcome.cause is not None)
-    return outcome.result.status in allowed
+        return outcome.verdict.is_good or (outcome.is_allowed_to_fail and outcome.cause is not None)
+    return outcome.verdict in allowed
 
 
 def _remake(step: Step, context: Context) -> Any:
@@ -130,8 +139,10 @@ def _execute(step: Step, context: Context) -> Outcome:
         result.output = _with_retries(step, context, policy)
         result.status = Status.SUCCEEDED if result.status is Status.RUNNING else result.status
         context.outputs.own[step.name] = result.output
-    except Skip:
-        result.status = Status.SKIPPED
+    except Skip as skip:
+        result.status, outcome.counts_as = skip.status, skip.counts_as
+        if skip.counts_as is Status.FAILED:
+            outcome.cause = replace(result, error="it is inactive, and counts as failed")
     except Exception as error:
         result.status = Status.CANCELLED if isinstance(error, Cancelled) else Status.FAILED
         result.error = _message(error, step, context)
@@ -191,6 +202,7 @@ def _message(error: Exception, step: Step, context: Context) -> str:
 
 def _finish(context: Context, outcome: Outcome) -> Outcome:
     workspace, record = context.workspace, outcome.result
+    context.outputs.results[record.name] = record
     if record.output is not None and (context.is_secure or workspace.secrets.occur_in(record.output)):
         masked = MASK if context.is_secure else workspace.secrets.mask_all(record.output)
         record = replace(record, output=masked, withheld=True)

@@ -1,10 +1,12 @@
 """A pipeline's variables, and its activities' outputs: what expressions can read of a run."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.runs import StepResult
 from sqlpipe.sql.values import is_list
 
 
@@ -84,6 +86,7 @@ class Outputs(Mapping[str, Any]):
 
     def __init__(self, parent: "Outputs | None" = None) -> None:
         self.own: dict[str, Any] = {}
+        self.results: ChainMap[str, StepResult] = parent.results.new_child() if parent is not None else ChainMap()
         self._parent = parent
 
     def __getitem__(self, name: str) -> Any:

@@ -41,6 +41,8 @@ def _as_seconds(value: Any) -> float:
     if not isinstance(value, str | int | float | Decimal):
         raise ValueError("expected a length of time")
     text = str(value).strip().lower()
+    if clock := re.fullmatch(r"(?:(\d+)[.:])?(\d+):(\d\d):(\d\d(?:\.\d+)?)", text):
+        return sum(float(count or 0) * unit for count, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
     spans = re.findall(_SPAN, text)
     units = [_SECONDS.get(unit or "s") or _SECONDS.get(unit.removesuffix("s"), 0) for _, unit in spans]
     if not spans or re.sub(_SPAN, "", text) or not all(units):

@@ -16,10 +16,10 @@ from sqlpipe.spec.expressions import Deferred, Scope, Unknown, evaluate
 from sqlpipe.spec.runs import Status
 
 CONDITIONS = {
-    "succeeded": frozenset({Status.SUCCEEDED, Status.WARNED}),
+    "succeeded": frozenset(status for status in Status if status.is_good),
     "failed": frozenset({Status.FAILED}),
     "skipped": frozenset({Status.SKIPPED}),
-    "completed": frozenset({Status.SUCCEEDED, Status.WARNED, Status.FAILED}),
+    "completed": frozenset(status for status in Status if status.is_good or status is Status.FAILED),
 }
 Needs = Mapping[str, frozenset[Status] | None]
 """The steps that must end first, with the statuses that let this one run. None: success, or an allowed failure."""
@@ -53,6 +53,7 @@ class Activity:
     policy: Deferred[Policy]
     needs: Needs
     place: Place
+    is_substitute: bool = False
 
     @property
     def blocks(self) -> list["Block"]:
@@ -62,8 +63,9 @@ class Activity:
 class Block:
     """Activities that run together: a pipeline's, a loop's or a branch's."""
 
-    def __init__(self, *activities: Activity) -> None:
-        self.activities = activities
+    def __init__(self, *activities: Activity, judges_leaves: bool = False) -> None:
+        self.activities, self.judges_leaves = activities, judges_leaves
+        """ADF's rule: only the activities at the ends of its branches decide whether it failed."""
 
     def walk(self) -> Iterator[Activity]:
         for activity in self.activities:
@@ -125,7 +127,8 @@ class Pipeline:
     activities: Block
     on_success: Block
     on_failure: Block
-    concurrency: int
+    concurrency: int | None
+    is_adf: bool = False
 
     def walk(self) -> Iterator[Activity]:
         for block in (self.activities, self.on_success, self.on_failure):

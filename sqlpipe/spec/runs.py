@@ -15,13 +15,15 @@ class Status(StrEnum):
     WARNED = "Warned"
     FAILED = "Failed"
     SKIPPED = "Skipped"
+    INACTIVE = "Inactive"
+    STUBBED = "Stubbed"
     CANCELLED = "Cancelled"
     QUEUED = "Queued"
     RUNNING = "Running"
 
     @property
     def is_good(self) -> bool:
-        return self in (Status.SUCCEEDED, Status.WARNED)
+        return self in (Status.SUCCEEDED, Status.WARNED, Status.STUBBED)
 
 
 @dataclass

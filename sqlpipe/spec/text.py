@@ -59,6 +59,8 @@ class TextOptions(ValueOptions):
     """How many rows at the end are not data."""
     null_values: Texts = ()
     trim: bool | None = None
+    infer: bool = True
+    """If not, a column that is not declared is text."""
     untidy: bool = False
     """Read a tidied copy, without first looking for a need."""
 

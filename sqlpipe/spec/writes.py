@@ -7,7 +7,7 @@ from pydantic import PositiveInt, model_validator
 from sqlpipe.spec.base import Names, Seconds, Spec, Text
 
 Mode = Literal["append", "replace", "merge"]
-SchemaChange = Literal["grow", "ignore", "fail", "append_new_columns", "sync_all_columns"]
+SchemaChange = Literal["grow", "ignore", "fail", "append_new_columns", "sync_all_columns", "convert"]
 AUTO_KEY = ("auto",)
 
 

@@ -53,8 +53,7 @@ def write_models(shop):
     shop.write("models/kept.sql", "{{ config(materialized='ephemeral') }} from {{ ref('priced') }} where units > 0")
     shop.write(
         "models/totals.sql",
-        TABLE
-        + "select shop, sum(units) units, sum(price) price, sum(gross) gross from {{ ref('kept') }} group by all",
+        TABLE + "select shop, sum(units) units, sum(price) price, sum(gross) gross from {{ ref('kept') }} group by all",
     )
     shop.write(
         "models/pairs.sql", TABLE + "select shop, units // 2 as pairs, price * 2 as twice from {{ ref('totals') }}"

@@ -17,6 +17,8 @@ class Action(Spec):
     is_map: ClassVar[bool] = False
     """Its keys are the user's own, and go to `shorthand` whole."""
     is_container: ClassVar[bool] = False
+    is_external: ClassVar[bool] = False
+    """It calls a URL or compute that an export names, and so needs a binding or a substitute."""
     outputs: ClassVar[tuple[str, ...] | None] = ()
     """The keys of its output, or None if they cannot be known."""
 
@@ -33,9 +35,9 @@ class Action(Spec):
         return cls.statements is not Action.statements
 
 
-def _homes(**families: str) -> dict[str, str]:
+def homes(package: str, **families: str) -> dict[str, str]:
     return {
-        name: f"{__name__}.{module}:{name.title().replace('_', '')}"
+        name: f"{package}.{module}:{name.title().replace('_', '')}"
         for module, names in families.items()
         for name in names.split()
     }
@@ -44,13 +46,15 @@ def _homes(**families: str) -> dict[str, str]:
 ACTIVITIES: Registry[type[Action]] = Registry(
     "activity",
     "sqlpipe.activities",
-    _homes(
+    homes(
+        __name__,
         data="build copy sql lookup",
         files="get_metadata wait_for move delete",
         containers="for_each if switch until pipeline",
         basics="filter set append wait fail log",
         web="web",
+        webhook="webhook",
         programs="command python",
     ),
-    refused=("webhook", "dataflow", "spark", "databricks"),
+    refused=("dataflow", "spark", "databricks"),
 )

@@ -1,13 +1,13 @@
 """Activities that touch nothing outside the run."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.steps import Stated
-from sqlpipe.spec.base import Seconds
+from sqlpipe.spec.base import Keys, Seconds
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Expression, Lazy, Leaf
 from sqlpipe.sql.values import is_list, kind_of, plain_text
@@ -23,7 +23,7 @@ def items_of(value: Any) -> Any:
 
 
 class Filter(Action):
-    outputs = ("rows", "count")
+    outputs: ClassVar[Keys | None] = ("rows", "count")
 
     items: Annotated[Lazy, Leaf.LAZY]
     condition: Annotated[Lazy, Leaf.CONDITION]
@@ -89,3 +89,14 @@ class Log(Action):
         if not context.is_secure:
             context.control.notice(self.message)
         return {"message": self.message}
+
+
+class Output(Action):
+    """A substitute that only gives an output."""
+
+    shorthand, is_map, outputs = "output", True, None
+
+    output: Any = None
+
+    def run(self, context: Context) -> Any:
+        return self.output

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count, islice, takewhile
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -13,7 +13,7 @@ from sqlpipe.runner.context import Context
 from sqlpipe.runner.scheduler import run_each
 from sqlpipe.runner.steps import StepFailed
 from sqlpipe.runner.variables import Outputs, Variables
-from sqlpipe.spec.base import Text
+from sqlpipe.spec.base import Keys, Text
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Lazy, Leaf
 from sqlpipe.spec.pipelines import Block
@@ -30,7 +30,8 @@ class Container(Action):
 
 
 class ForEach(Container):
-    outputs = ("failed",)
+    outputs: ClassVar[Keys | None] = ("failed",)
+    shares_variables: ClassVar[bool] = False
 
     items: Annotated[Lazy, Leaf.LAZY]
     parallel: Annotated[int, Field(ge=1, le=blocks.MAX_PARALLEL)] = 1
@@ -46,7 +47,8 @@ class ForEach(Container):
 
         def iterate(numbered: tuple[int, Any]) -> None:
             index, item = numbered
-            variables = context.variables.fork() if self.parallel > 1 else context.variables
+            is_apart = self.parallel > 1 and not self.shares_variables
+            variables = context.variables.fork() if is_apart else context.variables
             names = {**context.names, "item": item}
             try:
                 blocks.run_block(
@@ -56,7 +58,7 @@ class ForEach(Container):
             except StepFailed as failure:
                 failures[index] = (index if self.batch else item, failure.with_traceback(None))
             context.control.rows += 1
-            if self.parallel > 1 and variables.has_appends:
+            if is_apart and variables.has_appends:
                 forks[index] = variables
 
         def goes_on(_: object) -> bool:
@@ -104,7 +106,9 @@ class Switch(Container):
 class Until(Container):
     """Runs its activities, then tests its condition."""
 
-    outputs = ("iterations",)
+    outputs: ClassVar[Keys | None] = ("iterations",)
+    outlasts_failure: ClassVar[bool] = False
+    """Only a failure in the last iteration is the loop's."""
 
     condition: Condition
     activities: Activities
@@ -126,8 +130,13 @@ class Until(Container):
         while True:
             context.control.check()
             iteration = context.iteration(index)
-            blocks.run_block(self.activities, iteration)
             index += 1
+            try:
+                blocks.run_block(self.activities, iteration)
+            except StepFailed:
+                if not self.outlasts_failure or is_done():
+                    raise
+                continue
             if iteration.decide(is_done):
                 return {"iterations": index}
 
@@ -139,6 +148,9 @@ class Pipeline(Container):
     parameters: Annotated[Lazy, Leaf.LAZY] = Lazy({})
     wait: bool = True
 
+    def arguments(self, given: dict[str, Any], declared: list[str]) -> dict[str, Any]:
+        return given
+
     def run(self, context: Context) -> dict[str, Any]:
         pipeline = context.workspace.catalog.pipeline(self.name)
 
@@ -146,7 +158,7 @@ class Pipeline(Container):
             given = self.parameters.value(context.scope)
             if not isinstance(given, dict):
                 raise SqlpipeError("'parameters' must be names and values")
-            values = pipeline.bind(given, {})
+            values = pipeline.bind(self.arguments(given, list(pipeline.parameters)), {})
             context.workspace.secrets.add(pipeline.secrets_among(values))
             return values
 

@@ -125,8 +125,6 @@ class Lookup(_Script):
         return data
 
     def run(self, context: Context) -> dict[str, Any]:
-        workspace = context.workspace
-        file = workspace.history.folder / "runs" / context.run.run_id / f"{context.load_id}.arrow"
         with context.reader() as reader, located(self.sql or SqlText()):
             running: AbstractContextManager[Any]
             if self.source:
@@ -135,7 +133,7 @@ class Lookup(_Script):
             else:
                 running = self._script(reader).rows(self.sql or SqlText())
             with running as batches:
-                rows = spool.keep(batches, None if context.is_secure else file, workspace.secrets)
+                rows = spool.keep(batches, context.spool_file, context.workspace.secrets)
         context.result.rows = len(rows)
         return {"rows": rows, "first": rows[0] if rows else None, "count": len(rows)}
 

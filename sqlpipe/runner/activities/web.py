@@ -3,8 +3,8 @@
 import json
 from decimal import Decimal
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Self
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+from urllib.parse import urljoin, urlsplit
 
 from pydantic import model_validator
 
@@ -52,6 +52,20 @@ class Auth(Spec):
         )
 
 
+class Answer(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    text: str
+
+    @property
+    def body(self) -> Any:
+        is_json = "json" in self.headers.get("content-type", "") or self.text.lstrip()[:1] in ("{", "[")
+        try:
+            return json.loads(self.text, parse_float=_exact) if is_json else self.text
+        except (ValueError, RecursionError):
+            return self.text
+
+
 class Web(Action):
     shorthand, outputs = "url", ("status", "body")
 
@@ -63,6 +77,17 @@ class Web(Action):
     request_timeout: Seconds = 300
 
     def run(self, context: Context) -> dict[str, Any]:
+        answer = self.send(context)
+        return {"status": answer.status, "body": answer.body}
+
+    def following(self, location: str) -> "Web":
+        """A GET of a URL that an answer gave. Credentials go only to the same host."""
+        url = urljoin(self.url, location)
+        is_same_site = urlsplit(url)[:2] == urlsplit(self.url)[:2]
+        private: dict[str, Any] = {} if is_same_site else {"headers": {}, "auth": None}
+        return self.model_copy(update={"url": url, "method": "GET", "body": None, **private})
+
+    def send(self, context: Context) -> Answer:
         import asyncio
 
         headers = self.headers | ({"Authorization": self.auth.header} if self.auth else {})
@@ -75,19 +100,19 @@ class Web(Action):
         if url.scheme not in ("http", "https") or not url.hostname:
             raise SqlpipeError("'url' must start with http:// or https://")
         with context.workspace.connections.idle():
-            status, body = asyncio.run(self._stoppable(headers, context.control))
-        context.result.output = {"status": status, "body": body}
-        if status >= 300:
+            answer = asyncio.run(self._stoppable(headers, context.control))
+        if (status := answer.status) >= 300:
+            context.result.output = {"status": status, "body": (body := answer.body)}
             detail = "A redirect is not followed to another host." if status < 400 else secrets.mask(dumps(body))[:500]
             raise SqlpipeError(f"{self._host} answered with HTTP status {status}", hint=detail)
-        return {"status": status, "body": body}
+        return answer
 
     @property
     def _host(self) -> str:
         """All of the URL that a message shows, since a webhook's path is its password."""
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
-    async def _stoppable(self, headers: dict[str, str], control: Control) -> tuple[int, Any]:
+    async def _stoppable(self, headers: dict[str, str], control: Control) -> Answer:
         import asyncio
 
         import httpx
@@ -102,7 +127,7 @@ class Web(Action):
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise SqlpipeError(f"the request to {self._host} failed: {error or type(error).__name__}") from error
 
-    async def _request(self, headers: dict[str, str]) -> tuple[int, Any]:
+    async def _request(self, headers: dict[str, str]) -> Answer:
         import httpx
 
         content = self.body if isinstance(self.body, str | bytes | None) else dumps(self.body)
@@ -119,7 +144,7 @@ class Web(Action):
                     or following.method != method
                     or (is_private and not _is_same_site(request.url, following.url))
                 ):
-                    return response.status_code, await _body(response)
+                    return Answer(response.status_code, dict(response.headers), await _text(response))
                 await response.aclose()
                 request = following
         raise SqlpipeError(f"{self._host} redirects without end")
@@ -129,18 +154,13 @@ def _is_same_site(first: "httpx.URL", second: "httpx.URL") -> bool:
     return (first.scheme, first.netloc) == (second.scheme, second.netloc)
 
 
-async def _body(response: "httpx.Response") -> Any:
+async def _text(response: "httpx.Response") -> str:
     content = bytearray()
     async for chunk in response.aiter_bytes():
         content += chunk
         if len(content) > MAX_BODY_BYTES:
             raise SqlpipeError(f"the answer is larger than the limit of {MAX_BODY_BYTES >> 20} MB")
-    text = content.decode(response.encoding or "utf-8", errors="replace")
-    try:
-        is_json = "json" in response.headers.get("Content-Type", "") or text.lstrip()[:1] in ("{", "[")
-        return json.loads(text, parse_float=_exact) if is_json else text
-    except (ValueError, RecursionError):
-        return text
+    return content.decode(response.encoding or "utf-8", errors="replace")
 
 
 def _exact(text: str) -> float | Decimal:

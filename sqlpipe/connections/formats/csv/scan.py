@@ -38,6 +38,8 @@ class Scan:
         """By lower case: columns are matched so across files, and take their declared spelling."""
         wanted = {name: kind for name, kind in self.dataset.columns.items() if name.lower() in self.names}
         self.declared = {column.name: column.type for column in session.hub_columns(wanted)}
+        if not self.dataset.infer:
+            self.declared = dict.fromkeys(self.names.values(), "VARCHAR") | self.declared
         self._tidy(lambda source: source.is_untidy(session, thorough=self._rejecting))
         self._announce()
         session.explainers.append(self._explain)

@@ -1,0 +1,147 @@
+"""Lookup, Script and stored procedures."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from sqlpipe.adf import databases
+from sqlpipe.adf.files import Place
+from sqlpipe.adf.stores import StoreField
+from sqlpipe.runner import spool
+from sqlpipe.runner.activities import Action, Statement, data
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Spec, Text
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import SqlText, Value
+
+ADF_ROW_LIMIT = 5000
+_TSQL_TYPES = {
+    "boolean": "bit",
+    "datetime": "datetime2",
+    "datetimeoffset": "datetimeoffset",
+    "decimal": "decimal(38, 10)",
+}
+_TSQL_TYPES |= {
+    "double": "float",
+    "single": "real",
+    "guid": "uniqueidentifier",
+    "int16": "smallint",
+    "int32": "int",
+    "int64": "bigint",
+}
+
+
+class Lookup(Action):
+    shorthand, outputs = "from", None
+
+    source: StoreField = Field(alias="from")
+    first_row_only: bool = True
+
+    def run(self, context: Context) -> dict[str, Any]:
+        rows = self._rows(context)
+        context.result.rows = min(len(rows), 1) if self.first_row_only else len(rows)
+        if self.first_row_only:
+            return {"firstRow": rows[0]} if rows else {}
+        if len(rows) > ADF_ROW_LIMIT:
+            context.control.notice(
+                f"all {len(rows):,} rows are kept; ADF would have stopped at {ADF_ROW_LIMIT:,} without a word"
+            )
+        return {"count": len(rows), "value": rows}
+
+    def _rows(self, context: Context) -> Sequence[dict[str, Any]]:
+        store = self.source
+        if text := databases.text_of(store):
+            found = data.Lookup.parse(databases.settings(store.connection, text, store.dialect, context)).run(context)
+            return found["rows"]  # type: ignore[no-any-return]
+        with context.reader() as reader:
+            if not store.format:
+                query = databases.rows(store, reader, context)
+            elif files := (place := Place.of(store, context)).require():
+                query = place.rows(reader.engine(), files)
+            else:
+                return []
+            with query.session.run(query.select(rest="LIMIT 1").sql if self.first_row_only else query.sql) as batches:
+                return spool.keep(batches, context.spool_file, context.workspace.secrets)
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        if text := databases.text_of(self.source):
+            yield context.path, databases.shown(text, self.source.dialect)
+
+
+class _Parameter(Spec):
+    name: Text
+    type: Text = "String"
+    value: Any = None
+    direction: Text = "Input"
+    size: int | None = None
+
+
+class Script(Spec):
+    sql: Text = ""
+    parameters: tuple[_Parameter, ...] = ()
+    is_query: bool = True
+
+    @property
+    def returned(self) -> list[str]:
+        return [each.name.lstrip("@") for each in self.parameters if each.direction.lower() != "input"]
+
+    def text(self, dialect: str) -> SqlText:
+        if self.parameters and (dialect != "tsql" or (self.returned and self.is_query)):
+            raise SqlpipeError("a script's parameters need T-SQL, and its output parameters a NonQuery script")
+        pieces: list[str | Value] = []
+        for each in self.parameters:
+            if not re.fullmatch(r"@?\w+", each.name):
+                raise SqlpipeError(f"'{each.name}' cannot be the name of a parameter")
+            pieces += [
+                f"DECLARE @{each.name.lstrip('@')} {_TSQL_TYPES.get(each.type.lower(), 'nvarchar(max)')} = ",
+                Value(each.value),
+                "; ",
+            ]
+        closing = f"\n;SELECT {', '.join(f'@{name} AS [{name}]' for name in self.returned)}" if self.returned else ""
+        return SqlText(*pieces, self.sql, closing)
+
+
+class Sql(Action):
+    """A stored procedure, or scripts."""
+
+    outputs = None
+
+    connection: Text
+    dialect: Text = "tsql"
+    procedure: Text | None = None
+    arguments: dict[str, Any] = {}
+    scripts: tuple[Script, ...] = ()
+
+    def run(self, context: Context) -> dict[str, Any]:
+        if self.procedure:
+            databases.execute(
+                self.connection, databases.call(self.procedure, self.arguments, self.dialect), self.dialect, context
+            )
+            context.result.rows = None
+            return {}
+        sets, affected, returned = [], 0, dict[str, Any]()
+        for number, script in enumerate(self.scripts):
+            text = script.text(self.dialect)
+            if not (script.is_query or script.returned):
+                affected += databases.execute(self.connection, text, self.dialect, context)
+                continue
+            lookup = data.Lookup.parse(databases.settings(self.connection, text, self.dialect, context))
+            found = lookup.run(context.iteration(number))
+            if script.returned:
+                returned |= found["first"]
+            else:
+                sets.append({"rowCount": found["count"], "rows": found["rows"]})
+        context.result.rows = affected + sum(each["rowCount"] for each in sets)
+        return {
+            "resultSetCount": len(sets),
+            "resultSets": sets,
+            "recordsAffected": affected,
+            "outputParameters": returned,
+        }
+
+    def statements(self, context: Context) -> Iterator[Statement]:
+        texts = [databases.call(self.procedure, self.arguments, self.dialect)] if self.procedure else []
+        for text in texts + [script.text(self.dialect) for script in self.scripts]:
+            yield context.path, databases.shown(text, self.dialect)

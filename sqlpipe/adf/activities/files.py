@@ -1,0 +1,199 @@
+"""GetMetadata, Validation and Delete."""
+
+import base64
+import csv
+import datetime as dt
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeInt
+
+from sqlpipe.adf import databases
+from sqlpipe.adf.files import Place
+from sqlpipe.adf.scope import guid
+from sqlpipe.adf.stores import Store, StoreField, database_of
+from sqlpipe.connections.files import OWN_FOLDER
+from sqlpipe.runner.activities import Action
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Seconds, Spec, Text, Texts
+from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.tables import Columns
+from sqlpipe.sql import types
+
+_FIELDS = (
+    "exists",
+    "itemName",
+    "itemType",
+    "size",
+    "created",
+    "lastModified",
+    "contentMD5",
+    "columnCount",
+    "structure",
+    "childItems",
+)
+_TYPES = {
+    "BOOLEAN": "Boolean",
+    "SMALLINT": "Int16",
+    "INTEGER": "Int32",
+    "BIGINT": "Int64",
+    "FLOAT": "Single",
+    "DOUBLE": "Double",
+}
+_TYPES |= {"BLOB": "Byte[]", "UUID": "Guid", types.TIMESTAMPTZ: "DateTimeOffset"}
+
+
+def _exists(store: Store, context: Context) -> bool:
+    if store.format:
+        place = Place.of(store, context)
+        return place.path.is_dir() or (place.path.is_file() and place.is_in_time(place.path))
+    with context.reader() as reader:
+        session = reader.session(database_of(store.connection, context))
+        return session.kind(session.find(store.table_in(session.database))) is not None
+
+
+def _children(place: Place) -> list[dict[str, str]]:
+    """A filter on time leaves folders out."""
+    is_timed = place.store.modified_after or place.store.modified_before
+    entries = (entry for entry in sorted(place.path.iterdir()) if entry.name != OWN_FOLDER)
+    kept = (entry for entry in entries if not is_timed or (entry.is_file() and place.is_in_time(entry)))
+    return [{"name": entry.name, "type": "Folder" if entry.is_dir() else "File"} for entry in kept]
+
+
+class GetMetadata(Action):
+    outputs = None
+
+    of: StoreField
+    fields: Texts = ()
+
+    def run(self, context: Context) -> dict[str, Any]:
+        by_name = {name.lower(): name for name in _FIELDS}
+        if stray := [name for name in self.fields if name.lower() not in by_name]:
+            raise unknown("field", stray[0], _FIELDS)
+        fields = [by_name[name.lower()] for name in self.fields]
+        if _exists(self.of, context):
+            return {name: self._field(name, context) for name in fields}
+        if "exists" in fields:
+            return {"exists": False}
+        self._columns(context)
+        raise SqlpipeError("the dataset does not exist", hint="Ask for the field 'exists', to test for that.")
+
+    def _field(self, name: str, context: Context) -> Any:
+        if name in ("exists", "columnCount", "structure"):
+            return name == "exists" or (
+                len(self._columns(context)) if name == "columnCount" else self._structure(context)
+            )
+        if not self.of.format:
+            raise SqlpipeError(f"a table has no '{name}'")
+        place = Place.of(self.of, context)
+        path, is_folder = place.path, place.path.is_dir()
+        if name in (("size", "contentMD5") if is_folder else ("childItems",)):
+            raise SqlpipeError(f"{path} is a {'folder' if is_folder else 'file'}, and has no '{name}'")
+        match name:
+            case "childItems":
+                return _children(place)
+            case "contentMD5":
+                with path.open("rb") as content:
+                    return base64.b64encode(hashlib.file_digest(content, "md5").digest()).decode()
+            case "created" | "lastModified":
+                return f"{dt.datetime.fromtimestamp(path.stat().st_mtime, dt.UTC):%Y-%m-%dT%H:%M:%SZ}"
+        return {"itemName": path.name, "itemType": "Folder" if is_folder else "File", "size": path.stat().st_size}[name]
+
+    def _columns(self, context: Context) -> Columns:
+        with context.reader() as reader:
+            if not self.of.format:
+                return databases.rows(self.of, reader, context).columns()
+            place = Place.of(self.of, context)
+            files = place.require()[:1]
+            return place.rows(reader.engine(), files).columns() if files else ()
+
+    def _structure(self, context: Context) -> list[dict[str, str]]:
+        families = {"number": "Decimal", "time": "DateTime"}
+        return [
+            {"name": column.name, "type": _TYPES.get(column.type) or families.get(types.family(column.type), "String")}
+            for column in self._columns(context)
+        ]
+
+
+class WaitFor(Action):
+    shorthand, outputs = "of", None
+
+    of: StoreField
+    poll: Seconds = 10
+    min_size: NonNegativeInt = 0
+    has_children: bool | None = None
+
+    def run(self, context: Context) -> dict[str, bool]:
+        if not self._is_ready(context):
+            wanted = Place.of(self.of, context).path if self.of.format else f"the table {self.of.table}"
+            context.control.notice(f"waiting for {wanted}")
+            with context.workspace.connections.idle():
+                while not self._is_ready(context):
+                    context.control.sleep(min(max(self.poll, 0.01), 1) if self.of.format else max(self.poll, 0.01))
+        return {"exists": True}
+
+    def _is_ready(self, context: Context) -> bool:
+        if not _exists(self.of, context) or not self.of.format:
+            return _exists(self.of, context)
+        place = Place.of(self.of, context)
+        if place.path.is_dir():
+            return self.has_children in (None, bool(_children(place)))
+        return place.path.stat().st_size >= self.min_size
+
+
+class Log(Spec):
+    """Where an activity writes a CSV file of what it did."""
+
+    connection: Text
+    folder: Text = ""
+
+    def write(self, header: Iterable[str], rows: Iterable[Iterable[Any]], context: Context) -> str:
+        place = Place.of(Store(connection=self.connection), context)
+        file = place.locate(self.folder, guid(context.run.run_id, context.path), "log.csv")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("w", encoding="utf-8", newline="") as text:
+            csv.writer(text).writerows([header, *rows])
+        return place.home.relative(file.parent) + "/"
+
+
+class Delete(Action):
+    shorthand, outputs = "of", None
+
+    of: StoreField
+    log: Log | None = None
+
+    def run(self, context: Context) -> dict[str, Any]:
+        store = self.of
+        if not store.format:
+            raise SqlpipeError("Delete is for files, and this dataset is a table")
+        place = Place.of(store, context)
+        files, is_one_file = place.files(), place.is_one_file
+        for file in files:
+            context.control.check()
+            file.unlink(missing_ok=True)
+        filters = (
+            store.wildcard_file,
+            store.wildcard_folder,
+            store.prefix,
+            store.file_list,
+            store.modified_after,
+            store.modified_before,
+        )
+        if store.recursive and not is_one_file and not any(filters):
+            _remove_empty(place.path, keep=place.locate())
+        context.result.rows = len(files)
+        deleted = ((place.home.relative(file), "File", "Deleted", "") for file in files)
+        logged = (
+            {"logPath": self.log.write(("Name", "Category", "Status", "Error"), deleted, context)} if self.log else {}
+        )
+        return {"filesDeleted": len(files), **logged}
+
+
+def _remove_empty(folder: Path, keep: Path) -> None:
+    for inner in sorted((folder, *folder.rglob("*")), reverse=True):
+        with suppress(OSError):
+            if inner != keep:
+                inner.rmdir()

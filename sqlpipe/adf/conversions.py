@@ -1,0 +1,80 @@
+"""A Copy's type conversion: text is read, and values are written, as .NET does."""
+
+import re
+
+from sqlpipe.adf.mappings import Mapped, Pair
+from sqlpipe.spec.errors import unsupported
+from sqlpipe.spec.tables import Column
+from sqlpipe.sql import types
+from sqlpipe.sql.values import string
+
+INTERIM_TYPES = {
+    "boolean": "BOOLEAN",
+    "byte": "UTINYINT",
+    "sbyte": "TINYINT",
+    "int16": "SMALLINT",
+    "int32": "INTEGER",
+    "int64": "BIGINT",
+    "integer": "BIGINT",
+    "single": "FLOAT",
+    "double": "DOUBLE",
+    "decimal": "DECIMAL(38,18)",
+    "date": "DATE",
+    "datetime": "TIMESTAMP",
+    "datetimeoffset": types.TIMESTAMPTZ,
+}
+_MARKS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m", "dddd": "%A", "ddd": "%a"}
+_MARKS |= {"dd": "%d", "d": "%-d", "HH": "%H", "H": "%-H", "hh": "%I", "h": "%-I", "mm": "%M", "m": "%-M", "ss": "%S"}
+_MARKS |= {"s": "%-S", "tt": "%p", "fff": "%g", "ffffff": "%f", "fffffff": "%f0", "zzz": "%z", "K": "%z", "%": "%%"}
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_SPELLED = ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%Y/%m/%d")
+_POINT_CULTURES = ("en", "ja", "zh", "ko", "he", "th", "hi")
+
+
+def strptime_pattern(pattern: str) -> str:
+    def mark(found: re.Match[str]) -> str:
+        if found[0][0] in "'\"":
+            return found[0][1:-1].replace("%", "%%")
+        if found[0] not in _MARKS:
+            raise unsupported(f"'{found[0]}' in the date format '{pattern}'")
+        return _MARKS[found[0]]
+
+    return re.sub(r"'[^']*'|\"[^\"]*\"|([yMdHhmsftzFK])\1*|%", mark, pattern)
+
+
+def parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> str:
+    """DuckDB's SQL for a text column as that type, or NULL where it cannot be read so."""
+    text, culture = f"trim({column.sql})", ((pair and pair.culture) or mapped.culture or "en-us").lower()
+    if wanted == "BOOLEAN":
+        return f"CASE WHEN lower({text}) IN ('true', '1') THEN true WHEN lower({text}) IN ('false', '0') THEN false END"
+    if types.family(wanted) == "time":
+        if pattern := (pair and pair.format) or mapped.date_format:
+            return f"TRY_CAST(try_strptime({text}, {string(strptime_pattern(pattern))}) AS {wanted})"
+        order = ("%m", "%d") if culture == "en-us" else ("%d", "%m")
+        days = [mark.join((*order, year)) for year in ("%y", "%Y") for mark in "/-."] + list(_SPELLED)
+        patterns = ", ".join(string(day + clock) for day in days for clock in _CLOCKS)
+        iso = f"TRY_CAST(TRY_CAST({text} AS {types.TIMESTAMPTZ}) AS {wanted})"
+        spelled = f"TRY_CAST(try_strptime({text}, [{patterns}]) AS {wanted})"
+        return f"CASE WHEN regexp_matches({text}, '^\\d{{4}}-') THEN {iso} ELSE {spelled} END"
+    if types.family(wanted) != "number":
+        return f"TRY_CAST({column.sql} AS {wanted})"
+    has_point = culture.startswith(_POINT_CULTURES)
+    number = f"replace({text}, ',', '')" if has_point else f"replace(translate({text}, '. ', ''), ',', '.')"
+    digits = types.digits(wanted)
+    if digits and (wanted in types.INTEGERS or mapped.exact):
+        shape = string(rf"[+-]?\d*(\.\d{{0,{digits[1]}}}0*)?")
+        return f"CASE WHEN regexp_full_match({number}, {shape}) THEN TRY_CAST({number} AS {wanted}) END"
+    return f"TRY_CAST({number} AS {wanted})"
+
+
+def written(column: Column, pair: Pair | None, mapped: Mapped) -> str:
+    """DuckDB's SQL for a value in delimited text."""
+    if column.type == "BOOLEAN":
+        true, false = ("1", "0") if mapped.booleans_as_numbers else ("True", "False")
+        return f"CASE WHEN {column.sql} THEN '{true}' WHEN NOT {column.sql} THEN '{false}' END"
+    if types.family(column.type) == "time":
+        usual = "yyyy-MM-dd" if column.type == "DATE" else "yyyy-MM-dd HH:mm:ss.fffffff"
+        usual += " '+00:00'" * (column.type == types.TIMESTAMPTZ)
+        pattern = strptime_pattern((pair and pair.to_format) or mapped.date_format or usual)
+        return f"strftime({column.sql}, {string(pattern)})"
+    return column.sql

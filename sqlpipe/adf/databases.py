@@ -1,0 +1,112 @@
+"""An export's SQL, run on whichever database its linked service is bound to."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sqlpipe.adf.stores import Store, database_of, name_parts
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.scripts import Script
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.runner.activities import data
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import SqlText, Value
+from sqlpipe.spec.tables import Table
+from sqlpipe.sql.lexer import code_only
+from sqlpipe.sql.values import bind
+
+_NATIVE_DIALECTS = ("tsql", "duckdb")
+
+
+def call(procedure: str, arguments: Mapping[str, Any], dialect: str) -> SqlText:
+    """Arguments are values, whatever text they hold."""
+    if not all(re.fullmatch(r"@?\w+", name) for name in arguments):
+        raise SqlpipeError(f"a parameter of {procedure} has a name that is not one")
+    is_tsql = dialect == "tsql"
+    name = ".".join(f"[{part.replace(']', ']]')}]" if is_tsql else f'"{part}"' for part in name_parts(procedure))
+    pieces: list[str | Value] = []
+    for key, value in arguments.items():
+        pieces += [", " * bool(pieces), f"@{key.lstrip('@')} = " if is_tsql else f"{key} => ", Value(value)]
+    return SqlText(f"EXEC {name} ", *pieces) if is_tsql else SqlText(f"CALL {name}(", *pieces, ")")
+
+
+def settings(connection: str, text: SqlText, dialect: str, context: Context) -> dict[str, Any]:
+    """The keys of a native `sql` or `lookup` that runs this."""
+    database = database_of(connection, context)
+    if dialect not in (*_NATIVE_DIALECTS, database.dialect):
+        text, dialect = SqlText(_as_duckdb(repr(text), dialect)), "duckdb"
+    return {"sql": text, "connection": database.name, "dialect": dialect}
+
+
+def _as_duckdb(sql: str, dialect: str) -> str:
+    import sqlglot
+
+    try:
+        return ";\n".join(sqlglot.transpile(sql, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE))
+    except sqlglot.errors.SqlglotError as error:
+        hint = f"Bind the linked service to a {dialect} database, or give the activity a substitute."
+        raise SqlpipeError(f"this {dialect} SQL cannot be run here: {str(error).splitlines()[0]}", hint=hint) from error
+
+
+def execute(connection: str, text: SqlText, dialect: str, context: Context) -> int:
+    return data.Sql.parse(settings(connection, text, dialect, context)).run(context)["rows"]
+
+
+def text_of(store: Store) -> SqlText | None:
+    """ADF builds a query as text, so it is sent as its expression made it."""
+    return (
+        call(store.procedure, store.arguments, store.dialect)
+        if store.procedure
+        else SqlText(store.query)
+        if store.query
+        else None
+    )
+
+
+def rows(store: Store, reader: Reader, context: Context, near: Session | None = None) -> Query:
+    session = reader.session(database_of(store.connection, context), near)
+    if (text := text_of(store)) is None:
+        table = session.find(store.table_in(session.database))
+        if session.columns(table) is None:
+            raise missing_table(table.label, session)
+        return Query(session, f"SELECT * FROM {table}")
+    given = settings(store.connection, text, store.dialect, context)
+    script = Script(reader, session, given["dialect"])
+    if _is_one_select(text, store.dialect):
+        return Query(session, script.statements(given["sql"])[0])
+    # A procedure or batch must run exactly once, so its rows are kept.
+    engine, table = reader.engine(), Table(f"_sqlpipe_result_{os.urandom(4).hex()}")
+    with Script(reader, reader.session(session.database), given["dialect"]).rows(given["sql"]) as batches:
+        engine.cursor.register("_sqlpipe_result", batches)
+        engine.create_as(table, "FROM _sqlpipe_result")
+    return Query(engine, f"SELECT * FROM {table}")
+
+
+def _is_one_select(text: SqlText, dialect: str) -> bool:
+    code = code_only(repr(text), "tsql" if dialect == "tsql" else "postgres").strip("; \t\r\n").lower()
+    return bool(re.match(r"\(*\s*(select|with)\b", code)) and not re.search(
+        r";|\b(into|exec|execute|update|delete|insert|declare|drop)\b", code
+    )
+
+
+def in_duckdb(query: Query, reader: Reader, near: Session | None = None) -> Query:
+    """The rows in the engine, where conversions are written."""
+    engine = reader.engine(near or query.session)
+    if engine is query.session:
+        return query
+    engine.receive(table := Table(f"_sqlpipe_rows_{os.urandom(4).hex()}"), query)
+    return Query(engine, f"SELECT * FROM {table}", query.inferred)
+
+
+def missing_table(label: str, session: Session) -> SqlpipeError:
+    database = session.database
+    where = database.address.partition(":")[2]
+    hint = f"Make it in {where}, or bind '{database.name}' to a database with `scripts` in profiles.yml."
+    return SqlpipeError(f"there is no table {label} in {database.name}", hint=hint)
+
+
+def shown(text: SqlText, dialect: str) -> str:
+    """The SQL as the export has it, for `compile`."""
+    return bind(text, dialect if dialect in _NATIVE_DIALECTS else "postgres", str).strip()

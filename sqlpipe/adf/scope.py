@@ -1,0 +1,121 @@
+"""What ADF's expressions see of a run."""
+
+import datetime as dt
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from sqlpipe.adf.expressions import AdfExpression
+from sqlpipe.runner.variables import Outputs
+from sqlpipe.spec.errors import Place
+from sqlpipe.spec.expressions import Scope, Unknown
+from sqlpipe.spec.runs import Status
+
+
+def guid(*parts: object) -> str:
+    """An id of ADF's shape, which a retry gets again."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)))
+
+
+class Factory:
+    """What all expressions of a project share."""
+
+    def __init__(
+        self, name: Callable[[], str], global_parameters: Mapping[str, Any], now: Callable[[], dt.datetime]
+    ) -> None:
+        self.name, self.global_parameters, self.now = name, global_parameters, now
+
+
+class Setting(AdfExpression):
+    """An expression over the runner's own scope."""
+
+    def __init__(self, source: str, place: Place, factory: Factory) -> None:
+        super().__init__(source, place, factory.now)
+        self._factory = factory
+
+    def evaluate(self, scope: Scope) -> Any:
+        seen = {**scope, "pipeline": _System(self._factory, scope.get("run"))}
+        if isinstance(outputs := scope.get("activities"), Outputs):
+            seen["activities"] = _Activities(outputs)
+        if isinstance(run := scope.get("run"), Mapping):
+            seen["trigger"] = dict.fromkeys(("scheduledTime", "startTime"), scope["trigger"]["scheduled_at"]) | {
+                "name": run["id"]
+            }
+        return super().evaluate(seen)
+
+
+class _System(Mapping[str, Any]):
+    """`pipeline()`."""
+
+    def __init__(self, factory: Factory, run: Any) -> None:
+        self._members: dict[str, Callable[[], Any]] = {
+            "globalParameters": lambda: factory.global_parameters,
+            "DataFactory": factory.name,
+        }
+        if run is not None:
+            self._members |= {
+                "Pipeline": lambda: run["pipeline"],
+                "RunId": lambda: _run_id(run),
+                "GroupId": lambda: _run_id(run),
+                "TriggerId": lambda: _run_id(run),
+                "TriggerType": lambda: "PipelineActivity" if run["caller"] else "Manual",
+                "TriggerName": lambda: _run_id(run["caller"]) if run["caller"] else "Manual",
+                "TriggerTime": lambda: run["started_at"],
+                "TriggeredByPipelineName": lambda: run["caller"] and run["caller"]["pipeline"],
+                "TriggeredByPipelineRunId": lambda: run["caller"] and _run_id(run["caller"]),
+            }
+
+    def __getitem__(self, name: str) -> Any:
+        return self._members[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
+def _run_id(run: Any) -> str:
+    return run["id"] if isinstance(run, Unknown) else guid(run["first_id"], run["path"])
+
+
+class _Activities(Mapping[str, Any]):
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs, self._results = outputs, outputs.results
+
+    def __getitem__(self, name: str) -> Any:
+        result = self._results[name]
+        seen = {
+            "status": str(Status.SUCCEEDED if result.status.is_good else result.status),
+            "error": None,
+            "duration": round(result.duration),
+        }
+        if name not in self._outputs:
+            return seen
+        if result.status is not Status.FAILED:
+            return seen | {"output": self._outputs[name]}
+        output = result.output or {}
+        message = output.get("message") if result.kind == "fail" else result.error
+        error = {
+            "errorCode": output.get("errorCode", "ActionFailed"),
+            "message": message,
+            "failureType": "UserError",
+            "target": name,
+            "details": [],
+        }
+        return seen | {
+            "error": error,
+            "output": {"errors": [{"Code": error["errorCode"], "Message": message}], **output},
+        }
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._results
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)

@@ -1,0 +1,121 @@
+"""An ADF dataset as an activity uses it, and the connection or sandbox behind it."""
+
+import datetime as dt
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+
+from sqlpipe.connections.base import Database
+from sqlpipe.connections.files import Files
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.base import Spec, Text
+from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.expressions import Leaf
+from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.tables import Table
+
+_NAME_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
+
+
+def _in_utc(value: Any) -> Any:
+    moment = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
+    return moment.replace(tzinfo=dt.UTC) if isinstance(moment, dt.datetime) and not moment.tzinfo else moment
+
+
+Moment = Annotated[dt.datetime | None, BeforeValidator(_in_utc)]
+
+
+class Store(Spec):
+    """Files if it has a `format`, and otherwise a table, query or procedure. The defaults are ADF's."""
+
+    connection: Text
+    description: Text = ""
+
+    schema_name: Annotated[Text | None, Field(alias="schema")] = None
+    table: Text | None = None
+    query: Text | None = None
+    procedure: Text | None = None
+    arguments: dict[str, Any] = {}
+    dialect: Text = "tsql"
+
+    format: Text | None = None
+    container: Text = ""
+    folder: Text = ""
+    file: Text = ""
+    has_wildcards: bool = False
+    """As in ADF's older datasets, `folder` and `file` may hold them."""
+    wildcard_folder: Text | None = None
+    wildcard_file: Text | None = None
+    prefix: Text | None = None
+    file_list: Text | None = None
+    recursive: bool = True
+    modified_after: Moment = None
+    modified_before: Moment = None
+    partitions: bool = False
+    partition_root: Text | None = None
+    delete_after: bool = False
+
+    compression: Text | None = None
+    zip_folder: bool = True
+    encoding: Text | None = None
+    delimiter: Text = ","
+    quote: Text = '"'
+    escape: Text = "\\"
+    newline: Text | None = None
+    header: bool = False
+    columns: tuple[Text, ...] = ()
+    skip: NonNegativeInt = 0
+    null_value: Text | None = None
+    sheet: Text | None = None
+    sheet_index: NonNegativeInt | None = None
+    range: Text | None = None
+
+    behavior: Text = "PreserveHierarchy"
+    extension: Text | None = None
+    quote_all: bool = True
+    json_layout: Text = "setOfObjects"
+    rows_per_file: PositiveInt | None = None
+    file_prefix: Text | None = None
+
+    def table_in(self, database: Database) -> Table:
+        if not self.table:
+            raise SqlpipeError(f"the dataset on {self.connection} names no table")
+        # With a schema of its own, a dot is part of the table's name.
+        parts = [self.schema_name, self.table] if self.schema_name else name_parts(self.table)
+        *schema, name = (re.sub(r"^\[(.*)\]$", r"\1", part) for part in parts)
+        if database.dialect == "sqlite":
+            return database.table(str(Table(name)))
+        return Table(name, schema[-1] if schema else "dbo" if self.dialect == "tsql" else database.schema)
+
+
+StoreField = Annotated[Store, Leaf.DATASET]
+
+
+def name_parts(text: str) -> list[str]:
+    return [a.replace("]]", "]") or b.replace('""', '"') or c or d.strip() for a, b, c, d in _NAME_PART.findall(text)]
+
+
+def files_of(name: str, context: Context) -> Files:
+    return context.workspace.connections.files(_bound(name, context, "files", ""))
+
+
+def database_of(name: str, context: Context) -> Database:
+    return context.workspace.connections.database(_bound(name, context, "duckdb", ".duckdb"))
+
+
+def is_sandbox(name: str, context: Context) -> bool:
+    return context.workspace.connections.entries[name].place is None
+
+
+def _bound(name: str, context: Context, kind: str, suffix: str) -> str:
+    """The connection of the linked service's name, or else a sandbox. No host in an export is ever contacted."""
+    workspace = context.workspace
+    if bound := next((each for each in workspace.connections.entries if each.lower() == name.lower()), None):
+        return bound
+    if workspace.outside.is_live:
+        raise unsupported(
+            f"connecting to the linked service '{name}' by its own settings", hint=f"Add a connection named {name}."
+        )
+    place = workspace.history.folder / "sandbox" / (re.sub(r"[^\w -]", "_", name) + suffix)
+    return workspace.connections.add(ConnectionEntry(name, kind, lambda: {"path": str(place)}))

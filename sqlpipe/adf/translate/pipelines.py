@@ -1,0 +1,74 @@
+"""Pipelines and triggers."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from sqlpipe.adf.exports import Resource
+from sqlpipe.adf.exports.arm import Unset
+from sqlpipe.adf.translate.activities import Translator
+from sqlpipe.adf.translate.datasets import Uses
+from sqlpipe.adf.translate.properties import reference, secret, unwrap, with_secrets, without
+from sqlpipe.spec.errors import Place, SqlpipeError
+
+_TYPES = {"int": "integer", "float": "float", "bool": "boolean", "array": "list", "object": "object"}
+_UNSET: dict[str, Any] = {"string": "", "boolean": False, "bool": False, "array": [], "integer": 0}
+
+
+def pipeline(resource: Resource, uses: Uses) -> dict[str, Any]:
+    given = resource.properties
+    if unset := next((value for value in given.values() if isinstance(value, Unset)), None):
+        message = f"part of the pipeline '{resource.name}' is the template parameter '{unset}', which has no value"
+        raise SqlpipeError(message, Place(resource.file), "Give that parameter a defaultValue.")
+    try:
+        defaults = with_secrets(
+            {name: unwrap((entry or {}).get("defaultValue")) for name, entry in (given.get("parameters") or {}).items()}
+        )
+        tree = {
+            "compat": "adf",
+            "description": given.get("description"),
+            "annotations": given.get("annotations"),
+            "concurrency": given.get("concurrency"),
+            "parameters": {
+                name: _parameter(given["parameters"][name] or {}, value) for name, value in defaults.items()
+            },
+            "variables": {name: _first_value(entry or {}) for name, entry in (given.get("variables") or {}).items()},
+        }
+        return without(tree) | {"activities": Translator(uses).block(given.get("activities"))}
+    except (AttributeError, TypeError, KeyError, RecursionError) as error:
+        hint = "Export it again, or compare it with one that ADF wrote."
+        raise SqlpipeError(
+            f"the pipeline '{resource.name}' is not shaped as ADF writes one", Place(resource.file), hint
+        ) from error
+
+
+def _parameter(entry: dict[str, Any], default: Any) -> dict[str, Any]:
+    kind = str(entry.get("type")).lower()
+    if kind == "securestring":
+        return {"secure": True, "default": secret(default)}
+    # Text has no type, because ADF lets a caller pass anything for it.
+    return (
+        {"type": _TYPES[kind], "default": None if default == "" else default}
+        if kind in _TYPES
+        else {"default": default}
+    )
+
+
+def _first_value(entry: dict[str, Any]) -> Any:
+    unset, value = _UNSET.get(str(entry.get("type")).lower(), ""), unwrap(entry.get("defaultValue"))
+    if isinstance(value, str) and not isinstance(unset, str):
+        with suppress(ValueError):
+            return json.loads(value.lower() if isinstance(unset, bool) else value)
+    return unset if value in (None, "") else value
+
+
+def trigger(resource: Resource) -> dict[str, Any]:
+    given = unwrap(resource.properties)
+    listed = given.get("pipelines") or [given.get("pipeline")]
+    calls = [
+        {"name": reference(each.get("pipelineReference"))[0], "parameters": with_secrets(each.get("parameters"))}
+        for each in listed
+        if each
+    ]
+    own = {"name": resource.name, "type": given.get("type"), "state": given.get("runtimeState")}
+    return without(own | {"pipelines": [without(call) for call in calls], "settings": given.get("typeProperties")})

@@ -1,0 +1,186 @@
+"""Pipelines with `compat: adf`: those of an export, and those that `import` wrote."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sqlpipe.adf.activities import ACTIVITIES
+from sqlpipe.adf.exports import Export
+from sqlpipe.adf.exports.arm import Secret
+from sqlpipe.adf.expressions import is_expression
+from sqlpipe.adf.scope import Factory, Setting
+from sqlpipe.adf.stores import Store
+from sqlpipe.adf.translate import pipelines
+from sqlpipe.adf.translate.activities import KINDS, SQL_FILE
+from sqlpipe.adf.translate.datasets import Uses
+from sqlpipe.adf.translate.properties import credentials, unwrap, with_secrets
+from sqlpipe.project import yaml
+from sqlpipe.project.functions import Vars
+from sqlpipe.project.pipelines import Language
+from sqlpipe.project.trees import Trees
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Leaf, Reference, Scope, evaluate, references
+from sqlpipe.spec.pipelines import Activity
+from sqlpipe.spec.secrets import Secrets
+
+
+class _InActivity(Place):
+    """JSON is written by a tool and not read by line, so a spot in it is told by its activity."""
+
+    def __init__(self, file: str, tree: Any, activity: str = "") -> None:
+        super().__init__(file)
+        self.__dict__.update(tree=tree, activity=activity)
+
+    tree: Any
+    activity: str
+
+    def __truediv__(self, key: str | int) -> Place:
+        is_there = (isinstance(self.tree, dict) and key in self.tree) or (
+            isinstance(self.tree, list) and isinstance(key, int)
+        )
+        inner = self.tree[key] if is_there else None
+        is_activity = isinstance(key, int) and isinstance(inner, dict) and "name" in inner
+        spot = _InActivity(self.file, inner, inner["name"] if is_activity and inner else self.activity)
+        spot.__dict__["path"] = (key,)
+        return spot
+
+    def __str__(self) -> str:
+        return f"{self.file}, activity '{self.activity}'" if self.activity else self.file
+
+
+class _Globals(Mapping[str, Any]):
+    """The factory's global parameters, under the project's vars."""
+
+    def __init__(self, variables: Vars, own: Callable[[], Mapping[str, Any]]) -> None:
+        self._vars, self._own = variables, own
+
+    def __getitem__(self, name: str) -> Any:
+        return self._vars.var(name) if name in (*self._vars.command, *self._vars.project) else self._own()[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._vars.command, **self._vars.project, **self._own()})
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
+class _Use(Expression):
+    """A dataset with its parameters, and what one activity adds to it."""
+
+    def __init__(
+        self, declared: dict[str, Any], parameters: Mapping[str, Any], given: Any, more: dict[str, Any], place: Place
+    ) -> None:
+        self.declared, self.parameters, self.given, self.more, self.place = declared, parameters, given, more, place
+        self.source = str(place)
+
+    def references(self) -> Iterator[Reference]:
+        return references([self.given, self.more])
+
+    def evaluate(self, scope: Scope) -> Store:
+        given = {name.lower(): value for name, value in evaluate(self.given, scope).items()}
+        arguments = {
+            name: given[name.lower()] if name.lower() in given else evaluate(default, scope)
+            for name, default in self.parameters.items()
+        }
+        return Store.parse(
+            evaluate(dict(self.declared), {**scope, "dataset": arguments}) | evaluate(self.more, scope), self.place
+        )
+
+
+class _AdfTrees(Trees):
+    def __init__(self, compat: "Compat", readers: Mapping[Leaf, Any] | None = None) -> None:
+        plain = dict.fromkeys((Leaf.SQL, Leaf.PATH, Leaf.URL), self.values)
+        super().__init__({}, {**plain, Leaf.CONDITION: self._condition, Leaf.DATASET: compat.use, **(readers or {})})
+        self._compat = compat
+
+    def with_readers(self, readers: Mapping[Leaf, Any]) -> Trees:
+        return _AdfTrees(self._compat, readers)
+
+    def values(self, tree: Any, place: Place) -> Any:
+        if isinstance(tree, dict) and tree.keys() == {SQL_FILE}:
+            tree = yaml.read_bytes(self._compat.folder / tree[SQL_FILE], tree[SQL_FILE]).decode("utf-8-sig", "replace")
+        if not isinstance(tree, str):
+            return super().values(tree, place)
+        if isinstance(tree, Secret):
+            self._compat.secrets.add(credentials(tree))
+        return Setting(tree, place, self._compat.factory) if is_expression(tree) else str(tree)
+
+    def _condition(self, tree: Any, place: Place) -> Lazy:
+        return _Condition(self.values(tree, place))
+
+
+class _Condition(Lazy):
+    def holds(self, scope: Scope) -> bool:
+        value = self.value(scope)
+        if str(value).lower() not in ("true", "false"):
+            raise SqlpipeError(f"the condition must be true or false, and is {str(value)[:60]!r}")
+        return super().holds(scope)
+
+
+def linked_services(activity: Activity) -> Iterator[str]:
+    settings = activity.settings.tree
+    stores = [settings, *(each.declared | each.more for each in settings.values() if isinstance(each, _Use))]
+    named = (store.get("connection") for store in stores if not activity.settings.spec.is_external)
+    return (name for name in named if isinstance(name, str))
+
+
+class Compat:
+    def __init__(
+        self,
+        export: Path,
+        name: str | None,
+        declared: Mapping[str, yaml.Document],
+        variables: Vars,
+        now: Any,
+        secrets: Secrets,
+    ) -> None:
+        self.export, self.secrets, self._declared = Export(export), secrets, declared
+        self.folder = export if export.is_dir() else export.parent
+        self.factory = Factory(
+            lambda: name or self.export.factory_name, _Globals(variables, lambda: self._globals), now
+        )
+        self._uses, self._trees = Uses(self.export), _AdfTrees(self)
+        self._datasets: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self.language = Language(self._trees, ACTIVITIES, types=KINDS, is_adf=True)
+
+    @cached_property
+    def _globals(self) -> dict[str, Any]:
+        found: dict[str, Any] = with_secrets(unwrap(self.export.global_parameters))
+        self.secrets.add([credentials(value) for value in found.values() if isinstance(value, Secret)])
+        return found
+
+    def document(self, name: str) -> yaml.Document:
+        resource = self.export.get("pipeline", name)
+        tree = pipelines.pipeline(resource, self._uses)
+        return yaml.Document(tree, _InActivity(resource.file, tree))
+
+    def use(self, tree: Any, place: Place) -> Expression:
+        more = {"dataset": tree} if isinstance(tree, str) else dict(yaml.mapping(tree, place, "a dataset"))
+        name, given = more.pop("dataset", None), self._trees.values(more.pop("with", {}), place)
+        declared, parameters = (
+            self._dataset(name) if name else ({}, self._trees.values(more.pop("parameters", {}), place))
+        )
+        use = _Use(declared, parameters, given, self._trees.values(more, place), place)
+        Deferred(Store, declared | use.more, place).check()
+        return use
+
+    def _dataset(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        if name not in self._datasets:
+            if name in self._declared:
+                tree, place = self._declared[name]
+            elif resource := self.export.find("dataset", name):
+                tree, place = self._uses.declared(resource.name), Place(resource.file)
+            else:
+                raise unknown("dataset", name, self._declared)
+            settings = self._trees.values(yaml.mapping(tree, place, "a dataset"), place)
+            parameters, problems = settings.pop("parameters", None) or {}, Problems()
+            for root, member, spot, _ in references(settings):
+                if root == "dataset" and member and member.lower() not in map(str.lower, parameters):
+                    problems.append(unknown(f"parameter of the dataset '{name}':", member, parameters, spot))
+            problems.refuse()
+            self._datasets[name] = settings, parameters
+        return self._datasets[name]
