@@ -173,6 +173,10 @@ class Session(ABC):
         """The value in a form that sorts as its type should, and compares with a `constant`."""
         return sql
 
+    def strictly(self, sql: str, column: Column) -> str:
+        """A `sortable` value or a `constant`, in a form that ties with another only if they are the same."""
+        return sql
+
     def constant(self, text: str, column: Column) -> str:
         """The inverse of `as_text`."""
         return f"CAST({string(text)} AS {self.type_name(column)})"

@@ -34,7 +34,7 @@ class Pages:
         begun, first_checkpoint = self.state.paging.get(self.writer, (None, checkpoint))
         resumes = begun == token and self.session.columns(self.table) is not None
         position, last = self._rewind(query.session, order, first_checkpoint) if resumes else ("TRUE", 0)
-        sort = ", ".join(f"{query.session.sortable(f'q.{column.sql}', column)} NULLS FIRST" for column in order)
+        sort = ", ".join(f"{_place(query.session, f'q.{column.sql}', column)} NULLS FIRST" for column in order)
         with query.session.read(query.select(rest=f"WHERE {position} ORDER BY {sort}").sql, ordered=True) as stream:
             columns = (*stream.columns, _ROW)
             if not resumes:
@@ -84,15 +84,21 @@ class Pages:
         return _from(source, order, position), last
 
 
+def _place(source: Session, sql: str, column: Column) -> str:
+    """Only exact ties are taken back at a resume, so the order may have no others."""
+    return source.strictly(source.sortable(sql, column), column)
+
+
 def _from(source: Session, order: Columns, position: list[str | bytes | None]) -> str:
     """Rows at or after a position, in an order with NULLs first."""
     condition = "TRUE"
     for column, value in reversed(list(zip(order, position, strict=True))):
-        name = source.sortable(column.sql, column)
+        name = _place(source, column.sql, column)
         if value is None:
             condition = f"({name} IS NOT NULL OR {condition})"
         else:
             bound = source.constant(value, column) if isinstance(value, str) else literal(value, source.dialect)
+            bound = source.strictly(bound, column)
             condition = f"({name} >= {bound} AND ({name} > {bound} OR {condition}))"
     return condition
 

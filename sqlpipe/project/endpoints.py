@@ -4,7 +4,7 @@ import glob
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.pool import Connections
@@ -60,6 +60,13 @@ def _database(place: str, connections: Connections) -> ConnectionEntry | None:
             re.sub(r":[^/@]*@|\?.*", lambda cut: "@" * cut[0].endswith("@"), rest),
             {"url": place},
         )
+    elif is_url and scheme in ("mssql", "sqlserver"):
+        url = urlsplit(place)
+        given = {"host": url.netloc.rpartition("@")[2].replace(":", ","), "database": url.path.removeprefix("/")}
+        given |= {"user": url.username or "", "password": url.password or ""}
+        kind, name = "sqlserver", f"{given['host']}{url.path}"
+        settings = {key: unquote(value) for key, value in given.items()} | dict(parse_qsl(url.query))
+        connections.secrets.add([url.password, settings["password"], settings.get("client_secret")])
     elif is_url and scheme in _FILE_DATABASES.values():
         # As in SQLAlchemy, three slashes begin a relative path and four an absolute one.
         path = unquote(rest).removeprefix("/")
@@ -69,7 +76,7 @@ def _database(place: str, connections: Connections) -> ConnectionEntry | None:
         kind, name, settings = scheme, path, {"path": f"/{path}" if is_absolute else path}
     elif not is_url and (kind := _FILE_DATABASES.get(Path(place).suffix, "")):
         name, settings = place, {"path": place}
-    elif is_url and scheme in ("mysql", "mssql", "sqlserver", "oracle", "mongodb"):
+    elif is_url and scheme in ("mysql", "oracle", "mongodb"):
         raise SqlpipeError(f"a {scheme} URL is not supported by this version of sqlpipe")
     else:
         return None

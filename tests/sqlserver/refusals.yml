@@ -10,11 +10,11 @@ months or years: select at_ - timestamp '2024-01-01' > interval 1 month from sal
 from DOUBLE to text: select mass::text from sales
 floating-point: select mass % 0.1 from sales
 RANGE frame: select sum(id) over (order by id range between 2 preceding and current row) from sales
-ordered by text: select sum(id) over (order by name) from people
 DISTINCT and OVER: select count(distinct town) over () from people
 two different orders: select string_agg(name order by id), string_agg(name order by born) from people
 median() with ROLLUP: select median(id) from people group by rollup (town)
-row value: select id from people where (id, boss) = (2, 1)
+row value: select id from people where (id, boss) in (select id, person from sales)
+unnest() of anything but: select unnest(string_split(town, ', ')) from people
 recursion through UNION: with recursive n(i) as (select 1 union select 1 from n) select * from n
 ORDER BY in a subquery: select * from (select id from people order by born) limit 2
 CTE that reads a column: select (with c as (select p.id as n) select n from c) from people as p

@@ -125,3 +125,10 @@ select p.id, n from people as p, generate_series(6, p.id) as s(n) order by 1, 2
 select * from range(date '2024-01-01', date '2024-04-01', interval 1 month) order by 1
 select * from generate_series(timestamp '2024-01-01 10:00', timestamp '2024-01-02 09:00', interval 12 hour) order by 1
 select * from (values (1, 'a'), (2.5, null)) as v(n, t) order by n
+select id, part from people, unnest(string_split(town, ',')) as u(part) order by 1, 2
+select id, part from people left join lateral unnest(string_split(name, 'n')) as u(part) on part <> '' order by 1, 2
+select town, sum(count(*)) over (order by town), sum(count(*)) over (order by town desc, min(id)) from people group by town order by 1
+select id, median(price) over (partition by person), quantile_disc(units, 0.5) over () from sales order by id
+select id from people where (name, boss) = ('ann', 1) or (town, id) > ('Łódź', 3) order by id
+select coalesce(nothing, id), id::double, born + interval (null) day from (select null as nothing, * from people) order by 1, id::double, id::text
+select if(id > 4, 'a', 'b'), if(id > 4, 'A', 'b'), count(*) from people group by 1, 2 order by 1

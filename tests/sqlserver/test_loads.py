@@ -2,8 +2,12 @@
 
 import datetime as dt
 from decimal import Decimal
+from urllib.parse import quote
 
 import pytest
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.spec.errors import SqlError
 
 THERE = {"connection": "dwh", "table": "t"}
 
@@ -144,3 +148,28 @@ def test_a_dbt_project_is_written_in_tsql(shop, sqlserver):
     shop.write("models/schema.yml", {"models": [{"name": "half", "columns": [{"name": "n", "tests": tests[:2]}]}]})
     shop.build()
     assert sqlserver.sql("SELECT * FROM dbo.half") == [(3,)]
+
+
+def test_a_resumed_read_doubles_no_row_that_the_collation_takes_for_another(shop, sqlserver, monkeypatch):
+    sqlserver.sql("CREATE TABLE t (k nvarchar(9), v int); INSERT t VALUES ('a', 1), ('A', 2), ('a ', 3), ('b', 4)")
+    shop.profile(dwh=sqlserver.profile)
+    append, pages = DuckDBSession.append, iter([True, True, False])
+
+    def failing(session, table, stream):
+        if not next(pages, True):
+            raise SqlError("the third page fails")
+        return append(session, table, stream)
+
+    monkeypatch.setattr(DuckDBSession, "append", failing)
+    for ok in (False, True):
+        step = shop.copy(THERE, {"table": "t"}, mode="append", cursor="k", page_size=1, ok=ok)
+    assert step.output["rows_read"] == 3
+    assert shop.sql("select v from t order by v") == [(1,), (2,), (3,), (4,)]
+
+
+def test_a_url_names_a_table_to_copy(shop, sqlserver):
+    sqlserver.sql("CREATE TABLE t (k int); INSERT t VALUES (7)")
+    place = "{user}:{0}@{host}:{port}".format(quote(sqlserver.profile["password"], safe=""), **sqlserver.profile)
+    reply = shop.cli("copy", f"mssql://{place}/?trust_cert=true#dbo.t", shop.folder / "t.csv")
+    assert (shop.folder / "t.csv").read_text().split() == ["k", "7"]
+    assert "throw" not in reply.out + reply.err

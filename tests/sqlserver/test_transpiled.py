@@ -111,6 +111,7 @@ def test_what_has_no_sure_meaning_is_refused_by_name(connect, construct, sql):
         "select strptime(day, '%d/%m/%Y') from notes where id = 3",
         "select try_cast(id || '_000' as integer) from notes",
         "select doc ->> 'b' from notes",
+        "select count(*) over (order by repeat(name, 100)) from people",
     ],
 )
 def test_a_value_that_sql_server_would_read_otherwise_is_an_error(connect, sql):

@@ -46,6 +46,9 @@ class Expressions(Session, ABC):
         exact = f"RTRIM({whole})" if types.native(column).kind in _PADDED else f"({whole} + NCHAR(1))"
         return f"{exact} COLLATE Latin1_General_100_BIN2"
 
+    def strictly(self, sql: str, column: Column) -> str:
+        return self.comparable(sql, column)
+
     def equal(self, left: str, right: str, column: Column) -> str:
         exact, own = super().equal(left, right, column), types.native(column)
         if own.kind not in ("nvarchar", "varchar", *_PADDED):

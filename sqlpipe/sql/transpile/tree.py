@@ -82,7 +82,7 @@ def call(function: str, *arguments: Node, **clauses: Any) -> exp.Anonymous:
 
 def cast(value: Node, type_name: str) -> exp.Cast:
     """A cast with DuckDB's meaning. Its type is `type_of` it, as any node's is."""
-    return typed(exp.Cast(this=value), type_name)
+    return typed(exp.Cast(this=value, to=exp.DataType(this=exp.DType.USERDEFINED, kind=type_name)), type_name)
 
 
 def grouped(value: Node) -> Node:

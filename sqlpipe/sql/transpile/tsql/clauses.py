@@ -12,12 +12,14 @@ from sqlpipe.sql.transpile.tsql.target import TARGET, helper, only_rewritten, ru
 from sqlpipe.sql.transpile.typing import outputs, type_of
 
 _UNFRAMED = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead")
+_TEXT_IN_A_RANGE = 400
+"""The keys of a RANGE frame may have 900 bytes in all."""
 _TUPLE_HOLDERS = (exp.Values, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Insert, exp.Distinct)
 
 
-def apply(select: Node, source: Node, alias: str, columns: list[str] | None = None) -> None:
+def apply(select: Node, source: Node, alias: str) -> None:
     """Adds a CROSS APPLY."""
-    name = exp.TableAlias(this=tree.name(alias), columns=columns and list(map(tree.name, columns)))
+    name = exp.TableAlias(this=tree.name(alias))
     select.append("joins", exp.Join(this=exp.Lateral(this=source, alias=name, cross_apply=True)))
 
 
@@ -59,31 +61,46 @@ def series(table: Node) -> None:
     )
 
 
+def _splitting(unnest: Node) -> Node:
+    split = tree.bare(unnest.expressions[0])
+    separator = tree.constant(split.expressions[1]) if tree.is_call(split, "string_split") else None
+    if not (isinstance(separator, str) and len(separator.encode("utf-16-le")) == 2):
+        raise tree.refuse("unnest() of anything but a string_split() at a single character", unnest)
+    return helper("_split", "VARCHAR", *split.expressions)
+
+
+def _part() -> Node:
+    return helper("_pinned", "VARCHAR", tree.column("_parts", Column("value", "VARCHAR")))
+
+
+def split_source(table: Node) -> None:
+    """`unnest(string_split(text, ','))` in FROM is STRING_SPLIT."""
+    if tree.is_call(table.this, "unnest"):
+        source = exp.Table(this=_splitting(table.this), alias=exp.TableAlias(this=tree.name("_parts")))
+        rows = tree.select([tree.named(_part(), table.meta["columns"][0].name)], source)
+        table.replace(exp.Lateral(this=exp.Subquery(this=rows), alias=exp.TableAlias(this=tree.name(table.alias))))
+
+
 def unnested_split(select: Node) -> None:
     """`unnest(string_split(text, ','))` among the columns is a join to STRING_SPLIT."""
     found = [node for node in tree.own(select) if tree.is_call(node, "unnest")]
     if not found:
         return
-    split = tree.bare(found[0].expressions[0])
-    separator = tree.constant(split.expressions[1]) if tree.is_call(split, "string_split") else None
-    is_plain = (
-        select.args.get("from_") and not select.args.get("group") and not any(map(tree.is_aggregate, tree.own(select)))
-    )
-    is_one = all(node == found[0] and not isinstance(node.parent, exp.Table) for node in found)
-    if not (is_plain and is_one and isinstance(separator, str) and len(separator.encode("utf-16-le")) == 2):
-        raise tree.refuse("unnest() of anything but one string_split() at a single character", found[0])
+    is_grouped = select.args.get("group") or any(map(tree.is_aggregate, tree.own(select)))
+    if is_grouped or not select.args.get("from_") or any(node != found[0] for node in found):
+        raise tree.refuse("unnest() of several lists, beside an aggregate, or with no FROM,", found[0])
     if any(node.args.get("over") for node in tree.own(select)):
         raise tree.refuse("unnest() beside a window function", found[0])
     for node in found:
-        node.replace(helper("_pinned", "VARCHAR", tree.column("_parts", Column("value", "VARCHAR"))))
-    apply(select, helper("_split", "VARCHAR", *split.expressions), "_parts")
+        node.replace(_part())
+    apply(select, _splitting(found[0]), "_parts")
 
 
-only_rewritten("in this place", "unnest", "FROM range", "FROM generate_series")
+only_rewritten("in this place", "unnest", "FROM unnest", "FROM range", "FROM generate_series")
 TARGET.rules["FROM _series"] = "GENERATE_SERIES({0}, {1}, {2})"
 
 
-@rule("_split")
+@rule("_split", "FROM _split")
 def _split(call: Call, text: Operand, separator: Operand) -> str:
     return f"STRING_SPLIT({exact.collated(text)}, {separator})"
 
@@ -182,12 +199,18 @@ def window(call: Node) -> None:
     ):
         frame, is_by_rows = frame or exp.WindowSpec(start="UNBOUNDED", start_side="PRECEDING"), True
         frame.set("kind", "ROWS")
-    if not is_by_rows and any(type_of(key) == "VARCHAR" for key in keys):
-        raise tree.refuse(f"{call.name}() over a window that is ordered by text and has no ROWS frame", call)
+    texts = [key for key in keys if type_of(key) == "VARCHAR" and not is_by_rows]
+    for key in texts:
+        _bound_text(call, key, exp.Literal.number(_TEXT_IN_A_RANGE // len(texts)))
     if not keys and (frame or call.name in (*_UNFRAMED, "first_value", "last_value")):
         keys = [exp.Ordered(this=helper("_any_order", "INTEGER"), nulls_first=True)]
     over.set("spec", frame)
     over.set("order", exp.Order(expressions=keys) if keys else None)
+
+
+def _bound_text(call: Node, key: Node, length: Node) -> None:
+    tree.swap(call, lambda result: helper("_if_short", type_of(result), result, key.this.copy(), length.copy()))
+    key.set("this", exact.unkey(helper("_short_key", "VARCHAR", exact.key(key.this.copy()), length)))
 
 
 def _check_frame(frame: Node) -> None:

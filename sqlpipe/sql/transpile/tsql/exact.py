@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlpipe.sql.transpile import rewrites, tree
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
-from sqlpipe.sql.transpile.tsql.target import BY_CODE, TEXT, helper, quoted, rule
+from sqlpipe.sql.transpile.tsql.target import BY_CODE, TEXT, failure, helper, quoted, rule
 from sqlpipe.sql.transpile.typing import outputs, type_of
 
 _ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
@@ -43,6 +43,18 @@ def text_sql(call: Call, key: str) -> str:
 
 rule("_key")(key_sql)
 rule("_unkey")(text_sql)
+
+
+@rule("_short_key")
+def _short_key(call: Call, key: Operand, length: Operand) -> str:
+    return f"CAST({key} AS nvarchar({length.constant + 1}))"
+
+
+@rule("_if_short")
+def _if_short(call: Call, result: Operand, value: Operand, length: Operand) -> str:
+    """Fails where `_short_key` would have cut the text."""
+    error = failure(call, f"a window without ROWS can be ordered by at most {length} characters", value, call.type)
+    return f"CASE WHEN DATALENGTH({unbounded(value)}) > 2 * {length} THEN {error} ELSE {result} END"
 
 
 @rule("_uuid_key")

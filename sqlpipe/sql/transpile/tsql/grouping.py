@@ -13,6 +13,7 @@ from sqlpipe.sql.transpile.tsql.target import helper, only_rewritten
 from sqlpipe.sql.transpile.typing import type_of
 
 _ROW_CLAUSES = ("from_", "joins", "where")
+_QUANTILES = ("median", "quantile_cont", "quantile_disc")
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
@@ -90,12 +91,23 @@ def _from_any_row(call: Node, window: Node, order: list[Node]) -> Node:
     return window
 
 
+def quantile_of_partition(call: Node) -> None:
+    over = call.args.get("over")
+    if tree.is_call(call, *_QUANTILES) and over and not (over.args.get("order") or over.args.get("spec")):
+        call.replace(percentile := _percentile(call))
+        percentile.set("over", over)
+
+
 def _quantile(call: Node) -> Node:
+    return _from_any_row(call, _percentile(call), [])
+
+
+def _percentile(call: Node) -> Node:
     value, fraction = (*call.expressions, exp.Literal.number(0.5))[:2]
     if call.args.get("distinct") or not isinstance(share := tree.constant(fraction), int | float) or share < 0:
         raise tree.refuse(f"{call.name}() with DISTINCT, or of anything but one constant fraction,", call)
     name = "_percentile_disc" if call.name == "quantile_disc" else "_percentile_cont"
-    return _from_any_row(call, helper(name, type_of(call), _filtered(call, value), fraction), [])
+    return helper(name, type_of(call), _filtered(call, value), fraction)
 
 
 def _picked(call: Node) -> Node | None:
@@ -140,11 +152,12 @@ def _first_copies(call: Node) -> Node | None:
 
 
 _WINDOWED: dict[str, Callable[[Node], Node | None]] = {
-    **dict.fromkeys(("median", "quantile_cont", "quantile_disc"), _quantile),
+    **dict.fromkeys(_QUANTILES, _quantile),
     **dict.fromkeys(("arg_max", "arg_min", "first", "last", "any_value"), _picked),
     **dict.fromkeys(("count", "string_agg"), _first_copies),
 }
-only_rewritten("with OVER", "median", "quantile_cont", "quantile_disc", "arg_max", "arg_min")
+only_rewritten("over an ordered window", *_QUANTILES)
+only_rewritten("with OVER", "arg_max", "arg_min")
 only_rewritten("with OVER, or with no ORDER BY of its own,", "first", "last")
 
 
@@ -183,12 +196,10 @@ def computed_keys(select: Node) -> None:
 
 
 def _shape(node: Node) -> Node:
-    """A copy that equals another if they mean the same. sqlglot's equality overlooks the type of a made cast."""
+    """A copy without parentheses, for comparing."""
     shape = exp.Paren(this=node.copy())
     for each in list(shape.this.walk()):
         if isinstance(each, exp.Paren):
             each.replace(each.this)
-        elif isinstance(each, exp.Cast):
-            each.set("to", exp.Var(this=type_of(each)))
     inner: Node = shape.this
     return inner

@@ -1,6 +1,5 @@
 """T-SQL has no interval. One may be added to a time, measured, or compared, but cannot be a result."""
 
-import json
 from fractions import Fraction
 
 from sqlglot import exp
@@ -32,24 +31,15 @@ def _constant(node: Node) -> dict[str, int] | None:
     """DuckDB's own reading of a constant interval."""
     if not tree.is_constant(node) or any(tree.is_call(each, "now", "today") for each in node.walk()):
         return None
-    plain = node.copy()
-    for each in [each for each in plain.find_all(exp.Cast) if not each.args.get("to")]:
-        each.set("to", exp.Var(this=type_of(each)))
-    span = f"({_duckdb(plain)})"
+    span = f"({node.sql('duckdb')})"
     months, days = f"year({span}) * 12 + month({span})", f"day({span})"
     rest = f"epoch_us({span} - to_months(CAST({months} AS INT)) - to_days(CAST({days} AS INT)))"
-    months_days_rest = json.loads(oracle.as_text(f"[{months}, {days}, {rest}]") or "[]")
-    return dict(zip(("month", "day", "microsecond"), months_days_rest, strict=True))
-
-
-def _duckdb(node: Node) -> str:
-    if isinstance(node, exp.Cast):
-        return f"CAST({_duckdb(node.this)} AS {type_of(node)})"
-    if isinstance(node, exp.Anonymous):
-        return f"{node.name}({', '.join(map(_duckdb, node.expressions))})"
-    for child in list(node.iter_expressions()):
-        child.replace(exp.Var(this=_duckdb(child)))
-    return node.sql("duckdb")
+    counts = [oracle.as_text(each) for each in (months, days, rest)]
+    return (
+        None
+        if None in counts
+        else dict(zip(("month", "day", "microsecond"), map(int, filter(None, counts)), strict=True))
+    )
 
 
 def _parts(node: Node) -> Parts:
