@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from sqlpipe.connections.formats.csv.records import MAX_COLUMNS, UNCLOSED, Dialect, Record, not_text
+from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.text import TextOptions
 
@@ -188,20 +189,7 @@ class Detector:
                 given = list(self.declared)
         if len(given) > MAX_COLUMNS:
             raise SqlpipeError(f"{len(given)} columns are more than the limit of {MAX_COLUMNS}", Place(self.file))
-        return _unique(given)
-
-
-def _unique(given: Sequence[str]) -> tuple[str, ...]:
-    """An empty name is `column` and its position from 0; a repeated one ends in _1, _2 and so on."""
-    reserved, repeats = {name.lower() for name in given}, Counter[str]()
-    names: dict[str, str] = {}
-    for index, cell in enumerate(given):
-        name = stem = cell or f"column{index}"
-        while name.lower() in names or (name != cell and name.lower() in reserved):
-            repeats[stem.lower()] += 1
-            name = f"{stem}_{repeats[stem.lower()]}"
-        names[name.lower()] = name
-    return tuple(names.values())
+        return distinct_names(given)
 
 
 def _used(row: Record) -> int:
