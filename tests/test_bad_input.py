@@ -278,6 +278,8 @@ def test_a_failure_in_a_run_is_told_in_a_users_words(shop, activity, words):
     ("name", "text", "words"),
     [
         ("models/m.sql", "from {{ source('raw') }}", "source('raw', 'orders')"),
+        ("pipelines/p.yml", "activities: [{name: a, move: {from: {path: a.csv}}}]", "has no 'archive'"),
+        ("pipelines/p.yml", "activities: [{name: a, for_each: {items: params.all, activities: []}}]", "in braces"),
         ("tests/t.sql", "{{ config(where='false') }} select 1", "'where' is for a built-in test"),
         ("pipelines/p.yml", "activities: [{name: a, sql: {sql: select 1, dialect: postgress}}]", "'postgres'"),
     ],

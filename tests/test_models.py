@@ -375,3 +375,10 @@ def test_a_sources_config_disables_and_tags_its_tables(shop):
     shop.write("models/raw.yml", {"sources": [{"name": "raw", "config": {"enabled": False}, "tables": tables}]})
     with shop.api as project:
         assert [(each.name, each.tags) for each in project.ls()] == [("source:raw.kept", ("daily",))]
+
+
+def test_a_dataset_whose_parameters_all_have_defaults_has_a_view(shop):
+    shop.write("eu.csv", "n\n1\n")
+    shop.write("models/sets.yml", {"datasets": {"sales": {"path": "{{ area }}.csv", "parameters": {"area": "eu"}}}})
+    shop.build()
+    assert shop.sql("from sales") == [(1,)]

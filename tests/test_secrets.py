@@ -113,3 +113,16 @@ def test_a_date_in_a_secure_output_is_a_secret_too(shop):
     person = {"name": "person", "secure": True, "lookup": "select date '1980-02-03' as born"}
     run = shop.run([person, {"name": "keep", "set": {"born": "{{ activities.person.first.born }}"}}])
     assert run.variables == run.step("keep").output == {"born": "***"}
+
+
+def test_vars_with_a_secrets_name_and_the_parameters_of_a_secure_child(shop):
+    shop.write("sqlpipe.yml", {"vars": {"api_token": "hunter2-own"}})
+    shop.write("models/m.sql", "{{ config(materialized='table') }} select cast({{ var('password') }} as int)")
+    shop.write("pipelines/child.yml", {"parameters": ["v"], "activities": [{"name": "say", "log": "{{ params.v }}"}]})
+    activities = [
+        {"name": "own", "log": "{{ var('api_token') }}"},
+        {"name": "child", "secure": True, "pipeline": {"name": "child", "wait": False, "parameters": {"v": "quartz"}}},
+        {"name": "passed", "build": {"vars": {"password": "hunter2-passed"}}},
+    ]
+    shop.write("pipelines/p.yml", {"activities": activities})
+    assert_kept(shop, shop.cli("run", "p", "--json", code=1))

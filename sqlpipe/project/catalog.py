@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlpipe.project import datasets, references, yaml
 from sqlpipe.project.datasets import Datasets
-from sqlpipe.project.functions import Vars, plain
+from sqlpipe.project.functions import UNSET, Vars, plain
 from sqlpipe.project.nodes import NodeFiles
 from sqlpipe.project.pipelines import Language, PipelineReader
 from sqlpipe.project.profiles import Target
@@ -22,7 +22,7 @@ from sqlpipe.project.trees import Trees
 from sqlpipe.runner.activities import ACTIVITIES
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
-from sqlpipe.spec.expressions import Expression, Leaf, Scope
+from sqlpipe.spec.expressions import Expression, Leaf, Scope, Unknown
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.secrets import Secrets
@@ -83,8 +83,12 @@ class ProjectCatalog:
                 (shared, place / "vars"),
                 (own if isinstance(own, dict) else {}, place / "vars" / self.layout.name),
             ):
-                found |= {name: partial(self.trees.render, value, spot / name) for name, value in values.items()}
+                found |= {name: partial(self._project_var, name, value, spot / name) for name, value in values.items()}
         return found
+
+    def _project_var(self, name: str, tree: Any, place: Place) -> Any:
+        self._secrets.add_setting(name, value := self.trees.render(tree, place))
+        return value
 
     def _read_macros(self) -> None:
         macros: dict[str, Any] = {}
@@ -152,7 +156,7 @@ class ProjectCatalog:
     def fixed_datasets(self) -> Mapping[str, Dataset]:
         found = {}
         for name, declaration in self.datasets.items():
-            if not declaration.parameters:
+            if all(default is not UNSET for default in declaration.parameters.values()):
                 with Problems().gather():
                     found[name] = self.dataset(name, {}, {})
         return found
@@ -166,6 +170,9 @@ class ProjectCatalog:
         return self._node_files.graph(self.vars, self.dialect)
 
     def graph(self, passed: Mapping[str, Any] | None = None, parameters: Mapping[str, Any] | None = None) -> Graph:
+        for name, value in (passed or {}).items():
+            if not isinstance(value, Unknown):
+                self._secrets.add_setting(name, value)
         with self._guard:
             if not passed and not parameters:
                 return self._graph

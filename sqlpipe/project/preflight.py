@@ -1,10 +1,11 @@
 """Finds every problem that can be found before anything runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.load.models import lineage_of
+from sqlpipe.project import calls
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.datasets import Named
 from sqlpipe.project.functions import UNSET
@@ -12,11 +13,12 @@ from sqlpipe.project.relations import Relations
 from sqlpipe.project.sql_files import source_name
 from sqlpipe.runner.builds import Plan
 from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import Place, Problems, unknown
+from sqlpipe.spec.errors import Place, Problems
 from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Unknown
 from sqlpipe.spec.models import CopySource
 from sqlpipe.spec.pipelines import Activity, Pipeline
 from sqlpipe.spec.writes import WriteOptions
+from sqlpipe.sql.values import kind_of
 
 _USES_TARGET = ("build", "sql", "lookup")
 _WRITE_KEYS = ("mode", *WriteOptions.model_fields)
@@ -100,10 +102,16 @@ class Preflight:
             with self.problems.gather(place):
                 self._build(tree, pipeline)
         elif activity.kind == "pipeline" and isinstance(tree.get("name"), str):
-            self._call(tree, place, pipeline, activity)
+            if child := self.pipeline(tree["name"], place / "name"):
+                self.problems.extend(calls.problems_of(activity, pipeline, child, self.catalog))
+        elif activity.kind == "move":
+            self._move(tree, place)
+        elif isinstance(items := tree.get("items"), Lazy) and not isinstance(items.tree, list | Expression):
+            hint = 'Write a list, or one expression in braces: "{{ activities.NAME.rows }}"'
+            self.problems.add(f"'items' must be a list, and is {kind_of(items.tree)}", place / "items", hint)
         elif activity.kind == "copy":
             options = {key: value for key, value in tree.items() if key in _WRITE_KEYS}
-            if not any(_expressions(options)):
+            if not _has_expression(options):
                 with self.problems.gather(place):
                     CopySource.parse({"from": Dataset(table="any"), **options}).as_write()
 
@@ -133,49 +141,23 @@ class Preflight:
             self.catalog.graph()
             return
         self.vars_supplied.update(passed, pipeline.parameters)
-        guessed = {
-            name: Unknown(f"var {name}") if any(_expressions(value)) else value for name, value in passed.items()
-        }
+        guessed = {name: Unknown(f"var {name}") if _has_expression(value) else value for name, value in passed.items()}
         graph = self.catalog.graph(guessed, {name: Unknown(f"params.{name}") for name in pipeline.parameters})
         select, exclude = (
             [tree[key]] if isinstance(tree.get(key), str) else tree.get(key) or [] for key in ("select", "exclude")
         )
-        if not any(_expressions([select, exclude])) and isinstance(select, list) and isinstance(exclude, list):
+        if not _has_expression([select, exclude]) and isinstance(select, list) and isinstance(exclude, list):
             self._nodes(Plan(graph, "build", list(map(str, select)), list(map(str, exclude))))
 
-    def _call(self, tree: Mapping[str, Any], place: Place, caller: Pipeline, activity: Activity) -> None:
-        child, given = self.pipeline(tree["name"], place / "name"), tree.get("parameters", Lazy({}))
-        if child is None or not isinstance(given, Lazy) or not isinstance(given.tree, dict):
-            return
-        for name in given.tree.keys() - child.parameters.keys():
-            self.problems.append(
-                unknown(f"parameter of '{child.name}':", name, child.parameters, place / "parameters" / name)
-            )
-        for name, parameter in child.parameters.items():
-            if parameter.required and name not in given.tree:
-                self.problems.add(f"'{child.name}' needs the parameter '{name}'", place, "Add it under 'parameters'.")
-        if cycle := self._endless_calls([caller.name]):
-            hint = "Put one of the calls under an 'if', or remove it."
-            self.problems.add(f"these pipelines call each other in a cycle: {' -> '.join(cycle)}", activity.place, hint)
-
-    def _endless_calls(self, start: list[str]) -> list[str] | None:
-        """A way back to the first pipeline through calls that stand under no condition."""
-        paths, visited = [start], set[str]()
-        for path in paths:
-            with Problems().gather():
-                for activity in self.catalog.read_pipeline(path[-1])[0].activities.activities:
-                    name = activity.settings.tree.get("name")
-                    if activity.kind == "pipeline" and isinstance(name, str) and name not in visited:
-                        if name == start[0]:
-                            return [*path, name]
-                        visited.add(name)
-                        paths.append([*path, name])
-        return None
+    def _move(self, tree: Mapping[str, Any], place: Place) -> None:
+        source = tree.get("from")
+        if isinstance(source, Named) and isinstance(source.name, str) and source.name in self.catalog.datasets:
+            source = self.catalog.datasets[source.name].settings
+        if isinstance(source, Deferred) and not (tree.get("to") or source.tree.get("archive")):
+            self.problems.add("'to' is required, because the dataset has no 'archive'", place, "Add one of them.")
 
 
-def _expressions(tree: Any) -> Iterator[bool]:
+def _has_expression(tree: Any) -> bool:
     if isinstance(tree, dict | list):
-        for value in tree.values() if isinstance(tree, dict) else tree:
-            yield from _expressions(value)
-    else:
-        yield isinstance(tree, Expression)
+        return any(map(_has_expression, tree.values() if isinstance(tree, dict) else tree))
+    return isinstance(tree, Expression)

@@ -159,7 +159,9 @@ class Pipeline(Container):
             if not isinstance(given, dict):
                 raise SqlpipeError("'parameters' must be names and values")
             values = pipeline.bind(self.arguments(given, list(pipeline.parameters)), {})
-            context.workspace.secrets.add(pipeline.secrets_among(values))
+            # A child that is not waited for has a record of its own, which `secure` would not reach.
+            is_exposed = context.is_secure and not self.wait
+            context.workspace.secrets.add(values if is_exposed else pipeline.secrets_among(values))
             return values
 
         if not self.wait:
