@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.scripts import Script
 from sqlpipe.project import functions, inspection, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
@@ -196,10 +197,9 @@ class Project:
                 database = connections.database(connection) if connection or self.profiles_file else connections.engine
 
             def fetch() -> "pa.Table":
-                with located(text):
-                    session = reader.session(database)
-                    with session.run_script(reader.script(text, session, dialect=dialect or self.dialect)) as batches:
-                        return batches.read_all()
+                script = Script(reader, reader.session(database), dialect or self.dialect)
+                with located(text), script.rows(text) as batches:
+                    return batches.read_all()
 
             return in_background(fetch, reader.control)
 

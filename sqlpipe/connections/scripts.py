@@ -97,7 +97,7 @@ class Script:
         from sqlpipe.connections.tsql.standin import StandIn
 
         with refusing(), located(text):
-            stand_in = StandIn(self.session, text, self._expand, self.new_rows)
+            stand_in = StandIn(self.session, text, self._expand, self.new_rows, lasting=self.lasting)
             stand_in.check()
         return stand_in
 

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from sqlpipe.connections.session import Session
 from sqlpipe.connections.tsql.errors import Failure, Rejection
-from sqlpipe.connections.tsql.running import procedures
-from sqlpipe.connections.tsql.running.interpreter import Interpreter
+from sqlpipe.connections.tsql.running import user_functions
 from sqlpipe.connections.tsql.running.routines import TABLE, Routine
 from sqlpipe.connections.tsql.running.state import Frame, State
 from sqlpipe.connections.tsql.syntax import batches
@@ -110,7 +109,7 @@ class _Deployment:
 
     def _run(self, found: _Found) -> None:
         try:
-            Interpreter(self.state, procedures.execute).run(
+            user_functions.interpreter(self.state).run(
                 Frame(replace(found.batch, tables=[], body=s.Block([found.statement])))
             )
         except (Failure, Rejection) as error:

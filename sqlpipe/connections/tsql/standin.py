@@ -10,8 +10,7 @@ from sqlpipe.connections.session import Session
 from sqlpipe.connections.tsql import errors, functions
 from sqlpipe.connections.tsql.errors import Failure, Rejection, refuse
 from sqlpipe.connections.tsql.meaning.ctes import Translator
-from sqlpipe.connections.tsql.running import procedures
-from sqlpipe.connections.tsql.running.interpreter import Interpreter
+from sqlpipe.connections.tsql.running import procedures, user_functions
 from sqlpipe.connections.tsql.running.state import Frame, State
 from sqlpipe.connections.tsql.syntax import batches
 from sqlpipe.connections.tsql.syntax.statements import Assign, Batch, Block, CreateRoutine, Read, Statement
@@ -38,10 +37,13 @@ class StandIn:
         text: SqlText,
         relation: Callable[[Dataset], str],
         new_rows: Callable[[str], str] | None = None,
+        *,
+        lasting: bool = False,
     ) -> None:
         """`relation` gives the engine's SQL for a dataset."""
         self.state = State(session, new_rows)
-        self._interpreter = Interpreter(self.state, procedures.execute)
+        self.state.is_lasting = lasting
+        self._interpreter = user_functions.interpreter(self.state)
 
         def expand(value: Dataset | NewRows) -> str:
             if isinstance(value, NewRows):
@@ -62,6 +64,8 @@ class StandIn:
             return None
         if batch.tables or not all(map(_only_sets, setting)):
             return None
+        if self.state.is_lasting and batch.variables:
+            raise refuse("a variable in a view", hint="Use materialized='table'.")
         self.state.frames.append(Frame(batch))
         try:
             with _bounded():
@@ -83,6 +87,7 @@ class StandIn:
         finally:
             state.is_checking, state.identity_insert = False, None
             state.catalog.pretended.clear()
+            state.routines.forget()
 
     def execute(self) -> int:
         """Runs it, and returns how many rows it changed. An error that nothing catches rolls back what is open."""
@@ -133,7 +138,7 @@ def _read(sql: str) -> list[Batch]:
 
 
 def _check_routine(sql: str, statement: CreateRoutine) -> None:
-    if statement.kind != "PROCEDURE":
+    if statement.kind == "TRIGGER":
         raise refuse(f"CREATE {statement.kind}", statement.at)
     try:
         procedures.read(statement.text)

@@ -70,15 +70,33 @@ CREATE PROC needy @a INT AS RETURN
 GO
 EXEC needy
 --> fails: expects parameter '@a'
+CREATE FUNCTION dbo.half (@n INT, @by INT = 2) RETURNS VARCHAR(9) WITH SCHEMABINDING AS BEGIN RETURN @n / @by END
+GO
+CREATE FUNCTION dbo.reports (@boss INT) RETURNS TABLE AS RETURN (SELECT id FROM staff WHERE boss = @boss)
+GO
+CREATE FUNCTION dbo.named (@id INT) RETURNS NVARCHAR(9) AS
+BEGIN DECLARE @n NVARCHAR(9) = 'nobody' SELECT @n = name FROM staff WHERE id = @id RETURN @n END
+GO
+WITH staff AS (SELECT 3 AS id)
+SELECT dbo.half(r.id, DEFAULT) + '.', dbo.named(1 + 1), dbo.named(NULL) FROM staff CROSS APPLY dbo.reports(id) r ORDER BY r.id
+--> [["2.", "bo", "nobody"], ["2.", "bo", "nobody"]]
+CREATE FUNCTION dbo.stepwise (@n INT) RETURNS INT AS BEGIN SET @n += 1 RETURN @n END
+GO
+SELECT dbo.stepwise(id) FROM staff
+--> refused: has several statements, for each row
+CREATE TABLE #t (a INT) INSERT #t VALUES (1)
+BEGIN TRY BEGIN TRAN DELETE #t OUTPUT deleted.nothing END TRY BEGIN CATCH IF XACT_STATE() = 1 COMMIT ELSE ROLLBACK END CATCH
+SELECT a FROM #t
+--> [[1]]
 EXEC nowhere --> fails: Could not find stored procedure
 DECLARE c CURSOR FOR SELECT 1 --> refused: a cursor
 EXEC ('SELECT 1') --> refused: dynamic SQL
 EXEC sys.sp_executesql N'SELECT 1' --> refused: dynamic SQL
 SELECT SOUNDEX(name) FROM staff --> refused: the function SOUNDEX
 SELECT lpad(name, 3) FROM staff --> refused: the function LPAD
-SELECT dbo.mine(1) --> refused: user-defined function DBO.MINE
+SELECT dbo.mine(1) --> refused: the function DBO.MINE
 SELECT CONVERT(VARCHAR, hired, 131) FROM staff --> refused: CONVERT style 131
-SELECT FORMAT(pay, 'N', 'de-DE') FROM staff --> refused: the culture 'de-DE'
+SELECT FORMAT(pay, 'C', 'de-DE') FROM staff --> refused: the culture 'de-DE'
 SELECT * FROM staff FOR JSON AUTO --> refused: FOR JSON
 SELECT * FROM elsewhere.dbo.staff --> refused: another database
 SELECT name COLLATE Polish_CI_AS FROM staff --> refused: the collation polish_ci_as

@@ -20,3 +20,4 @@ SELECT id FROM staff WHERE hired > '2/28/2020' AND hired IN ('20200229', '2024-0
 SELECT CAST(name AS DATE) FROM staff --> fails: Conversion failed
 SELECT hired + 1 FROM staff --> fails: Operand data type date
 SELECT DATEADD(hour, 1, hired) FROM staff --> fails: datepart hour is not supported
+DECLARE @t DATETIMEOFFSET(0) = '2024-01-01 23:00:00 -05:00' SELECT CAST(@t AS DATE), CAST(@t AS VARCHAR), CONVERT(VARCHAR, @t, 127), DATEADD(s, 3000000000, CAST('19700101' AS DATETIME2)) --> [["2024-01-01", "2024-01-01 23:00:00 -05:00", "2024-01-02T04:00:00Z", "2065-01-24T05:20:00"]]

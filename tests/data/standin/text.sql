@@ -27,3 +27,5 @@ SELECT STUFF((SELECT ', ' + name + '&' FROM staff WHERE boss = s.id ORDER BY id 
 SELECT STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(STUFF(name, 1, 0, 'a'), 1, 0, 'b'), 1, 0, 'c'), 1, 0, 'd'), 1, 0, 'e'), 1, 0, 'f'), 1, 0, 'g'), 1, 0, 'h'), 1, 0, 'i'), 1, 0, 'j'), 1, 0, 'k'), 1, 0, (SELECT 'l')) FROM staff WHERE id = 2 --> [["lkjihgfedcbabo"]]
 SELECT LEFT(name, id - 2) FROM staff --> fails: Invalid length parameter
 SELECT LEFT(name, CHARINDEX('d', name) - 1) FROM staff WHERE name LIKE '%d%' ORDER BY id --> [["A"], ["Ze"]]
+DECLARE @c CHAR(2) = '' SELECT @c + '|', PARSENAME('a.[b].c', 2), PARSENAME('a', 2), STRING_ESCAPE('a"/', 'json') --> [["  |", "b", null, "a\\\"\\/"]]
+SELECT FORMAT(1234.5, 'N2', 'de-DE'), FORMAT(hired, 'd', 'de-DE'), FORMAT(hired, 'd MMMM', 'en-GB') FROM staff WHERE id = 1 --> [["1.234,50", "01.03.2019", "1 March"]]

@@ -11,5 +11,6 @@ _KNOWN |= {"GROUPING", "GROUPING_ID", "IDENTITY", "_SQLPIPE_NEW_ROWS"}
 
 
 def check(call: Expr) -> None:
-    if call.text not in _KNOWN:
-        raise refuse(f"the {'user-defined ' * ('.' in call.text)}function {call.text}", call.at)
+    """A name with a schema is the user's own, and is looked up when its statement is written."""
+    if call.text not in _KNOWN and "." not in call.text:
+        raise refuse(f"the function {call.text}", call.at)

@@ -102,7 +102,9 @@ def _percentile(call: Call) -> Value:
         raise refuse(f"{call.name} of anything but one number or time")
     engine, (value, descending) = call.engine, call.within[0]
     value = convert(engine, value, FLOAT) if call.name.endswith("CONT") else value
-    sql = engine(call.name, value, call.args[0], "DESC" if descending else "ASC")
+    if descending and call.name.endswith("DISC"):
+        raise refuse("PERCENTILE_DISC in descending order")
+    sql = engine(call.name, value, f"1 - {call.args[0]}" if descending else call.args[0])
     return Value(sql + call.over, value.type)
 
 

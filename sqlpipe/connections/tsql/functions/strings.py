@@ -1,5 +1,6 @@
 """Functions of text."""
 
+import re
 from dataclasses import replace
 
 from sqlpipe.connections.tsql import types
@@ -114,15 +115,43 @@ def _datalength(engine: Engine, value: Value) -> Value:
 
 def _format(engine: Engine, value: Value, pattern: Value, culture: Value | None = None) -> Value:
     written = pattern.known("a FORMAT pattern")
-    if culture and (name := culture.known("a FORMAT culture")).lower() != "en-us":
-        raise refuse(f"FORMAT in the culture '{name}'")
+    name = culture.known("a FORMAT culture") if culture else "en-US"
+    if name.lower() != "en-us":
+        written = _in_culture(written, name, value.type.is_time)
     if value.type.name == "time":
         raise refuse("FORMAT of a time", hint="Use CONVERT with style 108 or 114.")
     if value.type.is_time:
         return Value(time_text.written(engine, moment(engine, value), written, offset_text(engine, value)), NVARCHAR)
     if not value.type.is_number:
         raise refuse(f"FORMAT of {value.type.name}")
-    return number_text.formatted(engine, value, written)
+    result = number_text.formatted(engine, value, written)
+    return replace(result, sql=f"translate({result}, ',.', '.,')") if name.lower() == "de-de" else result
+
+
+def _in_culture(pattern: str, culture: str, is_time: bool) -> str:
+    """The pattern for another culture, where no word or symbol of that culture is needed."""
+    short_date = {"en-gb": "dd/MM/yyyy", "de-de": "dd.MM.yyyy"}.get(culture.lower())
+    plain = r"(?!.*(MMM|ddd))[-.: yMdHhms]{2,}" if is_time else r"[NnFfDd]\d*|[0#,.]+"
+    if short_date and is_time and pattern == "d":
+        return short_date
+    if short_date and (
+        re.fullmatch(plain, pattern) or (is_time and culture.lower() == "en-gb" and pattern[1:] and "t" not in pattern)
+    ):
+        return pattern
+    raise refuse(f"the FORMAT pattern '{pattern}' in the culture '{culture}'")
+
+
+def _parsename(_: Engine, name: Value, place: Value) -> Value:
+    part = f"reverse(split_part(reverse({name}), '.', greatest({place}, 1)))"
+    is_valid = f"{place} BETWEEN 1 AND 4 AND length({name}) - length(replace({name}, '.', '')) < 4"
+    return Value(f"CASE WHEN {is_valid} THEN nullif(trim({part}, '[]'), '') END", Type("nvarchar", 128))
+
+
+def _string_escape(_: Engine, value: Value, kind: Value) -> Value:
+    if kind.known("STRING_ESCAPE's type").lower() != "json":
+        raise refuse("STRING_ESCAPE for anything but json")
+    quoted = f"CAST(to_json(CAST({value} AS TEXT)) AS TEXT)"
+    return Value(rf"replace(substr(left({quoted}, -1), 2), '/', '\/')", NVARCHAR)
 
 
 def _str(engine: Engine, value: Value, length: Value | None = None, places: Value | None = None) -> Value:
@@ -170,6 +199,7 @@ TABLE = {
     "LOWER": Function("text", lambda engine, whole: Value(engine("lower", whole), shortened(whole))),
     "LTRIM": _trimmer("ltrim"),
     "NCHAR": _character(Type("nchar", 1), 65535),
+    "PARSENAME": Function("text int", _parsename),
     "PATINDEX": Function("text text", _patindex),
     "QUOTENAME": Function("text text?", _quotename),
     "REPLACE": Function("text text text", _replace),
@@ -179,6 +209,7 @@ TABLE = {
     "RTRIM": _trimmer("rtrim"),
     "SPACE": row("int", "CASE WHEN {0} >= 0 THEN repeat(' ', least({0}, 8000)) END", VARCHAR),
     "STR": Function("float int? int?", _str),
+    "STRING_ESCAPE": Function("text text", _string_escape),
     "STUFF": _stretched(
         "text int int text",
         "CASE WHEN {1} BETWEEN 1 AND length({0}) AND {2} >= 0 "

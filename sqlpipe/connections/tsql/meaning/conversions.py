@@ -217,7 +217,13 @@ class _Conversion:
             earliest = {"datetime": "1753", "smalldatetime": "1900"}.get(to.name, "0001")
             return self._guarded(value, f"{parsed} >= TIMESTAMP '{earliest}-01-01'", self._rounded(parsed, to).sql, 241)
 
-        return once(engine, checked, time_text.read(engine, value, self.style, to))
+        result = once(engine, checked, time_text.read(engine, value, self.style, to))
+        offset = re.search(r":\d[^+-]*([+-]\d\d?):(\d\d) *$", str(value.constant))
+        if offset and to.name == "datetimeoffset":
+            if int(offset[2]):
+                raise refuse("a datetimeoffset whose offset is not whole hours")
+            return replace(result, type=replace(to, zone=f"Etc/GMT{-int(offset[1]):+d}"))
+        return result
 
     def _rounded(self, value: Value, to: Type) -> Value:
         """A TIMESTAMP, to the precision of a type."""
@@ -256,7 +262,9 @@ class _Conversion:
             sql = once(engine, fitted, Value(sql, VARCHAR)).sql
             constant = constant if constant and len(constant) <= to.size else None
         if to.size and to.name in ("char", "nchar"):
-            return Value(f"rpad({sql}, {to.size}, ' ')", to, constant and constant[: to.size].ljust(to.size))
+            return Value(
+                f"rpad({sql}, {to.size}, ' ')", to, None if constant is None else constant[: to.size].ljust(to.size)
+            )
         if constant is not None:
             return replace(text(constant[: to.size]), type=to)
         return Value(f"left({sql}, {to.size})" if to.size and not source.is_number else sql, to)

@@ -2,6 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 
 from sqlpipe.connections.tsql import types
@@ -26,6 +27,7 @@ def is_aggregate(node: Expr) -> bool:
 class ExpressionTranslator(ABC):
     def __init__(self, environment: Environment) -> None:
         self.environment, self.engine = environment, environment.engine
+        self.ctes: dict[str, Callable[[], tuple[str, Relation]]] = {}
         self._aliases = itertools.count(1)
 
     @abstractmethod
@@ -93,7 +95,9 @@ class ExpressionTranslator(ABC):
             chain.append(first)
         total = self.value(first, scope)
         for step in reversed(chain):
-            total = operators.binary(self.engine, step.text, total, self.value(step.args[1], scope))
+            right = self.value(step.args[1], scope)
+            result = operators.binary(self.engine, step.text, total, right)
+            total = replace(result, is_variable=total.is_fixed and right.is_fixed)
         return total
 
     def _collate(self, node: Expr, scope: Scope) -> Value:
@@ -106,7 +110,7 @@ class ExpressionTranslator(ABC):
             raise refuse(f"CONVERT style {style[0].constant}")
         number = int(style[0].known("")) if style else None
         result = convert(self.engine, value, node.type, number, lenient=node.text.startswith("TRY"))
-        return replace(result, is_variable=value.is_variable)
+        return replace(result, is_variable=value.is_fixed)
 
     def _case(self, node: Expr, scope: Scope) -> Value:
         tests = [self.test(arg, scope) for arg in node.args[:-1:2]]
@@ -165,6 +169,10 @@ class ExpressionTranslator(ABC):
             raise Rejection(f"T-SQL syntax: {name} is not an aggregate or window function")
         if name in ("GROUPING", "GROUPING_ID"):
             return self._grouping(node, scope)
+        if "." in name:
+            if not isinstance(own := self.environment.call(self, node, scope), Value):
+                raise Failure(4121, f"{name} gives a table, so it belongs in FROM.")
+            return own
         arguments = [self.value(arg, scope) for arg in node.args]
         if name in system.TABLE:
             return self._fact(name, arguments)
@@ -173,7 +181,7 @@ class ExpressionTranslator(ABC):
         if name not in SCALARS:
             raise refuse(f"the function {name}")
         result = SCALARS[name](self.engine, name, arguments)
-        is_fixed = all(value.is_variable or value.constant is not None for value in arguments)
+        is_fixed = all(value.is_fixed for value in arguments)
         return replace(result, is_variable=is_fixed and bool(arguments))
 
     def _fact(self, name: str, arguments: list[Value]) -> Value:

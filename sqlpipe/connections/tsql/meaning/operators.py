@@ -58,8 +58,9 @@ def joined(engine: Engine, parts: list[Value]) -> Value:
     kind = replace(kind, size=sum(sizes) if all(sizes) and sum(sizes) <= 4000 else None)
     if all(isinstance(part.constant, str) for part in parts):
         return replace(text("".join(str(part.constant) for part in parts)), type=kind)
-    is_variable = all(part.is_variable or part.constant is not None for part in parts)
-    return Value(f"({' || '.join(map(str, parts))})", kind, is_variable=is_variable)
+    if any(part.is_null for part in parts):
+        return typed("NULL", kind, engine)
+    return Value(f"({' || '.join(map(str, parts))})", kind)
 
 
 def _exact(engine: Engine, symbol: str, left: Value, right: Value, kind: Type) -> Value:
@@ -129,7 +130,7 @@ def unary(engine: Engine, symbol: str, value: Value) -> Value:
 def comparable(engine: Engine, values: list[Value], *, ordered: bool = False) -> list[str]:
     """Forms of the values that the engine compares as SQL Server compares the values."""
     kind = types.common(value.type for value in values)
-    if kind.is_time and kind.name != "datetime":
+    if kind.name in ("time", "datetime2", "datetimeoffset"):
         kind = replace(kind, scale=7)
     if not all(value.type.is_exact or value.type == NULL for value in values):
         values = unify(engine, values, kind)

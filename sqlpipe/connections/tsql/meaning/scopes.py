@@ -1,7 +1,8 @@
 """What names mean inside a statement."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from sqlpipe.connections.tsql.errors import Failure
 from sqlpipe.connections.tsql.functions.system import Facts
@@ -51,6 +52,10 @@ class Stored:
 class Environment(Facts, Protocol):
     @property
     def engine(self) -> Engine: ...
+
+    @property
+    def call(self) -> Callable[[Any, Expr, "Scope"], "Value | Relation"]:
+        """Writes a call of the user's own function, given the translator."""
 
     def variable(self, name: str) -> Value: ...
     def settled(self, value: Value, what: str) -> Value: ...

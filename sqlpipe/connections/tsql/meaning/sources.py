@@ -1,7 +1,6 @@
 """Writes what follows FROM."""
 
 from abc import ABC
-from collections.abc import Callable
 from dataclasses import replace
 
 from sqlpipe.connections.tsql import types
@@ -35,7 +34,6 @@ class SourceTranslator(ExpressionTranslator, ABC):
         super().__init__(environment)
         self.changes_rows = changes_rows
         """Whether relations carry the ids of their rows."""
-        self.ctes: dict[str, Callable[[], tuple[str, Relation]]] = {}
 
     def sources(self, sources: list[Source], outer: Scope | None) -> tuple[str, Scope]:
         written = [self.source(source, outer) for source in sources]
@@ -137,6 +135,8 @@ class SourceTranslator(ExpressionTranslator, ABC):
         return Relation([""] * len(names), seen, f" FROM (VALUES {listed}) AS {alias}({', '.join(names)})")
 
     def _function(self, function: TableFunction, scope: Scope) -> Relation:
+        if "." in function.call.text and isinstance(own := self.environment.call(self, function.call, scope), Relation):
+            return replace(own, origin=None)
         if not (build := tables.TABLE.get(function.call.text)):
             raise refuse(f"{function.call.text} as a table", function.call.at)
         columns, sql = build(self.engine, [self.value(arg, scope) for arg in function.call.args], function.shape)

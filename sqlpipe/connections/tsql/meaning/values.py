@@ -31,11 +31,20 @@ class Value:
     def __str__(self) -> str:
         return self.sql
 
+    @property
+    def is_null(self) -> bool:
+        return bool(re.fullmatch(r"NULL|CAST\(NULL AS [\w ]+(\([\d, ]+\))?\)", self.sql))
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it is the same for every row."""
+        return self.is_variable or self.constant is not None or self.is_null
+
     def known(self, what: str) -> str:
         """The text of an argument that decides how its function is written."""
         if self.constant is not None:
             return str(self.constant)
-        if self.is_variable and self.sql.startswith("CAST(NULL"):
+        if self.is_null:
             raise Failure(8116, f"{what} is NULL.")
         raise refuse(f"{what} that is not a literal or a variable")
 

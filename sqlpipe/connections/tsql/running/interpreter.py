@@ -114,7 +114,11 @@ class Interpreter:
                 self._command(statement)
                 state.rowcount = 0
             case _ if type(statement) in _DEFINITIONS:
-                _DEFINITIONS[type(statement)](state, statement)
+                state.is_lasting = True
+                try:
+                    _DEFINITIONS[type(statement)](state, statement)
+                finally:
+                    state.is_lasting = False
                 state.rowcount = 0
         state.error_number = 0
 
@@ -217,9 +221,10 @@ class Interpreter:
             for node in command.args:
                 self.value(node)
         elif verb in ("RETURN", "BREAK", "CONTINUE"):
+            kind = state.frame.batch.returns or types.INT
             raise _Jump(
                 verb,
-                state.evaluate(convert(state.engine, self.value(command.args[0]), types.INT)) if command.args else None,
+                state.evaluate(convert(state.engine, self.value(command.args[0]), kind)) if command.args else None,
             )
         elif verb in ("BEGIN", "COMMIT", "ROLLBACK"):
             getattr(state.transactions, verb.lower())()

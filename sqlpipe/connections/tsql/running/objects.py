@@ -71,6 +71,7 @@ def create_routine(state: State, statement: CreateRoutine) -> None:
     if (label := state.catalog.place(statement.name).label).startswith("#"):
         raise refuse("a temporary procedure")
     if state.is_checking:
+        state.routines.all[statement.kind, label.lower()] = Routine(statement.kind, label, "", statement.text)
         return
     if not statement.replaces and state.routines.get(statement.kind, label):
         raise Failure(2714, f"There is already an object named '{statement.name[-1]}' in the database.")

@@ -1,5 +1,7 @@
 """EXEC: stored procedures, and the few system ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from sqlpipe.connections.session import Stream
@@ -15,7 +17,7 @@ from sqlpipe.connections.tsql.running.routines import Routine
 from sqlpipe.connections.tsql.running.state import Frame, State
 from sqlpipe.connections.tsql.syntax import batches
 from sqlpipe.connections.tsql.syntax.statements import Argument, Batch, Execute, Insert, Parameter
-from sqlpipe.spec.errors import SqlError, nearest
+from sqlpipe.spec.errors import nearest
 from sqlpipe.spec.tables import Column, Table
 
 MAX_DEPTH = 32
@@ -26,7 +28,7 @@ _INERT = ("sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextende
 @lru_cache(maxsize=256)
 def read(text: str) -> Batch:
     with batches.quoting(text):
-        batch = batches.Parser(text, batches.split(text)[0]).procedure()
+        batch = batches.Parser(text, batches.split(text)[0]).routine()
         for call in batch.calls:
             functions.check(call)
     return batch
@@ -86,15 +88,12 @@ def _call(interpreter: Interpreter, routine: Routine, statement: Execute) -> Non
     if len(state.frames) > MAX_DEPTH:
         raise Failure(217, f"Maximum stored procedure nesting level exceeded (limit {MAX_DEPTH}).")
     state.checked.add(routine.name)
-    try:
+    with blaming(routine):
         frame = Frame(read(routine.text), routine.name)
         given = _matched(statement, frame.batch.parameters)
         for parameter in frame.batch.parameters:
             frame.variables[parameter.name] = _argument(interpreter, routine, parameter, given.get(parameter.name))
         status = interpreter.run(frame)
-    except (Failure, Rejection) as error:
-        _blame(error, routine)
-        raise
     for name, argument in given.items():
         if argument.is_output:
             interpreter.assign(argument.value.text, frame.variables[name])
@@ -111,12 +110,17 @@ def _argument(interpreter: Interpreter, routine: Routine, parameter: Parameter, 
     return state.evaluate(convert(state.engine, interpreter.value(node), parameter.type))
 
 
-def _blame(error: SqlError, routine: Routine) -> None:
-    """Says where in the procedure it went wrong, and leaves the error to be placed at the EXEC."""
-    if error.sql == routine.text:
-        line = routine.text.count("\n", 0, error.position) + 1
-        error.message = f"in {routine.name}, line {line}: {error.message}"
+@contextmanager
+def blaming(routine: Routine) -> Iterator[None]:
+    """Says where in the routine an error is, and leaves it to be placed at the call."""
+    try:
+        yield
+    except (Failure, Rejection) as error:
+        if error.sql == routine.text:
+            line = routine.text.count("\n", 0, error.position) + 1
+            error.message = f"in {routine.name}, line {line}: {error.message}"
         error.sql, error.position = "", None
+        raise
 
 
 def _insert_result(interpreter: Interpreter, statement: Insert) -> None:

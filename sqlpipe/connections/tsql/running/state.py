@@ -11,14 +11,14 @@ from sqlpipe.connections.session import Session
 from sqlpipe.connections.tsql.errors import Failure, Rejection, refuse
 from sqlpipe.connections.tsql.meaning import values
 from sqlpipe.connections.tsql.meaning.engines import Engine
-from sqlpipe.connections.tsql.meaning.scopes import Stored
+from sqlpipe.connections.tsql.meaning.scopes import Relation, Scope, Stored
 from sqlpipe.connections.tsql.meaning.values import Value
 from sqlpipe.connections.tsql.running import system_views
 from sqlpipe.connections.tsql.running.catalog import Catalog
 from sqlpipe.connections.tsql.running.routines import Routines
 from sqlpipe.connections.tsql.running.transactions import Transactions
 from sqlpipe.connections.tsql.syntax.statements import Batch
-from sqlpipe.connections.tsql.syntax.tree import Name
+from sqlpipe.connections.tsql.syntax.tree import Expr, Name
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Table
 
@@ -59,6 +59,9 @@ class State:
         self.last_identity: int | None = None
         self.identity_insert: Table | None = None
         self.result: pa.Table | None = None
+        self.call: Callable[[Any, Expr, Scope], Value | Relation]
+        self.is_lasting = False
+        """What is being written outlives this batch, as a view or a default does."""
         self.checked: set[str] = set()
         self.is_checking = False
         """Statements are written, to find what would be refused, and not run."""
@@ -123,7 +126,7 @@ class State:
         return values.constant(written, value.type, self.engine)
 
     def settled(self, value: Value, what: str) -> Value:
-        if value.constant is None and not value.is_variable and value.sql != "NULL":
+        if not value.is_fixed:
             raise refuse(f"{what} that varies by row")
         return self.evaluate(value)
 

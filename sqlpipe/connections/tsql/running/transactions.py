@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from sqlpipe.connections.session import Session
 from sqlpipe.connections.tsql.errors import Failure, refuse
+from sqlpipe.spec.errors import SqlpipeError
 
 
 class _Undo(Exception):
@@ -20,6 +21,7 @@ class Transactions:
         self._written: set[str] = set()
         self._lost: set[str] = set()
         self._undoing: list[str] = []
+        self._atomic_depth = 0
         self._turn = session.database.cache.setdefault("tsql writer", threading.RLock())
 
     def begin(self) -> None:
@@ -27,7 +29,6 @@ class Transactions:
         if not self.depth:
             self._open.enter_context(self.writing())
             self._open.enter_context(self.session.transaction())
-            self._undoing.clear()
             self._written.clear()
         self.depth += 1
 
@@ -38,6 +39,7 @@ class Transactions:
         self.depth -= 1
         if not self.depth:
             self._open.close()
+            self._undoing.clear()
 
     def rollback(self) -> None:
         if not self.depth:
@@ -50,10 +52,11 @@ class Transactions:
         if self.depth and not self.is_doomed:
             with self.session.tidying():
                 self._open.__exit__(_Undo, _Undo(), None)
-                for sql in reversed(self._undoing):
-                    self.session.fetch(sql)
             self.is_doomed = True
             self._lost |= self._written
+        while self._undoing and not self._atomic_depth:
+            with self.session.tidying():
+                self.session.fetch(self._undoing.pop())
         self._on_rollback()
 
     def on_undo(self, sql: str) -> None:
@@ -85,5 +88,22 @@ class Transactions:
     def atomic(self, is_pretended: bool = False) -> Iterator[None]:
         """Around the several statements that stand for one."""
         self.check_writable()
-        with self.writing(), nullcontext() if is_pretended else self.session.transaction():
+        if is_pretended:
             yield
+            return
+        try:
+            with self.writing(), self.session.transaction(), self._counted():
+                yield
+        except SqlpipeError:
+            self.doom()
+            raise
+        if not (self.depth or self._atomic_depth):
+            self._undoing.clear()
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        self._atomic_depth += 1
+        try:
+            yield
+        finally:
+            self._atomic_depth -= 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from sqlpipe.connections.tsql.errors import Rejection, refuse
 from sqlpipe.connections.tsql.syntax.definitions import DefinitionParser
@@ -99,21 +100,32 @@ class Parser(DefinitionParser):
     def _at_definition(self) -> bool:
         return self.peek().key in ("CREATE", "ALTER") and self.peek(1).key in _DEFINED
 
-    def procedure(self) -> Batch:
-        """Reads a whole CREATE PROCEDURE."""
-        while not self.take_any("PROC", "PROCEDURE"):
+    def routine(self) -> Batch:
+        """Reads a whole CREATE PROCEDURE or CREATE FUNCTION."""
+        while not self.take_any("PROC", "PROCEDURE", "FUNCTION"):
             self.next()
         self.dotted()
         is_enclosed = self.take("(")
         parameters = self.listed(self._parameter) if self.peek().kind == "variable" else []
         if is_enclosed:
             self.need(")")
+        is_function = self.take("RETURNS")
+        if self.peek().kind == "variable":
+            raise refuse("a table function with several statements", self.here)
+        returns = self.type() if is_function and not self.take("TABLE") else None
         if self.take("WITH"):
+            if self.at("RETURNS", "NULL"):
+                raise refuse("RETURNS NULL ON NULL INPUT", self.here)
             self.listed(lambda: (self.take("EXECUTE", "AS") or self.take("EXEC", "AS"), self.next()))
-        self.need("AS")
-        batch = self.batch()
-        batch.parameters = parameters
-        return batch
+        if not self.take("AS") and not is_function:
+            raise self.expected("AS")
+        if is_function and not returns:
+            self.need("RETURN")
+            if self.at("WITH") or self.at("(", "WITH"):
+                raise refuse("WITH in a table function", self.here)
+        if is_function and self.peek().key not in (("BEGIN",) if returns else ("SELECT", "(")):
+            raise self.expected("the function's body")
+        return replace(self.batch(), parameters=parameters, returns=returns)
 
     def _parameter(self) -> Parameter:
         name = self._new_variable()

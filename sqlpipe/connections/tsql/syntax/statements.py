@@ -219,4 +219,5 @@ class Batch:
     tables: list[CreateTable]
     calls: list[Expr]
     parameters: list[Parameter] = field(default_factory=list)
+    returns: Type | None = None
     repeats: int = 1
