@@ -207,7 +207,8 @@ class Project:
         """The keys of a dataset that reads a file, a folder or a pattern: its layout and columns, as detected."""
         from sqlpipe.project import endpoints, loose_files
 
-        with self._call({}) as call, call.reader() as reader, refusing():
+        # Its answer says what a notice would.
+        with self._call({}) as call, Reader(self._connections, Control()) as reader, refusing():
             dataset = loose_files.with_settings(endpoints.parse(file, call.catalog, self._connections), read)
             return in_background(lambda: loose_files.describe(reader, dataset), reader.control)
 

@@ -82,7 +82,7 @@ class Files(Connection):
         pattern = os.path.normpath(Path(glob.escape(str(self.root))) / _local(path.pattern))
         if path.text.endswith("/"):
             pattern += f"/**/*{formats.of(self.identified(dataset)).extension}"
-        elif not path.is_glob:
+        elif not path.is_glob or full.is_file():
             return Matches([full] if full.is_file() else [], glob.escape(str(full)))
         pattern = _in_any_case(pattern)
         # A glob passes over hidden files by itself. `~$` marks the lock file of a document that is open in Office.

@@ -51,7 +51,9 @@ def describe(reader: Reader, dataset: Dataset) -> dict[str, Any]:
     if dataset.path is None:
         raise SqlpipeError(f"{dataset.label} is not a file", hint="For a table, use `sqlpipe query 'describe TABLE'`.")
     session, home = reader.engine(), reader.connections.files(dataset.connection)
-    columns = reader.dataset(dataset.model_copy(update={"select": ()}), session).columns()
+    columns = reader.dataset(
+        dataset.model_copy(update={"select": ()}) if dataset.select else dataset, session
+    ).columns()
     detected = reader.format_of(dataset)[0].detected(session, home.require(dataset).files)
     given = {key: value for key, value in _stated(dataset).items() if key not in ("path", "archive", "columns")}
     declared = {column.name: _spelled(column.type) for column in columns}

@@ -127,6 +127,7 @@ errors:
   a footer: {file: "a,b\n1,2\n(1 row)\n", words: ["rows.csv:3:", footer]}
   a totals row: {file: "id,x,n\n1,y,2\nTotal,,2\n", words: ["rows.csv:3:", "footer: 1"]}
   a padded note: {file: "id,n\n1,2\nSource: our own,\n", words: ["rows.csv:3:", "footer: 1"]}
+  a row of units: {file: "id,x,kg\n,,kg\n1,y,2\n", words: ["rows.csv:2:", units]}
   files joined end to end: {file: "a,b\n1,2\na,b\n3,4\n", words: ["rows.csv:3:", repeats the header]}
   an open quote: {file: "a,b\n1,\"x\n2,y\n", words: ["rows.csv:2:", never closes]}
   text after a quote: {file: "a,b\n1,\"x\"y\n", words: ["rows.csv:2:", "quote: none"]}

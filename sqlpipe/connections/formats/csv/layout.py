@@ -234,6 +234,18 @@ def _is_all_quoted(header: Record | None, data: list[Record], dialect: Dialect) 
     return all(field for row in data for field in row.fields[: _used(header)])
 
 
+def units_line(head: Head) -> int | None:
+    """Of a first row that has only a word or a sign, such as kg or $, above columns of values."""
+    first, *rows = [row for row in head.rows[:_TELLING_ROWS] if not row.is_blank] or [None]
+    if not (first and rows and head.header and len(first.cells) > 1):
+        return None
+    for index, cell in enumerate(first.cells):
+        below = [row.cells[index] for row in rows if "".join(row.cells[index : index + 1]).strip()] if cell else []
+        if cell and (_VALUE.fullmatch(cell) or not (below and all(map(_VALUE.fullmatch, below)))):
+            return None
+    return first.line
+
+
 def is_footer(last: Record, before: Record | None, head: Head) -> bool:
     """Whether a last row as wide as the others is a total or a note, and not data."""
     cells = [(index, cell.strip()) for index, cell in enumerate(last.cells) if cell.strip()]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Reject, file_list
-from sqlpipe.connections.formats.csv.layout import Detector, Layout, is_footer
+from sqlpipe.connections.formats.csv.layout import Detector, Layout, is_footer, units_line
 from sqlpipe.connections.formats.csv.records import (
     MAX_ROW_BYTES,
     UNCLOSED,
@@ -29,8 +29,10 @@ FILE = "_sqlpipe_file"
 """The column that holds the path of the file that DuckDB read a row from."""
 CHECKED_BYTES = 16 * 2**20
 """A file up to this size is parsed beforehand, to see whether it needs tidying."""
+MAX_REJECTS = 1_000_000
 _TAIL_BYTES = 8192
 _FOOTER = "this last row looks like a footer"
+_UNITS = "this row looks like units under the header"
 _QUOTES = "If quotes are just text in this file, set 'quote: none'; if a backslash protects them, set 'escape'."
 
 BadValues = Mapping[str, Mapping[str, str]]
@@ -89,6 +91,8 @@ class Source:
         with open_lines(self._text, self._text_compression, self.name) as lines:
             self.head = detector.read(lines, is_own=is_own)
         self.layout = self.head.layout
+        is_told = self.layout.is_own or self.dataset.header or self.dataset.null_values
+        self._units_line = None if is_told else units_line(self.head)
         if self.compression == "zstd" and not (self.head.is_whole or self.layout.is_own):
             # DuckDB takes a zstd file that was cut short for a whole one.
             with open_bytes(self.path, self.compression, file=self.name) as stream:
@@ -133,7 +137,7 @@ class Source:
         with open_bytes(self.path, None) as stream:
             stream.seek(-_TAIL_BYTES, 2)
             lines = StringIO(stream.read().decode(errors="replace"), newline="").readlines()[1:]
-        return list(self.layout.dialect.records(lines, self.name))
+        return list(self.layout.dialect.records(lines, self.name, -len(lines)))
 
     def _ends_in_footer(self, rows: list[Record]) -> bool:
         last = max((index for index, row in enumerate(rows) if not row.is_blank), default=0)
@@ -153,6 +157,8 @@ class Source:
         if (len(row.cells) < width and not row.is_blank) or "".join(row.cells[width:]).strip():
             wanted = "the header has" if header else "the first has"
             return f"this row has {len(row.cells)} cell{'s' * (len(row.cells) > 1)}, and {wanted} {width}"
+        if row.line == self._units_line:
+            return _UNITS
         is_repeat = header and width > 1 and row.cells[1:] == header.cells[1:] and not self.layout.is_own
         return "this row repeats the header" if is_repeat and header and row.cells[0].endswith(header.cells[0]) else ""
 
@@ -189,6 +195,8 @@ class Source:
         hint = "Mend the row, or set such rows aside with 'rejects'."
         if row.fault:
             hint = _QUOTES
+        elif fault == _UNITS:
+            hint += " Set 'header: true' if it is data."
         elif fault == _FOOTER:
             hint = "Set 'footer: 1' to leave it out, or 'footer: 0' if it is data."
         elif fault.startswith("this row has"):
@@ -210,6 +218,8 @@ class Source:
                 if not fault:
                     out.write(join(row.fields[:width]) + "\n")
                 elif rejecting:
+                    if len(self.rejects) == MAX_REJECTS:
+                        raise SqlpipeError(f"more than {MAX_REJECTS} rows are bad, as in: {fault}", Place(self.name))
                     self.rejects.append(Reject(self.name, row.line, fault, row.text.rstrip("\r\n")))
                 else:
                     raise self.error(row, fault)
