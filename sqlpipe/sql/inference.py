@@ -85,6 +85,19 @@ def infer_types(fetch: Fetch, sql: str, columns: Sequence[Column]) -> dict[str, 
     return {name: each.type for name, each in found.items() if each.spelling}
 
 
+def is_text(values: Collection[str]) -> bool:
+    """Whether these values leave no spelling to try, when none is stated."""
+    return not any(all(map(each.matches, values)) for each in _inferable(ValueOptions()))
+
+
+def _inferable(options: ValueOptions) -> list[Spelling]:
+    numbers = spellings.numbers(options.decimal, options.thousands)
+    floats = map(spellings.floating, dict.fromkeys(each.decimal for each in numbers))
+    times = spellings.times(options.date_format, options.timestamp_format)
+    stated = [each for each in times if each.key in (options.date_format, options.timestamp_format)]
+    return [*dict.fromkeys([*stated, spellings.BOOLEAN, *numbers, *floats, *times, spellings.TIME])]
+
+
 def _is_usual(spelling: Spelling) -> bool:
     return not (spelling.formats or spelling.thousands or spelling.decimal == ",")
 
@@ -116,17 +129,13 @@ class _Survey:
         family = declared and types.family(declared)
         if family in ("text", "other"):
             return []
-        numbers = spellings.numbers(options.decimal, options.thousands)
         if family == "number":
-            return numbers
-        times = spellings.times(options.date_format, options.timestamp_format)
+            return spellings.numbers(options.decimal, options.thousands)
         if family:
+            times = spellings.times(options.date_format, options.timestamp_format)
             compact = () if options.date_format else (spellings.day("%Y%m%d", "DATE"),)
             return [each for each in (*times, *compact) if not sample or any(map(each.matches, sample))]
-        floats = map(spellings.floating, dict.fromkeys(each.decimal for each in numbers))
-        stated = [each for each in times if each.key in (options.date_format, options.timestamp_format)]
-        every = dict.fromkeys([*stated, spellings.BOOLEAN, *numbers, *floats, *times, spellings.TIME])
-        return [each for each in every if _is_usual(each) or not self.only_usual]
+        return [each for each in _inferable(options) if _is_usual(each) or not self.only_usual]
 
     def _is_plainly(self, name: str, spelling: Spelling) -> bool:
         sample, options = self.samples.get(name), self.options

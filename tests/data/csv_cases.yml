@@ -72,6 +72,12 @@ tables:
       - a BOOLEAN|b TIME|c TIMESTAMP WITH TIME ZONE|d TIMESTAMP_NS
       - true|10:00:01|2024-01-01 08:00:00+00|2024-01-01 10:00:00.1234567
       - false|~|2024-01-01 09:00:00+00|~
+  plain values:
+    file: "a,b,c,d,e\ntrue,2024-02-29,2024-01-01T10:00:00.5,-1234567890123456.5,-12345678901234567.5\nfalse,,,0,0\n"
+    table:
+      - a BOOLEAN|b DATE|c TIMESTAMP|d DECIMAL(18,1)|e DECIMAL(38,1)
+      - true|2024-02-29|2024-01-01 10:00:00.5|-1234567890123456.5|-12345678901234567.5
+      - false|~|~|0.0|0.0
   an impossible date is text: {file: "a\n2024-01-01\n2023-02-29\n", table: [a VARCHAR, "2024-01-01", "2023-02-29"]}
   a word among numbers is text: {file: "a\n1\nn/a\n", table: [a VARCHAR, "1", n/a]}
   quoted line breaks:

@@ -59,6 +59,7 @@ def test_a_view_reads_files_that_come_later_by_their_own_headers(shop):
     shop.write("models/orders.sql", "from {{ dataset('inbox') }}")
     shop.build()
     shop.write("in/day=0/a.csv", "Orders so far\npaid;id\n2,5;2\n")
+    shop.write("in/day=0/.a.csv", "Orders so far\npaid;id\n2,5;2\n")
     expected = [(1, Decimal("1.5"), 1, "in/day=1/b.csv"), (2, Decimal("2.5"), 0, "in/day=0/a.csv")]
     assert shop.sql("from orders order by id") == shop.sql("from inbox order by id") == expected
     shop.write("in/day=2/c.csv", "Orders so far\npaid;id\n2,55;3\n")

@@ -54,7 +54,7 @@ def line_pattern(
         if conversion.type == "VARCHAR":
             is_settled = name in declared or conversion.odd or any(map(_SURELY_TEXT.search, samples[name]))
             cells.append(rf'(?:[^"{delimiter}\r\n]*|"(?:[^"]|"")*")' if is_settled else "")
-        elif value := _value_pattern(conversion):
+        elif value := value_pattern(conversion):
             # Blank rows are passed over by the usual reader, so one column must never be empty.
             is_required = not has_required and all("".join(row.cells[index : index + 1]) for row in source.head.rows)
             has_required |= is_required
@@ -65,7 +65,7 @@ def line_pattern(
     return pattern if has_required and len(pattern) <= _LONGEST_PATTERN else None
 
 
-def _value_pattern(conversion: Conversion) -> str | None:
+def value_pattern(conversion: Conversion) -> str | None:
     spelling, room = conversion.spelling, types.digits(conversion.type)
     if spelling and (spelling.formats or spelling.decimal == ","):
         return None

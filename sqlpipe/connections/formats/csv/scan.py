@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats import Format, NoView, file_list, unions
-from sqlpipe.connections.formats.csv import plain
+from sqlpipe.connections.formats.csv import plain, small
 from sqlpipe.connections.formats.csv.layout import Layout
 from sqlpipe.connections.formats.csv.source import FILE, Source, read_csv, reader_options
 from sqlpipe.spec.errors import Place, SqlpipeError
@@ -43,7 +43,7 @@ class Scan:
         self._tidy(lambda source: source.is_untidy(session, thorough=self._rejecting))
         self._announce()
         session.explainers.append(self._explain)
-        self._plain = self._prove_plain()
+        self._plain = small.conversions(self.sources, list(self.names.values()), self.declared) or self._prove_plain()
         self.conversions = self._plain or self._settle()
         if self._plain:
             return
@@ -199,7 +199,11 @@ class Scan:
         fields = [f"{each.sql(name, FILE)} AS {quote(name)}" for name, each in self.conversions.items()]
         if file_column:
             fields.append(f"{self._original_path()} AS {quote(file_column)}")
-        return f"SELECT {', '.join(fields)} FROM ({self._lasting_text(pattern) if pattern else self._text})"
+        if not pattern:
+            return f"SELECT {', '.join(fields)} FROM ({self._text})"
+        # DuckDB's glob also matches hidden files.
+        is_shown = f"NOT regexp_matches(parse_filename({FILE}), '^([.]|~[$])')" if "*" in pattern else "TRUE"
+        return f"SELECT {', '.join(fields)} FROM ({self._lasting_text(pattern)}) WHERE {is_shown}"
 
     def _original_path(self) -> str:
         copies = {source.path.name: source.file for source in self.sources if source.path != source.file}
