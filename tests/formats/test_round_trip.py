@@ -44,12 +44,16 @@ VALUES = {
 }
 ROWS = st.lists(st.tuples(*(st.none() | each for each in VALUES.values())), min_size=1, max_size=12)
 PATHS = ["a.json", "a.jsonl", "a.jsonl.gz", "a.json.zst", "a.parquet", "a.xlsx", "a.orc", "a.avro"]
+DATASETS = {path: f"path: {path}" for path in PATHS} | {
+    "delta": "path: a/, format: delta",
+    "partitioned": "path: a/, partition_by: [c0, c6, c11]",
+}
 
 
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("name", DATASETS)
 @settings(max_examples=5, phases=[Phase.generate])
 @given(rows=ROWS)
-def test_rows_and_types_survive(path, rows):
+def test_rows_and_types_survive(name, rows):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "rows.duckdb")
         with duckdb.connect(file) as database:
@@ -57,8 +61,11 @@ def test_rows_and_types_survive(path, rows):
             database.execute(f"CREATE TABLE written (id INTEGER, {fields})")
             marks = ", ".join(f"CAST(? AS {kind})" for kind in ("INTEGER", *VALUES))
             database.executemany(f"INSERT INTO written VALUES ({marks})", [(n, *row) for n, row in enumerate(rows)])
+        Path(folder, "profiles.yml").write_text("shop: {outputs: {dev: {type: duckdb}}}")
+        Path(folder, "models").mkdir()
+        Path(folder, "models/files.yml").write_text(f"datasets: {{saved: {{{DATASETS[name]}}}}}")
         with sqlpipe.Project(folder) as project:
-            for pair in (("rows.duckdb#written", path), (path, "rows.duckdb#back")):
+            for pair in (("rows.duckdb#written", "saved"), ("saved", "rows.duckdb#back")):
                 assert (run := project.copy(*pair)).succeeded, run.error
         with duckdb.connect(file) as database:
             assert database.execute("DESCRIBE back").fetchall() == database.execute("DESCRIBE written").fetchall()
