@@ -20,7 +20,7 @@ from sqlpipe.runner.context import Outside, Workspace
 from sqlpipe.runner.history import History
 from sqlpipe.runner.runs import Runner, in_background
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Refused, SqlpipeError, refusing, unknown
+from sqlpipe.spec.errors import Refused, SqlpipeError, refusing, unknown, unsupported
 from sqlpipe.spec.runs import Listener, Run
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql.file_names import with_datasets
@@ -267,6 +267,15 @@ class Project:
         """Validates the whole project offline; with `connect`, its columns and types too."""
         with self._call(vars or {}, read_only=True) as call:
             return inspection.check(call.catalog, call.workspace, connect=connect)
+
+    def eval(self, expression: str, context: Values = None, *, dataflow: bool = False) -> Any:
+        """The value of an ADF expression. `context` holds its `parameters`, `variables`, `activities` and so on."""
+        from sqlpipe.adf.expressions.context import evaluate_alone
+
+        if dataflow:
+            raise Refused(unsupported("the data flow expression language"))
+        with self._masking():
+            return evaluate_alone(expression, context or {}, self.now)
 
     def ls(
         self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None

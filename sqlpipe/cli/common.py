@@ -3,6 +3,7 @@
 import functools
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -109,9 +110,12 @@ class Invocation:
             self._project.close()
 
 
-def _parse_now(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+def _parse_now(context: click.Context, _: click.Parameter, text: str | None) -> Any:
     import datetime as dt
 
+    if text and re.search(r":\d\d\.\d{7}", text):
+        # ADF's clock has one more digit than a datetime.
+        context.meta["exact_now"] = text
     try:
         return text and dt.datetime.fromisoformat(text)
     except ValueError:

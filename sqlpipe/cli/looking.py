@@ -102,6 +102,37 @@ def diff(cli: Invocation, model: str, limit: int, **options: Any) -> int:
     return FAILED if found else 0
 
 
+@command(
+    "eval",
+    click.argument("expression"),
+    click.option("--context", "file", metavar="FILE", help="JSON with its parameters, variables, item and activities."),
+    click.option("--dataflow", is_flag=True, help="It is a data flow's expression."),
+)
+def eval_(cli: Invocation, expression: str, file: str | None, dataflow: bool) -> None:
+    """Evaluate an ADF expression, such as "@add(1, 2)"."""
+    from sqlpipe.sql.json import dumps
+
+    context = _read_context(cli.folder, file) if file else {}
+    if now := cli.options["now"]:
+        context["now"] = click.get_current_context().meta.get("exact_now", now)
+    value = cli.project().eval(expression, context, dataflow=dataflow)
+    cli.show(lambda: {"value": value}, lambda: [value if isinstance(value, str) else dumps(value)])
+
+
+def _read_context(folder: str, file: str) -> dict[str, Any]:
+    import json
+    from pathlib import Path
+
+    from sqlpipe.project import yaml
+    from sqlpipe.spec.errors import Place, SqlpipeError, refusing
+
+    with refusing():
+        try:
+            return yaml.mapping(json.loads(yaml.read_bytes(Path(folder, file), file)), Place(file), "the context")
+        except (ValueError, RecursionError) as error:
+            raise SqlpipeError(f"this is not JSON: {error}", Place.at(file, getattr(error, "lineno", 1))) from None
+
+
 @command("ls", *SELECTION)
 def ls(cli: Invocation, **selection: Any) -> None:
     """List models, seeds, tests, sources, datasets and pipelines."""
@@ -162,4 +193,4 @@ def runs(cli: Invocation, run_id: str | None, limit: int) -> None:
     cli.show(lambda: {"runs": map(documents.summary, found)}, lambda: text.table(header, rows))
 
 
-COMMANDS = (query, describe, compile_, check, diff, ls, debug, runs)
+COMMANDS = (query, eval_, describe, compile_, check, diff, ls, debug, runs)
