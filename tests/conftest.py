@@ -17,7 +17,7 @@ import sqlpipe
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
-pytest_plugins = ["loading", "servers", "sqlserver_double", "web_server"]
+pytest_plugins = ["factories", "loading", "servers", "sqlserver_double", "web_server"]
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "sqlpipe"]
@@ -61,9 +61,9 @@ class Shop:
         file.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
         return file
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, env=None, folder=None, **options):
         return subprocess.Popen(
-            [*COMMAND, *map(str, arguments), "--project-dir", str(self.folder)],
+            [*COMMAND, *map(str, arguments), "--project-dir", str(folder or self.folder)],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -71,9 +71,9 @@ class Shop:
             **options,
         )
 
-    def cli(self, *arguments, code=0, env=None):
+    def cli(self, *arguments, code=0, env=None, folder=None):
         """Runs the command, and checks its exit status and that no traceback got out."""
-        with self.start(*arguments, env=env) as process:
+        with self.start(*arguments, env=env, folder=folder) as process:
             try:
                 out, err = process.communicate(timeout=180)
             finally:
