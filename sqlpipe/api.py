@@ -24,6 +24,7 @@ from sqlpipe.spec.errors import Refused, SqlpipeError, refusing, unknown, unsupp
 from sqlpipe.spec.runs import Listener, Run
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql.file_names import with_datasets
+from sqlpipe.sql.lexer import DIALECTS
 from sqlpipe.sql.locate import located
 
 if TYPE_CHECKING:
@@ -190,6 +191,8 @@ class Project:
 
         with self._call(vars or {}) as call, call.reader() as reader:
             with refusing():
+                if dialect and dialect not in DIALECTS:
+                    raise unknown("dialect", dialect, DIALECTS)
                 text = call.catalog.sql(sql, "query").evaluate({})
                 if (dialect or self.dialect) == "duckdb":
                     text = with_datasets(text, lambda name: loose_files.named(name, self.folder, read))

@@ -135,3 +135,7 @@ def test_the_api_works_while_its_caller_has_the_file_open(shop):
     with duckdb.connect(shop.folder / "warehouse.duckdb") as own:
         shop.build()
         assert own.execute("from m").fetchall() == [(1,)]
+
+
+def test_query_refuses_an_unknown_dialect(shop):
+    assert "Did you mean 'tsql'?" in shop.cli("query", "select 1", "--dialect", "t-sql", code=2).err
