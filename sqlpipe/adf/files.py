@@ -193,9 +193,8 @@ def format_of(store: Store, name: str, *, for_writing: bool = False) -> formats.
         ):
             raise unsupported(f"the row delimiter {store.newline!r}")
         reading = {"skip": store.skip, "infer": False, "trim": False}
-        options |= (
-            {"newline": store.newline or "crlf", "null_values": [store.null_value or ""]} if for_writing else reading
-        )
+        writing = {"newline": store.newline or "crlf", "null_values": [store.null_value or ""]}
+        options |= writing | {"quote_all": store.quote_all and store.quote != "none"} if for_writing else reading
     if kind == "json" and for_writing and store.json_layout.lower() != "arrayofobjects":
         kind = "jsonl"
     if kind == "excel":
