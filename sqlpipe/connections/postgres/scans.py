@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from sqlpipe.connections import streams
 from sqlpipe.connections.postgres.line import copied_rows
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Table
@@ -25,7 +26,10 @@ def scan(session: "PostgresSession", sql: str, *, ordered: bool = False) -> Iter
     plan = json.loads(session.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) {sql}")[0][0])[0]["Plan"]
     session.control.total = session.control.rows + int(plan["Plan Rows"])
     with ExitStack() as stack:
-        yield stack.enter_context(copying({session: sql} if ordered else _split(session, sql, plan, stack)))
+        parts = {session: sql} if ordered else _split(session, sql, plan, stack)
+        chunks = stack.enter_context(copying(parts))
+        # The server's processes would otherwise stand still while a chunk is parsed.
+        yield stack.enter_context(streams.ahead(chunks)) if len(parts) > 1 else chunks
 
 
 def copying(parts: Parts) -> "closing[Generator[bytearray, None, None]]":
