@@ -265,6 +265,10 @@ class DuckDBSession(Session):
         with self.scanning(stream) as sql:
             return self.insert(table, stream.columns, sql)
 
+    def receive(self, table: Table, query: Query) -> int:
+        with self.importing(query) as sql:
+            return self.create_as(table, sql)
+
     def describe(self, sql: str) -> Columns:
         sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"
         with self.failures(sql):

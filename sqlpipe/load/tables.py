@@ -22,6 +22,7 @@ class TableDestination(Destination):
         self._ledger = Ledger(session, table)
         self._stages: list[Table] = []
         self._rebuilding = ExitStack()
+        self._exists = False
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -42,7 +43,13 @@ class TableDestination(Destination):
         self._ledger.save(state)
 
     def columns(self) -> Columns | None:
-        return self.session.columns(self.table)
+        columns = self.session.columns(self.table)
+        self._exists = columns is not None
+        return columns
+
+    def has_rows(self) -> bool:
+        is_there = self._exists or self.columns() is not None
+        return is_there and bool(self.session.fetch(f"SELECT 1 FROM {self.table} AS t LIMIT 1"))
 
     @property
     def relation(self) -> str:
@@ -66,7 +73,8 @@ class TableDestination(Destination):
         name = self._stage_name(len(self._stages))
         table = self.table.beside(name) if whole else session.scratch(name, self.table)
         self._stages.append(table)
-        session.discard(table)
+        if table.schema:
+            session.discard(table)
         rows = session.receive(table, query)
         if not whole:
             session.analyze(table)
