@@ -236,9 +236,10 @@ def _is_all_quoted(header: Record | None, data: list[Record], dialect: Dialect) 
 
 def units_line(head: Head) -> int | None:
     """Of a first row that has only a word or a sign, such as kg or $, above columns of values."""
-    first, *rows = [row for row in head.rows[:_TELLING_ROWS] if not row.is_blank] or [None]
-    if not (first and rows and head.header and len(first.cells) > 1):
+    filled = [row for row in head.rows[:_TELLING_ROWS] if not row.is_blank]
+    if len(filled) < 2 or not head.header or len(filled[0].cells) < 2:
         return None
+    first, *rows = filled
     for index, cell in enumerate(first.cells):
         below = [row.cells[index] for row in rows if "".join(row.cells[index : index + 1]).strip()] if cell else []
         if cell and (_VALUE.fullmatch(cell) or not (below and all(map(_VALUE.fullmatch, below)))):
