@@ -49,6 +49,8 @@ class Binder:
             self._select(node, scope)
         else:
             last = {key: node.args.pop(key) for key in _LAST_CLAUSES if node.args.get(key)}
+            for column in last["order"].find_all(exp.Column) if "order" in last else ():
+                column.set("table", None)
             ctes = node.args.pop("with_", None)
             node = self._compound(node, scope)
             if last or (ctes and node.args.get("with_")):
@@ -236,6 +238,7 @@ class Binder:
             if projection.alias:
                 scope.aliases[label.lower()] = field.this
         if where := select.args.get("where"):
+            where.set("this", tree.both(*(each.unalias() for each in stars.expand(where.this, scope))))
             self.value(where, scope)
         self._group(select, scope)
         for key in ("having", "qualify"):
@@ -244,6 +247,10 @@ class Binder:
         self._order(select, scope)
         for key in ("limit", "offset"):
             if clause := select.args.get(key):
+                if (options := clause.args.get("limit_options")) and any(
+                    map(options.args.get, ("percent", "with_ties"))
+                ):
+                    raise tree.refuse("a LIMIT by percentage or WITH TIES", clause)
                 self.value(clause, scope)
 
     def _group(self, select: Node, scope: Scope) -> None:
@@ -300,7 +307,7 @@ class Binder:
                 node.replace(self._copy(scope.find(node), node))
             elif isinstance(node, exp.Select | exp.SetOperation | exp.Pivot | exp.Values):
                 tree.swap(node, lambda query: self.query(query, scope))
-            elif isinstance(node, exp.Columns | exp.Column | exp.Lambda):
+            elif isinstance(node, exp.Columns | exp.Column | exp.Lambda) or _is_stray_star(node):
                 raise tree.refuse("a lambda" if isinstance(node, exp.Lambda) else "COLUMNS(...) or * here", node)
             else:
                 pending.extend(node.iter_expressions())
@@ -342,6 +349,10 @@ def _rename(query: Node, names: list[str]) -> Columns:
     for field, name in zip(fields, distinct_names([*names, *(f.alias for f in fields[len(names) :])]), strict=False):
         field.set("alias", tree.name(name))
     return outputs(query)
+
+
+def _is_stray_star(node: Node) -> bool:
+    return isinstance(node, exp.Star) and not (node.parent and tree.is_call(node.parent, "count"))
 
 
 def _spelling(column: Node, scope: Scope) -> str:

@@ -53,6 +53,17 @@ def nest(select: Node, *moved: str) -> Callable[[Node], Node]:
     return lift
 
 
+def lift_inputs(around: Node, lift: Callable[[Node], Node]) -> None:
+    """Has the subquery of a `nest` compute all that the expressions below a node take from the rows."""
+
+    def is_input(node: Node) -> bool:
+        is_of_rows = tree.is_aggregate(node) or tree.is_call(node, "unnest") or bool(node.args.get("over"))
+        return is_of_rows or isinstance(node, exp.Column | exp.Subquery | exp.Exists)
+
+    for node in [node for node in around.walk(prune=is_input) if is_input(node)]:
+        node.replace(lift(node))
+
+
 def constant_keys(select: Node) -> None:
     """A constant neither sorts nor groups, and a target would read it as a position."""
     for clause in filter(None, map(select.args.get, ("order", "group"))):
@@ -72,18 +83,10 @@ def qualify(select: Node) -> None:
         for key in list(distinct.args["on"].expressions) if distinct and distinct.args.get("on") else ():
             key.replace(lift(key))
 
-        def is_computed(node: Node) -> bool:
-            return (
-                isinstance(node, exp.Column | exp.Subquery | exp.Exists)
-                or tree.is_aggregate(node)
-                or bool(node.args.get("over"))
-            )
-
         if select.args["from_"].this.this.args.get("group") or clause.find(exp.Select):
             clause.set("this", lift(clause.this))
         else:
-            for node in [node for node in clause.walk(prune=is_computed) if is_computed(node)]:
-                node.replace(lift(node))
+            lift_inputs(clause, lift)
         tree.add_condition(select, clause.this)
 
 

@@ -16,7 +16,10 @@ def expand(projection: Node, scope: Scope) -> list[Node]:
     if not (found := _columns_in(projection)):
         return [projection]
     if found[0].args.get("unpack"):
-        raise tree.refuse("*COLUMNS(...)", projection)
+        if not isinstance(call := found[0].parent, exp.Anonymous):
+            raise tree.refuse("*COLUMNS(...) outside a function", projection)
+        call.set("expressions", [field.value.copy() for field in _chosen(found[0].this, scope)], found[0].index)
+        return expand(projection, scope)
     pattern, made = tree.constant(found[0].this), list[Node]()
     for field in _chosen(found[0].this, scope):
         holder = exp.Paren(this=projection.unalias().copy())

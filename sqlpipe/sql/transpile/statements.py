@@ -11,7 +11,7 @@ from sqlpipe.sql.transpile import oracle, parsing, tree
 from sqlpipe.sql.transpile.binding import Binder, Source, convert, convert_outputs, rename_table, table_of
 from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
 from sqlpipe.sql.transpile.target import Target
-from sqlpipe.sql.transpile.tree import NULL_TYPE, Node
+from sqlpipe.sql.transpile.tree import NULL_TYPE, Node, Untranslatable
 from sqlpipe.sql.transpile.typing import declared_type, outputs
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
@@ -44,6 +44,7 @@ class StatementBinder(Binder):
         except SqlError as error:
             if type(error) is SqlError and not error.message.startswith("there is no table"):
                 self._explain(sql, error.position)
+                raise Untranslatable("this construct", position=error.position) from error
             raise
         found, true = outputs(query), oracle.describe(sql, self.tables)
         if len(found) != len(true) or any(a.type not in (b.type, NULL_TYPE) for a, b in zip(found, true, strict=True)):

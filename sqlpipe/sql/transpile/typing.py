@@ -111,6 +111,8 @@ def _ask(form: str, values: Sequence[Node]) -> str:
     for value in values:
         if tree.constant(value) is not None or isinstance(value, exp.Null):
             texts.append(f"({value.sql('duckdb')})")
+        elif tree.is_call(value, "list_value") and all(tree.constant(item) is not None for item in value.expressions):
+            texts.append(value.sql("duckdb"))
         else:
             texts.append(f"c{len(types)}")
             types.append(type_of(value))

@@ -7,10 +7,14 @@ from sqlpipe.sql.transpile.postgres.windows import is_whole_partition
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
 
+_EVERY_ROW = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+
 
 def aggregate(call: Call, function: str, *values: str, order: str = "", where: str = "") -> str:
     """A Postgres aggregate, with the call's own DISTINCT, FILTER and OVER."""
     is_distinct, over = call.node.args.get("distinct"), call.part("over")
+    if order and is_whole_partition(call.node):
+        order, over = "", f"{over[:-1]} {order} {_EVERY_ROW})"
     if over and (is_distinct or order):
         raise call.refuse("as a window function" + (", with DISTINCT," if is_distinct else " that orders its own rows"))
     inside = " ".join(filter(None, (is_distinct and "DISTINCT", ", ".join(values), order)))
@@ -158,9 +162,8 @@ def mode(call: Call, value: Operand) -> str:
 def _interpolated(call: Call, share: float, value: str) -> str:
     if not is_whole_partition(call.node) or call.node.args.get("distinct"):
         return _within_group(call, f"percentile_cont({share})", value)
-    over = f"{call.part('over')[:-1]} ORDER BY {value} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
     place = f"(1 + CAST({share} AS double precision) * ({aggregate(call, 'count', value)} - 1))"
-    items = f"(array_agg({value}){_filter(call, f'{value} IS NOT NULL')} {over})"
+    items = f"({aggregate(call, 'array_agg', value, order=f'ORDER BY {value}', where=f'{value} IS NOT NULL')})"
     low, high = (f"{items}[CAST({end}({place}) AS integer)]" for end in ("floor", "ceil"))
     return f"({low} + ({high} - {low}) * ({place} - floor({place})))"
 

@@ -9,7 +9,7 @@ from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.postgres import casts, windows
-from sqlpipe.sql.transpile.rewrites import COMPARISONS
+from sqlpipe.sql.transpile.rewrites import COMPARISONS, lift_inputs, nest
 from sqlpipe.sql.transpile.target import Call, Operand, Target
 from sqlpipe.sql.transpile.tree import NEW_ROWS, NULL_TYPE, Node
 from sqlpipe.sql.transpile.typing import type_of
@@ -54,11 +54,53 @@ def output_types(field: exp.Alias) -> None:
         field.set("this", tree.typed(tree.call("_typed", field.this), kind))
 
 
+def null_safe_join(node: exp.Join | exp.Merge) -> None:
+    """IS NOT DISTINCT FROM joins by a nested loop. Arrays hash, and their NULLs are equal."""
+    for test in tree.conjuncts(node.args["on"]) if node.args.get("on") else ():
+        if (
+            isinstance(test, exp.NullSafeEQ)
+            and type_of(test.left) == type_of(test.right)
+            and "]" not in type_of(test.left)
+        ):
+            test.replace(
+                exp.EQ(this=tree.call("list_value", test.left), expression=tree.call("list_value", test.right))
+            )
+
+
 def full_join(join: exp.Join) -> None:
     if join.side == "FULL" and not any(
         isinstance(each, exp.EQ | exp.Boolean) for each in tree.conjuncts(join.args["on"])
     ):
         raise tree.refuse("a FULL JOIN with no equality in its condition", join)
+
+
+def nested_unnest(select: exp.Select) -> None:
+    """Postgres takes no unnest() inside a CASE or coalesce(), and many rules write one."""
+    order = select.args.get("order")
+    values = [each.this for each in (*select.expressions, *(order.expressions if order else ()))]
+    if inner := [
+        node for value in values for node in tree.own(value) if tree.is_call(node, "unnest") and node is not value
+    ]:
+        if select.args.get("group") or any(value.find(exp.Select) for value in values):
+            raise tree.refuse("unnest() inside an expression, beside a GROUP BY or a subquery,", inner[0])
+        fields = select.args.pop("expressions")
+        select.set("order", None)
+        lift = nest(select)
+        for each in (*fields, *([order] if order else ())):
+            lift_inputs(each, lift)
+        select.set("expressions", fields)
+        select.set("order", order)
+
+
+def grouped_subqueries(select: exp.Select) -> None:
+    """A subquery sees the columns that a query groups by, but not the expressions."""
+    if group := select.args.get("group"):
+        hidden = {column for column in group.find_all(exp.Column) if isinstance(column.parent, exp.Func | exp.Binary)}
+        hidden -= set(group.expressions)
+        for part in (*select.expressions, *filter(None, map(select.args.get, ("having", "order")))):
+            for inner in part.walk(prune=tree.is_aggregate):
+                if isinstance(inner, exp.Column) and inner in hidden and inner.parent_select is not select:
+                    raise tree.refuse("a subquery that reads an expression of GROUP BY", inner)
 
 
 def comparable_types(node: Node) -> None:
@@ -95,7 +137,11 @@ TARGET = Target(
     "Postgres",
     casts.type_name,
     rewrites=(
+        ((exp.Join, exp.Merge), null_safe_join),
         (exp.Join, full_join),
+        (exp.Select, nested_unnest),
+        (exp.Select, grouped_subqueries),
+        (exp.Window, windows.range_of_days),
         (exp.Anonymous, windows.distinct_count),
         (exp.Anonymous, windows.nearest_value),
         (exp.When, merge_clauses),

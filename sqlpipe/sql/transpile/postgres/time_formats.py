@@ -1,6 +1,8 @@
 """strftime and strptime on Postgres."""
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
 
 from sqlpipe.sql.transpile.postgres.casts import text
 from sqlpipe.sql.transpile.postgres.structure import rule
@@ -14,6 +16,11 @@ _WRITTEN = {"Y": "YYYY", "y": "YY", "m": "MM", "d": "DD", "H": "HH24", "I": "HH1
 _WRITTEN |= {f"-{code}": f"FM{form}" for code, form in _WRITTEN.items()}
 _WRITTEN |= {"f": "US", "g": "MS", "p": "AM", "a": "Dy", "A": "FMDay", "b": "Mon", "h": "Mon", "B": "FMMonth"}
 _WRITTEN |= {"G": "IYYY", "V": "IW", "u": "ID", "%": "%"}
+_COMPUTED = {
+    "%w": "CAST(extract(dow FROM {0}) AS text)",
+    "%U": "to_char(div(extract(doy FROM {0}) + 6 - extract(dow FROM {0}), 7), 'FM00')",
+    "%W": "to_char(div(extract(doy FROM {0}) + 7 - extract(isodow FROM {0}), 7), 'FM00')",
+}
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _READ = {
     "Y": "[0-9]{4}|[0-9]{1,3}(?![0-9])",
@@ -37,8 +44,18 @@ def _pieces(call: Call, form: Operand) -> list[str]:
 def strftime(call: Call, value: Operand, form: Operand) -> str:
     if value.type == "VARCHAR" and form.type != "VARCHAR":
         value, form = form, value
+    parts = []
+    for is_computed, pieces in groupby(_pieces(call, form), _COMPUTED.__contains__):
+        if is_computed:
+            parts += [_COMPUTED[piece].format(moment(value)) for piece in pieces]
+        else:
+            parts.append(f"to_char({moment(value)}, {string(_picture(call, pieces))})")
+    return " || ".join(parts) or f"left({text(value)}, 0)"
+
+
+def _picture(call: Call, pieces: Iterable[str]) -> str:
     written = ""
-    for piece in _pieces(call, form):
+    for piece in pieces:
         if not piece.startswith("%"):
             written += piece if re.fullmatch(r"[-/:., ]+", piece) else '"' + re.sub(r'["\\]', r"\\\g<0>", piece) + '"'
         elif code := _WRITTEN.get(piece[1:]):
@@ -46,7 +63,7 @@ def strftime(call: Call, value: Operand, form: Operand) -> str:
             written += '""' * written[-1:].isalnum() + code
         else:
             raise call.refuse(f"with {piece}")
-    return f"to_char({moment(value)}, {string(written)})" if written else f"left({text(value)}, 0)"
+    return written
 
 
 @rule("strptime", "try_strptime")
