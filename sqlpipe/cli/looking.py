@@ -50,10 +50,15 @@ def describe(cli: Invocation, file: str, **options: Any) -> None:
 )
 def compile_(cli: Invocation, pipeline: str | None, parameters: dict[str, str], **options: Any) -> None:
     """Print the SQL of the models, or of a pipeline. Changes nothing."""
-    statements = cli.project().compile(pipeline, parameters, **options)
+    project = cli.project()
+    statements = project.compile(pipeline, parameters, **options)
+    # SQL Server compiles a batch before it runs any of it, and a view must be made in one of its own.
+    ending = ";\nGO\n" if (options["to"] or project.target.dialect) == "tsql" else ";\n"
     cli.show(
         lambda: {"statements": [{"name": name, "sql": sql} for name, sql in statements]},
-        lambda: (f"-- {name}\n{sql}{chr(10) * ('--' in sql.rpartition(chr(10))[2])};\n" for name, sql in statements),
+        lambda: (
+            f"-- {name}\n{sql}{chr(10) * ('--' in sql.rpartition(chr(10))[2])}{ending}" for name, sql in statements
+        ),
     )
 
 

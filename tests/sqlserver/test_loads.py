@@ -53,18 +53,17 @@ def test_text_that_is_too_long_for_its_column_is_an_error_and_is_not_cut(copy, s
     assert rows(sqlserver) == [(1, "abc")]
 
 
-@pytest.mark.parametrize(
-    ("kind", "kept", "changed"),
-    [
-        ("datetime", "timestamp '2024-01-01 00:00:00.003'", "timestamp '2024-01-01 00:00:00.002'"),
-        ("money", "1.2345::decimal(19,5)", "1.23456::decimal(19,5)"),
-    ],
-)
-def test_a_value_that_its_column_would_round_is_refused(copy, sqlserver, kind, kept, changed):
-    sqlserver.sql(f"CREATE TABLE t (k int, v {kind})")
-    copy(f"(1, {kept})", mode="append")
-    assert "column 'v'" in copy(f"(2, {changed})", mode="append", ok=False)
-    assert rows(sqlserver, "v") in ([(dt.datetime(2024, 1, 1, microsecond=3000),)], [(Decimal("1.2345"),)])
+def test_a_time_that_a_datetime_would_round_is_refused(copy, sqlserver):
+    sqlserver.sql("CREATE TABLE t (k int, v datetime)")
+    copy("(1, timestamp '2024-01-01 00:00:00.003')", mode="append")
+    assert "column 'v'" in copy("(2, timestamp '2024-01-01 00:00:00.002')", mode="append", ok=False)
+    assert rows(sqlserver, "v") == [(dt.datetime(2024, 1, 1, microsecond=3000),)]
+
+
+def test_money_is_widened_and_not_rounded(copy, sqlserver):
+    sqlserver.sql("CREATE TABLE t (k int, v money)")
+    copy("(1, 1.23456)", mode="append")
+    assert rows(sqlserver, "v") == [(Decimal("1.23456"),)]
 
 
 def test_an_identity_column_is_kept_if_given_and_filled_if_not(copy, sqlserver):

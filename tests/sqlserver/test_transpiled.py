@@ -136,4 +136,5 @@ def test_the_root_projects_pipelines_compile_to_valid_tsql(shop):
         shutil.copy(ROOT / name, shop.folder)
     scripts = [shop.cli("compile", file.stem, "--to", "tsql").out for file in (shop.folder / "pipelines").glob("*.yml")]
     assert any("MERGE INTO [dbo].[customers]" in script for script in scripts)
+    assert any("COMMIT;\nGO\n" in script for script in scripts)
     assert_valid(scripts)
