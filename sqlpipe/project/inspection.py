@@ -69,7 +69,8 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
     by_pipeline = {name: Preflight(catalog, connections) for name in catalog.pipeline_names}
     for name, preflight in by_pipeline.items():
         preflight.pipeline(name)
-    for name in connections.entries:
+    # An export needs no profile, and so may have no target.
+    for name in (name for name, entry in connections.entries.items() if entry.place or not catalog.pipeline_names):
         whole.connection(name)
     for declaration in catalog.datasets.values():
         whole.settings(declaration.settings)

@@ -189,15 +189,21 @@ class PipelineReader:
             and bool(tree.keys() & {"path", "table", "dataset"})
         )
         if action.shorthand and tree is not None and (action.is_map or names_dataset or not isinstance(tree, dict)):
-            tree, spot = {action.shorthand: tree}, _Shorthand(spot.file, spot.path, spot.lines)
+            tree, spot = {action.shorthand: tree}, _Shorthand(spot.file, spot.path, spot.lines, spot)
         return Activity(name, kind, self.trees.settings(action, tree, spot, self.problems), policy, needs, place)
 
 
+@dataclass(frozen=True)
 class _Shorthand(Place):
     """The place of settings whose one key was left unsaid, so that the key's own place is this one."""
 
+    whole: Place = field(default=Place(""))
+
     def __truediv__(self, key: str | int) -> Place:
-        return Place(self.file, self.path, self.lines)
+        return self.whole
+
+    def __str__(self) -> str:
+        return str(self.whole)
 
 
 def _checked_name(name: str, earlier: dict[str, Activity], place: Place) -> str:

@@ -1,7 +1,7 @@
 """Turns a pipeline's activities into steps, and runs them."""
 
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from sqlpipe.runner.context import Context
@@ -39,7 +39,7 @@ def _step(activity: Activity) -> Step:
     )
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _steps(block: Block) -> list[Step]:
     return [_step(activity) for activity in block.activities]
 
