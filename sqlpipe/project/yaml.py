@@ -90,6 +90,7 @@ def _explain(error: yaml.YAMLError, text: str, name: str) -> SqlpipeError:
     line = "".join(text.split("\n")[index : index + 1])
     hints = (
         (r"^ *\t", "Indent with spaces, not tabs."),
+        (r"^```", "Remove the code fence that was copied with the text."),
         (r"[:\-\[,]\s+\*|\[\*", 'Put quotes around a value that starts with *: "*.csv"'),
         (r"^[^\"']*\{[{%]", _QUOTE_JINJA),
         (r":\s+[^\"'{\[]*:\s", "Put quotes around a value that has a colon and a space in it."),
