@@ -42,3 +42,7 @@ lock:
 	[ "$$(uname)" != Linux ] || [ "$$(/sbin/ldconfig -p | grep -oE 'lib(ltdl|gssapi_krb5)\.so' | sort -u | wc -l)" = 2 ] \
 		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libltdl7 libgssapi-krb5-2)
 	touch $@
+
+# Installs each peer in an environment of its own.
+bench: .venv/dev-ready .venv/postgres-ready
+	for script in spine loads postgres_models files_csv formats adf; do $(BIN)/python benchmarks/$$script.py || exit; done
