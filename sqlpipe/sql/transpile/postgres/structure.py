@@ -20,7 +20,7 @@ _OWN_TEXT = ("text", "character varying", "VARCHAR")
 
 def stored_column(column: Column) -> Column:
     """Keeps the native type only where Postgres would not treat it as DuckDB does the column's own."""
-    if column.type != "VARCHAR" or column.native.startswith(_OWN_TEXT):
+    if column.native != "numeric" and (column.type != "VARCHAR" or column.native.startswith(_OWN_TEXT)):
         return replace(column, native="")
     # A numeric too wide for DuckDB travels as text, but in a query it is a number.
     if column.native.startswith("numeric"):
