@@ -208,12 +208,22 @@ def test_what_scripts_cannot_make_stops_only_what_uses_it(shop, scripted):
     assert scripted("SELECT * FROM early") == [(1,)]
 
 
+def test_first_rows_that_fail_are_all_loaded_once_the_script_is_mended(shop, scripted):
+    script = "CREATE TABLE codes (a INT) INSERT codes VALUES (1)\nGO\nINSERT codes VALUES ('{}')"
+    shop.write("database/codes.sql", script.format("x"))
+    assert scripted("SELECT COUNT(*) FROM etl.Marks") == [(1,)]
+    with pytest.raises(Refused, match=r"database/codes\.sql:3: Conversion failed"):
+        scripted("SELECT * FROM codes")
+    shop.write("database/codes.sql", script.format("2"))
+    assert scripted("SELECT a, (SELECT COUNT(*) FROM etl.Marks) FROM codes ORDER BY a") == [(1, 1), (2, 1)]
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         (None, "no file matches 'database/*.sql'"),
         (b"-- one\n-- caf\xe9", "database/a.sql:2: this is neither UTF-8 nor UTF-16"),
-        ("CREATE TABLE t (a INT)\nINSERT t VALUES ('x')", "database/a.sql:2: Conversion failed"),
+        ("SELECT 1\nSELECT 'open", "database/a.sql:2: this ' is never closed"),
     ],
 )
 def test_bad_scripts_say_where(shop, content, words):

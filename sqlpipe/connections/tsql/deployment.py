@@ -165,20 +165,30 @@ class _Deployment:
             path.pop()
 
     def _seed(self) -> None:
+        """A table gets all of its first rows, or none and cannot be used until its script is mended."""
         fresh = {each.name for each in self.state.routines.all.values() if each.kind == "UNSEEDED"}
         by_batch: dict[int, list[_Found]] = {}
         for each in self.found:
             by_batch.setdefault(id(each.batch), []).append(each)
-        with self.state.transactions.atomic():
-            for found in by_batch.values():
-                filled: list[s.Statement] = []
-                kept = [self._pruned(each.statement, fresh, filled) for each in found]
-                if filled:
-                    self._run(replace(found[0], statement=s.Block([*found[0].batch.tables, *kept])))
-            for label in fresh:
-                self.state.routines.remove("UNSEEDED", label)
+        while fresh:
+            filled: set[Name] = set()
+            try:
+                with self.state.transactions.atomic():
+                    for found in by_batch.values():
+                        filled.clear()
+                        kept = [self._pruned(each.statement, fresh, filled) for each in found]
+                        if filled:
+                            self._run(replace(found[0], statement=s.Block([*found[0].batch.tables, *kept])))
+                    for label in fresh:
+                        self.state.routines.remove("UNSEEDED", label)
+                return
+            except (Failure, Rejection) as error:
+                self.is_whole = False
+                for name in filled:
+                    self._note(name, error)
+                    fresh.discard(self._label(name))
 
-    def _pruned(self, statement: s.Statement, fresh: set[str], filled: list[s.Statement]) -> s.Statement:
+    def _pruned(self, statement: s.Statement, fresh: set[str], filled: set[Name]) -> s.Statement:
         """The statement, less all that would do more than fill a new table."""
 
         def pruned(inner: s.Statement) -> s.Statement:
@@ -197,14 +207,14 @@ class _Deployment:
             case s.Insert(rows=s.Execute()):
                 pass
             case s.Insert(table=name) | s.Merge(target=Named(name=name)) if self._label(name) in fresh:
-                filled.append(statement)
+                filled.add(name)
                 return statement
             case s.Insert(table=name) | s.Modify(table=name) | s.CreateTable(table=name) if name[-1][0] in "@#":
                 return statement
             case s.Read() if statement.query.first.items[0].variable:
                 return statement
             case s.Command() if statement.verb.startswith("IDENTITY_INSERT") and self._label(statement.name) in fresh:
-                filled.append(statement)
+                filled.add(statement.name)
                 return statement
             case s.Assign() | s.Command(verb="BREAK" | "CONTINUE" | "DATEFIRST"):
                 return statement

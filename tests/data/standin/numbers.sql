@@ -28,3 +28,5 @@ BEGIN TRY SELECT 2147483647 + id FROM staff END TRY BEGIN CATCH SELECT ERROR_NUM
 SELECT 1 + name FROM staff WHERE id = 1 --> fails: converting the nvarchar value 'Ada' to data type int
 SELECT CAST(123.45 AS VARCHAR(3)) --> fails: Arithmetic overflow
 SELECT SUM(is_remote) FROM staff --> fails: Operand data type bit
+SELECT FORMAT(id * 1.0 / NULLIF(SUM(id) OVER (), 0), 'P0') FROM staff WHERE id IN (1, 3) ORDER BY id --> [["25%"], ["75%"]]
+SELECT CAST(-1234.5678915 AS DECIMAL(38, 18)) * CAST(1 AS DECIMAL(38, 18)), CAST(0.0000009 AS DECIMAL(30, 20)) * CAST(1 AS DECIMAL(30, 20)), CAST(0.0000009 AS DECIMAL(30, 10)) * CAST(1 AS DECIMAL(30, 10)), CAST(0.5 AS DECIMAL(38, 37)) * CAST(-0.25 AS DECIMAL(38, 37)) --> [[-1234.567892, 0.0000009, 0.000001, -0.125]]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from sqlpipe.connections.tsql import types
-from sqlpipe.connections.tsql.errors import Failure, refuse
+from sqlpipe.connections.tsql.errors import Failure
 from sqlpipe.connections.tsql.meaning import collation
 from sqlpipe.connections.tsql.meaning.conversions import DAY_ZERO, as_text, convert, unify
 from sqlpipe.connections.tsql.meaning.engines import Engine
@@ -69,15 +69,37 @@ def _exact(engine: Engine, symbol: str, left: Value, right: Value, kind: Type) -
         kind = _result(symbol, a, b)
     if symbol == "/":
         return divided(engine, left, right, kind)
+    if symbol == "*" and engine.is_duckdb and a.scale + b.scale > max(kind.scale, 12):
+        factors = (Value(_unscaled(side, 0), side.type) for side in (left, right))
+        return once(engine, partial(_long_product, engine, kind), *factors)
     if symbol == "*":
         # DuckDB would keep two narrow factors in 64 bits.
         is_wide = a.digits + b.digits > 18
         left = typed(left.sql, Type("decimal", MAX_DIGITS, a.scale), engine) if is_wide else left
-        if a.scale + b.scale > 28 and engine.is_duckdb:
-            raise refuse(f"multiplying {a} by {b} on DuckDB", hint="CAST one side to fewer decimal places.")
     elif kind.digits > 18:
         left = typed(left.sql, Type("decimal", MAX_DIGITS, max(a.scale, kind.scale)), engine)
     return typed(f"{left} {symbol} {right}", kind, engine)
+
+
+def _long_product(engine: Engine, kind: Type, left: Value, right: Value) -> Value:
+    """Long multiplication in two halves, for a product that passes 38 digits before it is rounded."""
+
+    def shifted(sql: str, places: int) -> str:
+        return f"(({sql}) {'*' if places > 0 else '//'} CAST('1{'0' * abs(places)}' AS HUGEINT))"
+
+    (a1, a0), (b1, b0) = ((shifted(f"abs({side})", -18), f"(abs({side}) % {10**18})") for side in (left, right))
+    dropped = left.type.scale + right.type.scale - kind.scale - 1
+    total, place = f"{a0} * {b0}", 0
+    for position, term in ((18, f"{a1} * {b0} + {a0} * {b1}"), (36, f"{a1} * {b1}")):
+        step = min(position, dropped)
+        total, place = f"{shifted(total, place - step)} + {shifted(term, position - step)}", step
+    rounded = f"sign({left}) * sign({right}) * (({shifted(total, place - dropped)} + 5) // 10)"
+    return _scaled(engine, rounded, kind)
+
+
+def _scaled(engine: Engine, whole: str, kind: Type) -> Value:
+    unit = f".{'1':0>{kind.scale}}" if kind.scale else "1"
+    return typed(f"CAST({whole} AS DECIMAL(38, 0)) * {unit}", kind, engine)
 
 
 def _result(symbol: str, a: Type, b: Type) -> Type:
@@ -98,12 +120,11 @@ def _result(symbol: str, a: Type, b: Type) -> Type:
 
 def divided(engine: Engine, left: Value, right: Value, kind: Type) -> Value:
     """The exact quotient, cut off at the scale of `kind`. DuckDB's own would be a float."""
-    unit = f"{10**-kind.scale:.{kind.scale}f}" if kind.scale < 16 else f"0.{'1':0>{kind.scale}}"
     if not engine.is_duckdb:
-        return typed(f"div(CAST({left} AS NUMERIC) * 1{'0' * kind.scale}, {right}) * {unit}", kind, engine)
+        return _scaled(engine, f"div(CAST({left} AS NUMERIC) * 1{'0' * kind.scale}, {right})", kind)
     shift = kind.scale - left.type.scale + right.type.scale
     top, bottom = _unscaled(left, max(shift, 0)), _unscaled(right, max(-shift, 0))
-    return typed(f"CAST({top} // {bottom} AS DECIMAL(38, 0)) * {unit.lstrip('0') or 1}", kind, engine)
+    return _scaled(engine, f"{top} // {bottom}", kind)
 
 
 def _unscaled(value: Value, zeros: int) -> str:

@@ -15,6 +15,8 @@ from sqlpipe.sql.values import literal, string
 
 _SHORT = 80
 _VOLATILE = re.compile(r"random\(|random_uuid\(")
+_WINDOW = re.compile(r"\) OVER \(|\dw\0")
+"""A window, or the mark that stands for one."""
 _MARKS = itertools.count()
 
 
@@ -93,14 +95,14 @@ def condition(sql: str) -> Value:
 def once(engine: Engine, build: Callable[..., Value], *values: Value) -> Value:
     """`build(*values)`, with no long or random argument written twice, which nesting would make exponential."""
     marks = {
-        index: f"\0{next(_MARKS)}\0"
+        index: f"\0{next(_MARKS)}{'w' * bool(_WINDOW.search(value.sql))}\0"
         for index, value in enumerate(values)
         if len(value.sql) > _SHORT or "SELECT" in value.sql or "\0" in value.sql or _VOLATILE.search(value.sql)
     }
     result = build(*(replace(value, sql=marks.get(index, value.sql)) for index, value in enumerate(values)))
     pieces = {mark: values[index].sql for index, mark in marks.items()}
     # A window cannot move into the subquery that Postgres would need.
-    is_pinned = not engine.is_duckdb and any(") OVER (" in sql for sql in pieces.values())
+    is_pinned = not engine.is_duckdb and any(map(_WINDOW.search, pieces.values()))
     is_shared = not is_pinned and any(result.sql.count(mark) > 1 for mark in pieces)
     needs_binding = is_shared or (engine.is_duckdb and pieces and " lambda " in result.sql)
     bindings = {}
@@ -109,5 +111,5 @@ def once(engine: Engine, build: Callable[..., Value], *values: Value) -> Value:
         record = "l" + hashlib.blake2b(repr([*pieces.values()]).encode(), digest_size=4).hexdigest()
         bindings = {f"{record}.v{index}": sql for index, sql in enumerate(pieces.values())}
         pieces = dict(zip(pieces, bindings, strict=True))
-    sql = re.sub("\0\\d+\0", lambda mark: pieces.get(mark[0], mark[0]), result.sql) if pieces else result.sql
+    sql = re.sub("\0\\d+w?\0", lambda mark: pieces.get(mark[0], mark[0]), result.sql) if pieces else result.sql
     return replace(result, sql=engine.let(bindings, sql) if bindings else sql)

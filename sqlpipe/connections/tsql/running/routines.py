@@ -13,7 +13,11 @@ TABLE = Table("tsql_objects", "_sqlpipe_tsql")
 
 class Routine(NamedTuple):
     kind: str
-    """PROCEDURE, FUNCTION, TRIGGER or CONSTRAINT; DATABASE for a name given to USE; SCRIPTS for their digest."""
+    """PROCEDURE, FUNCTION, TRIGGER, CONSTRAINT, or ON DELETE and ON UPDATE for a key that cascades.
+
+    From `scripts`: their digest (SCRIPTS), a name given to USE (DATABASE), what could not be made (REFUSED),
+    and a table that awaits its first rows (UNSEEDED).
+    """
     name: str
     parent: str
     """The table that it hangs on."""

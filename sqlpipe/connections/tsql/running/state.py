@@ -155,9 +155,9 @@ class State:
     def stored(self, name: Name) -> Stored:
         local = self.local(name)
         self.transactions.check_kept(local[-1])
+        if refused := self.routines.get("REFUSED", self.catalog.place(local).label):
+            raise Rejection(f"{refused.name} could not be made from its script: {refused.text}")
         if not (found := self.catalog.find(local)):
-            if refused := self.routines.get("REFUSED", self.catalog.place(local).label):
-                raise Rejection(f"{refused.name} could not be made from its script: {refused.text}")
             raise Failure(208, f"Invalid object name '{'.'.join(name)}'.")
         return found
 

@@ -34,6 +34,8 @@ def place_for_new(state: State, name: Name) -> Table:
     table = state.catalog.place(name)
     if state.catalog.find((table.schema, table.name) if table.schema else name) and not state.is_checking:
         raise Failure(2714, f"There is already an object named '{name[-1]}' in the database.")
+    if not state.is_checking:
+        state.routines.remove("REFUSED", table.label)
     return replace(table, schema=table.schema and create_schema(state, table.schema))
 
 
