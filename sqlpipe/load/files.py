@@ -19,6 +19,7 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.statements import subquery
+from sqlpipe.sql.types import family
 from sqlpipe.sql.values import string
 
 _PART = re.compile(r"part-(\d+)\.\w+")
@@ -154,8 +155,8 @@ class FileDestination(Destination):
         taken = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
         numbers = count(max(taken, default=-1) + 1)
         moves: dict[Path, Path] = {}
-        obsolete = []
-        for file in self._touched(change) if self._is_folder and not change.reshape else self._existing:
+        obsolete, near = [], self._near(change)
+        for file in self._touched(change, near) if self._is_folder and not change.reshape else self._existing:
             if (files := self._rewrite(file, change, counts)) is not None:
                 heir = next((each for each in files if self._folder_of(each) == self._folder_of(file)), None)
                 moves |= self._name([each for each in files if each != heir], numbers) | ({heir: file} if heir else {})
@@ -163,7 +164,8 @@ class FileDestination(Destination):
         if self._is_folder:
             current = self._after(moves, obsolete, columns)
             blank = f"SELECT * FROM {current} AS t WHERE FALSE"
-            files, added = self._write(f"{blank} UNION ALL BY NAME {change.additions(current)}", in_parts=True)
+            additions = change.additions(f"(SELECT * FROM {current} AS t WHERE {near})")
+            files, added = self._write(f"{blank} UNION ALL BY NAME {additions}", in_parts=True)
             is_bare = not moves and len(obsolete) == len(self._existing)
             moves |= self._name(files if added or is_bare else [], numbers)
             counts.rows_written += added
@@ -179,14 +181,25 @@ class FileDestination(Destination):
                 hint = "Give it the same 'partition_by', or rebuild it with --full-refresh."
                 raise SqlpipeError(f"{self.label} is partitioned by {', '.join(keys) or 'nothing'}", hint=hint)
 
-    def _touched(self, change: Change) -> list[Path]:
+    def _near(self, change: Change) -> str:
+        """The range of keys that a merge can meet, so that the files' statistics rule out all the rest unread."""
+        if not change.key or family((key := change.key[0]).type) == "other":
+            return "TRUE"
+        ends = ", ".join(self.session.as_text(f"{end}({key.sql})", key) for end in ("min", "max"))
+        low, high, has_null = self.session.fetch(
+            f"SELECT {ends}, count(*) > count({key.sql}) FROM {change.stage.relation} AS s"
+        )[0]
+        if has_null or low is None or "\0" in low + high:
+            return "TRUE"
+        return f"t.{key.sql} BETWEEN {self.session.constant(low, key)} AND {self.session.constant(high, key)}"
+
+    def _touched(self, change: Change, near: str) -> list[Path]:
         """The files that hold a row to edit, found by halving so that a quiet run reads them only once."""
 
         def search(files: list[Path]) -> list[Path]:
             rows = subquery(self._read(files, _types(self.columns() or ())).sql, "t")
-            if not any(
-                self.session.fetch(f"SELECT 1 FROM {rows} WHERE {edit.condition} LIMIT 1") for edit in change.edits
-            ):
+            conditions = (f"{near if edit is change.update else 'TRUE'} AND {edit.condition}" for edit in change.edits)
+            if not any(self.session.fetch(f"SELECT 1 FROM {rows} WHERE {each} LIMIT 1") for each in conditions):
                 return []
             half = len(files) // 2
             return search(files[:half]) + search(files[half:]) if half else files

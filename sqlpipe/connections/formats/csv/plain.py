@@ -31,6 +31,7 @@ _PATTERNS = {
     "TIMESTAMP": _TIMESTAMP,
     types.TIMESTAMPTZ: rf"{_TIMESTAMP}(?:Z|[+-](?:0\d|1[0-4])(?::[0-5]\d)?)",
 }
+_PROVEN: deque[object] = deque(maxlen=256)
 _SURELY_TEXT = re.compile(r"[^\W\d]|^0\d")
 
 
@@ -77,7 +78,15 @@ def value_pattern(conversion: Conversion) -> str | None:
 
 
 def holds(source: Source, pattern: str, check: Callable[[], None]) -> bool:
-    """Whether each line below the header matches."""
+    """Whether each line below the header matches. The steps of a pipeline often read one file in turn."""
+    status = source.path.stat()
+    version = (source.path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, pattern)
+    if version not in _PROVEN and _matches(source, pattern, check):
+        _PROVEN.append(version)
+    return version in _PROVEN
+
+
+def _matches(source: Source, pattern: str, check: Callable[[], None]) -> bool:
     import pyarrow as pa
     import pyarrow.compute as pc
 
