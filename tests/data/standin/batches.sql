@@ -108,3 +108,12 @@ SELECT @nobody --> refused: @nobody is not declared
 SELECT id FROM staff LIMIT 1 --> refused: expected a statement
 SELECT 'never closed --> refused: never closed
 SELECT id > 1 FROM staff --> refused: expected a statement
+CREATE TYPE dbo.pairs AS TABLE (id INT PRIMARY KEY, name VARCHAR(5) DEFAULT 'x')
+GO
+CREATE PROC totals @rows pairs READONLY, @more dbo.pairs READONLY, @n INT = 1 AS
+SELECT SUM(id) + @n, MAX(name), (SELECT COUNT(*) FROM @more) FROM @rows
+GO
+DECLARE @mine dbo.pairs INSERT @mine (id) VALUES (1), (2) EXEC totals @mine EXEC totals @n = 4, @rows = @mine
+--> [[7, "x", 0]]
+DECLARE @mine dbo.nothing --> fails: Cannot find the table type dbo.nothing
+CREATE TYPE dbo.phone FROM VARCHAR(9) --> refused: a type that is not a table

@@ -9,12 +9,13 @@ from sqlpipe.connections.tsql.errors import Failure, Rejection, refuse
 from sqlpipe.connections.tsql.meaning import values
 from sqlpipe.connections.tsql.meaning.conversions import as_text, convert
 from sqlpipe.connections.tsql.meaning.ctes import Translator
-from sqlpipe.connections.tsql.meaning.scopes import Scope
+from sqlpipe.connections.tsql.meaning.scopes import Scope, Stored
 from sqlpipe.connections.tsql.meaning.values import Value
 from sqlpipe.connections.tsql.running import changes, messages, objects, tables
 from sqlpipe.connections.tsql.running.state import Frame, State
+from sqlpipe.connections.tsql.syntax import batches
 from sqlpipe.connections.tsql.syntax import statements as s
-from sqlpipe.connections.tsql.syntax.tree import Expr, Query, Select
+from sqlpipe.connections.tsql.syntax.tree import Expr, Name, Query, Select
 from sqlpipe.connections.tsql.types import Type
 from sqlpipe.spec.errors import SqlError
 
@@ -44,18 +45,27 @@ class Interpreter:
     def __init__(self, state: State, execute: Callable[["Interpreter", s.Execute | s.Insert], None]) -> None:
         self.state, self._execute = state, execute
 
-    def run(self, frame: Frame) -> Value | None:
+    def run(self, frame: Frame, given_tables: dict[str, Stored] | None = None) -> Value | None:
         """Runs a batch or a procedure's body, and gives the value of its RETURN."""
         state = self.state
         state.frames.append(frame)
         try:
-            self.statement(s.Block([*frame.batch.tables, frame.batch.body]))
+            typed = [self._of_type(*each) for each in frame.batch.typed_tables.items()]
+            self.statement(s.Block([*frame.batch.tables, *typed]))
+            for name, given in (given_tables or {}).items():
+                state.execute(f"INSERT INTO {state.stored((name,)).sql} SELECT * FROM {given.sql}")
+            self.statement(frame.batch.body)
         except _Jump as jump:
             return jump.status
         finally:
             state.frames.pop()
             state.discard(frame)
         return None
+
+    def _of_type(self, variable: str, name: Name) -> s.CreateTable:
+        if not (found := self.state.routines.get("TYPE", self.state.catalog.place(name).label)):
+            raise Failure(2715, f"Cannot find the table type {'.'.join(name)}.")
+        return batches.Parser(found.text, batches.split(found.text)[0]).table_type(variable)
 
     def statement(self, statement: s.Statement) -> None:
         state = self.state

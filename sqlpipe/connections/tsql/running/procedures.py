@@ -91,9 +91,12 @@ def _call(interpreter: Interpreter, routine: Routine, statement: Execute) -> Non
     with blaming(routine):
         frame = Frame(read(routine.text), routine.name)
         given = _matched(statement, frame.batch.parameters)
-        for parameter in frame.batch.parameters:
+        passed = {name: each.value.text for name, each in given.items() if each.value.kind == "table"}
+        if stray := passed.keys() ^ (given.keys() & frame.batch.typed_tables.keys()):
+            raise Failure(206, f"Operand type clash: only one of {min(stray)} and its argument is a table.")
+        for parameter in (each for each in frame.batch.parameters if each.name not in frame.batch.typed_tables):
             frame.variables[parameter.name] = _argument(interpreter, routine, parameter, given.get(parameter.name))
-        status = interpreter.run(frame)
+        status = interpreter.run(frame, {name: state.stored((table,)) for name, table in passed.items()})
     for name, argument in given.items():
         if argument.is_output:
             interpreter.assign(argument.value.text, frame.variables[name])

@@ -22,9 +22,10 @@ from sqlpipe.connections.tsql.syntax.statements import (
 )
 from sqlpipe.connections.tsql.syntax.tokens import Token, tokenize
 from sqlpipe.connections.tsql.syntax.tree import Expr, Name
+from sqlpipe.connections.tsql.types import NULL
 
 _STARTS_DATA = ("SELECT", "WITH", "(", "INSERT", "UPDATE", "DELETE", "MERGE")
-_DEFINED = ("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "OR")
+_DEFINED = ("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "TYPE", "OR")
 _STARTS_CURSOR = ("OPEN", "FETCH", "CLOSE", "DEALLOCATE")
 _REFUSED = {"GOTO", "SAVE", "DBCC", "BULK", "BACKUP", "RESTORE", "GRANT", "DENY", "REVOKE", "KILL", "COPY", "RENAME"}
 _REFUSED |= {"REVERT", "RECONFIGURE", "CHECKPOINT", "ENABLE", "DISABLE", "WAITFOR"}
@@ -68,6 +69,7 @@ class Parser(DefinitionParser):
     def __init__(self, sql: str, tokens: list[Token]) -> None:
         super().__init__(sql, tokens)
         self.tables: list[CreateTable] = []
+        self.typed_tables: dict[str, Name] = {}
         self._loops = 0
 
     def batch(self) -> Batch:
@@ -78,7 +80,8 @@ class Parser(DefinitionParser):
         while self.peek().kind != "end":
             statements.append(self.statement())
         repeats = int(self.peek().text or 1)
-        return Batch(self.sql, Block(statements), self.variables, self.tables, self.calls, repeats=repeats)
+        batch = Batch(self.sql, Block(statements), self.variables, self.tables, self.calls)
+        return replace(batch, repeats=repeats, typed_tables=self.typed_tables)
 
     def what_is_readable(self) -> tuple[Batch, list[tuple[Name, Rejection]]]:
         """The statements that can be read; and for each other, why not, and the name of what it would define."""
@@ -112,6 +115,8 @@ class Parser(DefinitionParser):
         is_function = self.take("RETURNS")
         if self.peek().kind == "variable":
             raise refuse("a table function with several statements", self.here)
+        if is_function and self.typed_tables:
+            raise refuse("a function that takes a table", self.here)
         returns = self.type() if is_function and not self.take("TABLE") else None
         if self.take("WITH"):
             if self.at("RETURNS", "NULL"):
@@ -127,8 +132,25 @@ class Parser(DefinitionParser):
             raise self.expected("the function's body")
         return replace(self.batch(), parameters=parameters, returns=returns)
 
+    def table_type(self, variable: str) -> CreateTable:
+        """Reads a whole CREATE TYPE, as the table of a variable."""
+        while not self.take("AS", "TABLE"):
+            self.next()
+        return self.table((variable,))
+
+    def _take_table_type(self, variable: str) -> bool:
+        """A type with a schema, or one that is READONLY, can only be a table type here."""
+        start, name = self.index, self.dotted() if self.at_name() else ()
+        if self.take("READONLY") or (len(name) > 1 and name[0].lower() != "sys"):
+            self.typed_tables[variable] = name
+            return True
+        self.index = start
+        return False
+
     def _parameter(self) -> Parameter:
         name = self._new_variable()
+        if self._take_table_type(name):
+            return Parameter(name, NULL, None, False)
         self.variables[name] = kind = self.type()
         self.take("NULL")
         default = self._argument_value() if self.take("=") else None
@@ -240,6 +262,8 @@ class Parser(DefinitionParser):
         if self.take("TABLE"):
             self.tables.append(self.table((name,)))
             return Statement()
+        if self._take_table_type(name):
+            return Statement()
         self.variables[name] = self.type()
         return Assign(name, self.value(), at=at) if self.take("=") else Statement()
 
@@ -308,5 +332,7 @@ class Parser(DefinitionParser):
 
     def _argument_value(self) -> Expr:
         """A bare word is text here."""
+        if self.peek().kind == "variable" and self.peek().text.lower() in self.typed_tables:
+            return Expr("table", self.here, self.next().text.lower())
         is_word = self.at_name() and self.peek(1).key != "("
         return Expr("nstring", self.here, self.name()) if is_word else self.value()

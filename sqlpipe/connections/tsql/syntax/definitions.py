@@ -41,6 +41,12 @@ class DefinitionParser(ChangeParser):
             return CreateRoutine(
                 "PROCEDURE" if kind == "PROC" else kind, name, self.sql[at : self.here], replaces, table
             )
+        if verb == "CREATE" and self.take("TYPE"):
+            name = self.dotted()
+            if not self.take("AS", "TABLE"):
+                raise refuse("a type that is not a table", at)
+            self.table(name)
+            return CreateRoutine("TYPE", name, self.sql[at : self.here], False, ())
         if verb == "CREATE" and self.take("SCHEMA"):
             schema = Command("CREATE SCHEMA", name=(self.name(),))
             if self.take("AUTHORIZATION"):
@@ -202,7 +208,7 @@ class DefinitionParser(ChangeParser):
         return CreateView(name, columns, read, replaces, self.tables_read[:])
 
     def _drop(self, at: int) -> Statement:
-        kind = self.take_any("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "INDEX")
+        kind = self.take_any("TABLE", "VIEW", "PROC", "PROCEDURE", "FUNCTION", "TRIGGER", "SCHEMA", "INDEX", "TYPE")
         if not kind:
             raise refuse(f"DROP {self.peek().text.upper()}", at)
         if_exists, names = self.take("IF", "EXISTS"), self.listed(self.dotted)

@@ -221,3 +221,5 @@ class Batch:
     parameters: list[Parameter] = field(default_factory=list)
     returns: Type | None = None
     repeats: int = 1
+    typed_tables: dict[str, Name] = field(default_factory=dict)
+    """The variables and parameters that are of a table type, each with the type's name."""
