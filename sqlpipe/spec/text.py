@@ -58,6 +58,8 @@ class TextOptions(ValueOptions):
     footer: NonNegativeInt | None = None
     """How many rows at the end are not data."""
     null_values: Texts = ()
+    keep_empty_rows: bool = False
+    """A row that is only delimiters is a row of NULLs, and is not passed over."""
     trim: bool | None = None
     infer: bool = True
     """If not, a column that is not declared is text."""

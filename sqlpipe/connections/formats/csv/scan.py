@@ -161,7 +161,7 @@ class Scan:
             cell = f"nullif({cell}, '')" if has_null_words and not layout.is_own else cell
             fields.append(f"{cell} AS {quote(self.names[name.lower()])}")
         select = f"SELECT {', '.join(fields)}, {FILE} FROM {call}"
-        if layout.is_own:
+        if layout.is_own or (self.dataset.keep_empty_rows and len(columns) > 1):
             return select
         # A row of words for NULL is not blank. Most rows are settled by their first character.
         cells = [f"coalesce({column}, '?')" for column in columns] if has_null_words else columns

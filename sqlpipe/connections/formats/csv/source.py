@@ -181,7 +181,7 @@ class Source:
                 if row.fault == UNCLOSED:
                     # No row after it can be told from the next, so none can be set aside.
                     raise self.error(row, row.fault)
-                if not row.is_blank:
+                if not row.is_blank or (self.dataset.keep_empty_rows and len(row.cells) >= len(layout.names) > 1):
                     held.append(row)
                     before_last = previous
                     if len(held) > (footer or 1):
