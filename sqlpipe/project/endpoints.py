@@ -16,10 +16,15 @@ from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.protocols import ConnectionEntry
 
 _FILE_DATABASES = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_SPILLED_PASSWORD = re.compile(r"\w+://[^/:@]*:(?!\d+([/?#,]|$))[^@]*[/#@\s][^?]*@")
 
 
 def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Dataset:
     """A dataset, CONNECTION:TABLE, CONNECTION:PATH, a database URL or file with #TABLE, a file or a folder."""
+    if _SPILLED_PASSWORD.match(text):
+        # Part of it would be taken for the host or the database, which errors and history show.
+        hint = "Write / as %2F, @ as %40, # as %23 and a space as %20."
+        raise SqlpipeError("a URL's password has a character that must be escaped", hint=hint)
     place, _, table = text.rpartition("#") if "#" in text else (text, "", "")
     if entry := _database(place, connections):
         return Dataset(connection=connections.add(entry), table=table or "*")
