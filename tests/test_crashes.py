@@ -158,3 +158,40 @@ def test_any_history_ends_equal_to_the_source(load, events, cursor, has_key, pag
                 load.run_killed(number)
     load.run()
     load.assert_equal()
+
+
+def fails_on_a_late_page(load, **settings):
+    """Defines a paged copy whose read fails near its end, for as long as the table `broken` has a row."""
+    load.source.sql(TABLE + "create table broken (); create index on t (at nulls first, id nulls first);")
+    load.source.sql("insert into t select n, repeat('v', 4000), '2026-01-01' from generate_series(1, 3000) n")
+    value = "v || left('', 1 / (id < 2990 or not exists (select from broken))::int)"
+    load.source.sql(f"create view gated as select id, {value} as v, at, 0 as version from t; analyze t")
+    load.define("gated", page_size=500, **settings)
+
+
+def run_broken(load):
+    load.source.sql("insert into broken default values")
+    assert "division by zero" in load.run(ok=False)
+    load.source.sql("delete from broken")
+
+
+def test_a_failed_paged_rebuild_leaves_the_checkpoint(load):
+    fails_on_a_late_page(load, **PLANS["append"])
+    load.run()
+    load.define("gated", page_size=500, full_refresh=True, **PLANS["append"])
+    run_broken(load)
+    load.define("gated", **PLANS["append"])
+    assert load.run()["rows_written"] == 0
+    assert load.leftovers() == []
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_staged_rows_that_changed_or_went_before_the_resume(load, is_first):
+    fails_on_a_late_page(load, **PLANS["keyed"], deletes="remove", latest_by="version")
+    if not is_first:
+        load.run()
+        load.source.sql("insert into t values (0, 'brief', '2026-01-01')")
+    run_broken(load)
+    load.source.sql("delete from t where id < 2; update t set v = 'new', at = '2026-01-02' where id = 2")
+    assert load.run()["rows_read"] < 2900
+    load.assert_equal()

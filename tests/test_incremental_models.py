@@ -208,3 +208,40 @@ def test_the_copy_command_takes_a_whole_schema(shop, erp, to, relation):
             run = project.copy("erp:public.*", to, unique_key="auto", cursor="id")
             assert {step.name: step.rows for step in run.steps} == written
     assert shop.api.query(f"from {relation.format('sales')}").num_rows == 30
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def target(request, shop, erp, other_postgres):
+    """Each kind of target, with a way to run SQL on it."""
+    if request.param == "duckdb":
+        return shop
+    shop.profile(other_postgres.profile, erp=erp.profile)
+    return other_postgres
+
+
+@pytest.mark.parametrize(
+    "config", [CONFIG % "", "{{ config(materialized='incremental', incremental_strategy='append') }}"]
+)
+def test_a_view_that_becomes_incremental_is_built_as_a_table(shop, target, config):
+    shop.write("models/s.sql", "{{ config(materialized='table') }} from {{ dataset('sales') }}")
+    for head in (config, "", config):
+        shop.write("models/m.sql", head + "from {{ ref('s') }}")
+        shop.build()
+    assert target.sql("select count(*) from s") == [(30,)]
+    target.sql("delete from s")
+    assert target.sql("select count(*) from m") == [(30,)]
+
+
+def test_in_a_dbt_merge_rows_with_a_null_key_are_no_duplicates(shop, target):
+    config = "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id') }}"
+    shop.write("models/m.sql", config + "from (values (1, 'a'), (1, 'a'), (null, 'b'), (null, 'c')) t(id, v)")
+    assert [counts(shop) for _ in range(2)] == [(4, 3), (4, 2)]
+
+
+@pytest.mark.parametrize("password", ["se/cret99", "se@cret99", "se#cret99"])
+def test_a_password_that_would_spill_out_of_its_url_is_refused_unseen(shop, postgres, password):
+    shop.write("a.csv", "id\n1\n")
+    url = postgres.url.replace(postgres.profile["password"], password)
+    with shop.api as project, pytest.raises(Refused, match="escaped") as refusal:
+        project.copy("a.csv", f"{url}#t")
+    assert "cret99" not in str(refusal.value)

@@ -371,3 +371,28 @@ def test_checkpoints_are_listed_set_and_reset(load):
     assert load.run()["rows_read"] == 10
     load.shop.cli("checkpoints", "reset", listed["destination"])
     assert [load.run() for _ in range(2)] == [{"rows_read": n, "rows_written": 0, "rows_deleted": 0} for n in (50, 1)]
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_checkpoint_set_past_every_row_skips_them_all(load, is_first):
+    load.source.sql(DAILY)
+    load.define(**KEYED)
+    load.run()
+    if is_first:
+        load.truncate()
+    with load.shop.api as project:
+        project.set_checkpoint(project.checkpoints()[0].destination, "2026-05-01")
+    assert [load.run()["rows_read"] for _ in range(2)] == [0, 0]
+    load.source.sql("insert into t values (51, 'new', '2026-06-01')")
+    assert load.run()["rows_read"] == 1
+
+
+def test_an_emptied_destination_is_filled_again_though_another_copy_came_first(load):
+    load.source.sql(DAILY + "; create table other as select 0 as id, v, at from t limit 1")
+    load.define(**KEYED)
+    load.run()
+    load.truncate()
+    load.define("other", unique_key="id")
+    load.run()
+    load.define(**KEYED)
+    assert load.run()["rows_written"] == 50

@@ -67,8 +67,9 @@ def move(reader: Reader, dataset: Dataset, value: str | None) -> None:
             _check(reader, value or "", checkpoint)
         # Whichever source loads next takes it over, which is how a user vouches for a changed one.
         shown = known[0] if len(known) == 1 and value is not None else Checkpoint()
-        state.checkpoints = {ANY_WRITER: replace(shown, value=value, settled=value, unsettled=[])}
-        state.paging = {}
+        state.checkpoints = {ANY_WRITER: replace(shown, value=value, settled=value, unsettled=[], taken_at=None)}
+        # Pages stay on record, so that the next load removes them, but no load goes on from them.
+        state.paging = dict.fromkeys(state.paging, ("", Checkpoint()))
         destination.save_state(state)
 
 

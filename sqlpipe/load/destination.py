@@ -173,5 +173,8 @@ class Destination(ABC):
             with self.session.tidying():
                 self.session.discard(stage)
 
+    def is_view(self) -> bool:
+        return False
+
     def has_rows(self) -> bool:
         return self.columns() is not None and bool(self.session.fetch(f"SELECT 1 FROM {self.relation} AS t LIMIT 1"))

@@ -80,9 +80,8 @@ class FileDestination(Destination):
         return State.decode(self._record)
 
     def save_state(self, state: State) -> None:
-        self._record = {
-            key: self._record.get(key) for key in ("types", "stamp") if key in self._record
-        } | state.encode()
+        types = {"types": self._record["types"]} if "types" in self._record else {}
+        self._record = state.encode() | types | {"stamp": publishing.stamp(self._path, self._is_folder)}
         self._sidecar.save(self._record)
 
     def _read(self, files: list[Path], types: dict[str, str]) -> Query:

@@ -5,16 +5,19 @@ from sqlpipe.load.destination import Stage
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, pick_columns
 from sqlpipe.spec.writes import Write
-from sqlpipe.sql.statements import names
+from sqlpipe.sql.statements import all_of, names
 
 
-def winners(stage: Stage, write: Write) -> Query | None:
+def winners(stage: Stage, write: Write, *, is_resumed: bool = False) -> Query | None:
     """The one row that stands for each key, or None if no key is repeated."""
     session, key = stage.session, pick_columns(stage.columns, write.unique_key, "unique_key")
-    order = pick_columns(stage.columns, write.latest_by or tuple(filter(None, [write.cursor])), "latest_by")
+    # A resumed read may hold a row as it was before the kill, and as it is now.
+    by_cursor = (write.cursor,) if write.cursor and (is_resumed or not write.latest_by) else ()
+    order = pick_columns(stage.columns, tuple(dict.fromkeys((*write.latest_by, *by_cursor))), "latest_by")
+    is_keyed = "TRUE" if write.null_keys_match else all_of(f"{column.sql} IS NOT NULL" for column in key)
     group = ", ".join(session.comparable(column.sql, column) for column in key)
     if stage.rows < 2 or not session.fetch(
-        f"SELECT 1 FROM {stage.relation} AS s GROUP BY {group} HAVING count(*) > 1 LIMIT 1"
+        f"SELECT 1 FROM {stage.relation} AS s WHERE {is_keyed} GROUP BY {group} HAVING count(*) > 1 LIMIT 1"
     ):
         return None
     ordering = ", ".join(f"{session.sortable(column.sql, column)} DESC NULLS LAST" for column in order)
@@ -23,11 +26,11 @@ def winners(stage: Stage, write: Write) -> Query | None:
 
     def top(ranking: str) -> str:
         ranked = f"SELECT {names(stage.columns)}, {ranking}() {window} AS _sqlpipe_rank FROM {stage.relation} AS s"
-        return f"({ranked}) AS r WHERE _sqlpipe_rank = 1"
+        return f"({ranked}) AS r WHERE _sqlpipe_rank = 1 OR NOT ({is_keyed})"
 
     best = f"SELECT DISTINCT {fields} FROM {top('rank')}"
     if tie := session.fetch(
-        f"SELECT {names(key)} FROM ({best}) AS b GROUP BY {names(key)} HAVING count(*) > 1 LIMIT 1"
+        f"SELECT {names(key)} FROM ({best}) AS b WHERE {is_keyed} GROUP BY {names(key)} HAVING count(*) > 1 LIMIT 1"
     ):
         shown = ", ".join(
             f"{column.name} = {'NULL' if value is None else value}" for column, value in zip(key, tie[0], strict=True)

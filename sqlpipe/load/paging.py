@@ -24,7 +24,7 @@ class Pages:
     def __init__(self, destination: Destination, state: State, writer: str, write: Write) -> None:
         self.destination, self.state, self.writer, self.write = destination, state, writer, write
         self.session, self.table = destination.session, destination.page_table(writer)
-        self.rows_read = 0
+        self.rows_read, self.is_resumed = 0, False
 
     def stage(self, query: Query, token: str, checkpoint: Checkpoint) -> tuple[Stage, Checkpoint]:
         """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
@@ -32,7 +32,7 @@ class Pages:
         ordering = self.write.replace_by or (*filter(None, [self.write.cursor]), *self.write.unique_key)
         order = pick_columns(query.columns(), ordering, "page order")
         begun, first_checkpoint = self.state.paging.get(self.writer, (None, checkpoint))
-        resumes = begun == token and self.session.columns(self.table) is not None
+        resumes = self.is_resumed = begun == token and self.session.columns(self.table) is not None
         position, last = self._rewind(query.session, order, first_checkpoint) if resumes else ("TRUE", 0)
         sort = ", ".join(f"{_place(query.session, f'q.{column.sql}', column)} NULLS FIRST" for column in order)
         with query.session.read(query.select(rest=f"WHERE {position} ORDER BY {sort}").sql, ordered=True) as stream:

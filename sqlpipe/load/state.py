@@ -32,6 +32,11 @@ class Checkpoint:
     site: str = ""
     """A digest of where a source query is written, which stays the same when the query is edited."""
 
+    @property
+    def is_set_by_hand(self) -> bool:
+        """No load has moved it since, so it is where the user wants to start, whatever is there."""
+        return self.value is not None and self.taken_at is None
+
 
 @dataclass
 class State:

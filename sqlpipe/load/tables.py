@@ -47,6 +47,9 @@ class TableDestination(Destination):
         self._exists = columns is not None
         return columns
 
+    def is_view(self) -> bool:
+        return self.session.kind(self.table) == "view"
+
     def has_rows(self) -> bool:
         is_there = self._exists or self.columns() is not None
         return is_there and bool(self.session.fetch(f"SELECT 1 FROM {self.table} AS t LIMIT 1"))

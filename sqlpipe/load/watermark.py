@@ -71,19 +71,23 @@ class Reading(ABC):
         return ()
 
 
+def fingerprint(reading: Reading, write: Write) -> str:
+    shape = [(column.name, column.native or column.type) for column in reading.columns()]
+    return digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)
+
+
 def plan(
     reading: Reading, write: Write, state: State, label: str, *, has_rows: bool
 ) -> tuple[Window | None, Checkpoint]:
     """The window to read, or None for everything, and the checkpoint to publish with those rows."""
-    columns = reading.columns()
-    cursor = pick_columns(columns, (write.cursor,), "cursor")[0] if write.cursor else None
-    shape = [(column.name, column.native or column.type) for column in columns]
-    fingerprint = digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)
-    fresh = Checkpoint(
-        reading.label, digest(reading.identity), fingerprint, write.cursor, cursor.type if cursor else None
-    )
-    fresh = replace(fresh, site=reading.site)
-    previous = _previous(reading.writer, fresh, write, state, label) if has_rows else _preset(fresh, state)
+    cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
+    source, kind = digest(reading.identity), cursor.type if cursor else None
+    fresh = Checkpoint(reading.label, source, fingerprint(reading, write), write.cursor, kind, site=reading.site)
+    if has_rows and ANY_WRITER not in state.checkpoints:
+        previous = _previous(reading.writer, fresh, write, state, label)
+    else:
+        given = state.checkpoints.pop(ANY_WRITER, None) or state.checkpoints.get(reading.writer, fresh)
+        previous = replace(fresh, value=given.value, settled=given.settled)
     if cursor is None:
         return None, fresh
     started, is_time = time.time(), types.family(cursor.type) == "time"
@@ -91,7 +95,8 @@ def plan(
     start = previous.value if is_time else previous.settled
     window = None if start is None else Window(start, overlap if is_time else 0)
     highest, surveyed = _highest(reading, cursor, window)
-    if highest is None and window and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
+    has_vanished = highest is None and window and not previous.is_set_by_hand
+    if has_vanished and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
         # The source has gone back, as after a restore, so the checkpoint says nothing about it.
         window, previous = None, fresh
     if highest is None:
@@ -110,14 +115,7 @@ def plan(
     return window, replace(checkpoint, unsettled=taken[:-1] if is_repeat else taken)
 
 
-def _preset(fresh: Checkpoint, state: State) -> Checkpoint:
-    given = state.checkpoints.pop(ANY_WRITER, fresh)
-    return replace(fresh, value=given.value, settled=given.settled)
-
-
 def _previous(writer: str, fresh: Checkpoint, write: Write, state: State, label: str) -> Checkpoint:
-    if ANY_WRITER in state.checkpoints:
-        return _preset(fresh, state)
     previous = state.checkpoints.get(writer)
     is_same_source = previous and (previous.source, previous.cursor) == (fresh.source, fresh.cursor)
     if write.mode == "append" and not is_same_source:

@@ -7,11 +7,11 @@ from sqlpipe.connections import formats
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load import keys, schema, strategies, watermark
-from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
+from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.paging import Pages
 from sqlpipe.load.partitions import PartitionedDestination
-from sqlpipe.load.state import ANY_WRITER, Checkpoint, digest
+from sqlpipe.load.state import Checkpoint, digest
 from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
@@ -55,7 +55,11 @@ class _Load:
         )
         self.is_whole = write.mode == "replace" or write.full_refresh
         self.existing: Columns | None = None if self.is_whole else destination.columns()
+        if self.existing and write.owns_table and destination.is_view():
+            # The model was a view until now. Rows written to that could land in the table under it.
+            self.is_whole, self.existing = True, None
         self.window: Window | None = None
+        self.is_resumed = False
         self.counts = Counts()
 
     def run(self, source: Source, audit: Audit | None) -> Counts:
@@ -73,11 +77,13 @@ class _Load:
         must_have_rows = not write.allow_empty and (self.is_whole or write.deletes) and destination.has_rows()
         stage = self._stage(reading)
         reading.confirm()
-        all_keys = self._all_keys(reading, stage)
+        all_keys = self._all_keys(reading, stage) if write.deletes and (self.existing or self.is_resumed) else None
+        if all_keys and self.is_resumed:
+            stage = _still_there(stage, all_keys)
         if must_have_rows and not (all_keys or stage).rows:
             hint = "If that is right, set 'allow_empty: true'."
             raise SqlpipeError(f"the source is empty, so {destination.label} was left as it was", hint=hint)
-        if write.unique_key and (rows := keys.winners(stage, write)):
+        if write.unique_key and (rows := keys.winners(stage, write, is_resumed=self.is_resumed)):
             stage = destination.stage(rows, write, whole=self.existing is None)
         if self.is_plain_append:
             state.loads[self.load_id] = stage.rows
@@ -90,10 +96,13 @@ class _Load:
 
     def _stage(self, reading: Reading) -> Stage:
         write, state, destination = self.write, self.state, self.destination
-        has_rows = self.existing is not None and (not self.has_checkpoint or destination.has_rows())
+        published = dict(state.checkpoints)
+        is_asked = self.has_checkpoint or state.checkpoints
+        has_rows = self.existing is not None and (not is_asked or destination.has_rows())
         if not has_rows:
-            preset = {} if self.is_whole else state.checkpoints
-            state.checkpoints = {writer: checkpoint for writer, checkpoint in preset.items() if writer == ANY_WRITER}
+            state.checkpoints = {
+                writer: each for writer, each in published.items() if each.is_set_by_hand and not self.is_whole
+            }
         checkpoint = Checkpoint()
         if self.has_checkpoint:
             self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)
@@ -106,13 +115,17 @@ class _Load:
                 f"*, {query.session.cast('NULL', strategies.DELETED_AT)} AS {strategies.DELETED_AT.sql}"
             )
         if write.page_size:
-            pages = Pages(destination, state, reading.writer, write)
+            # Until the rows are published, so are no changes to the checkpoints.
+            pages = Pages(destination, replace(state, checkpoints=published), reading.writer, write)
             # With no cursor, nothing would ever mend rows staged long ago, so only a retry may keep them.
-            token = digest(checkpoint.fingerprint, self.window, self.existing is None, cursor is None and self.load_id)
+            fingerprint = checkpoint.fingerprint or watermark.fingerprint(reading, write)
+            token = digest(fingerprint, self.window, self.existing is None, cursor is None and self.load_id)
             stage, checkpoint = pages.stage(query, token, checkpoint)
-            self.counts.rows_read = pages.rows_read
+            self.counts.rows_read, self.is_resumed = pages.rows_read, pages.is_resumed
             destination.spent_pages = pages.table
         else:
+            if state.paging.pop(reading.writer, None):
+                destination.spent_pages = destination.page_table(reading.writer)
             stage = destination.stage(query, write, whole=self.existing is None)
             self.counts.rows_read = stage.rows
         # An earlier version of the same query no longer matches the data.
@@ -125,10 +138,8 @@ class _Load:
             state.checkpoints[reading.writer] = checkpoint
         return stage
 
-    def _all_keys(self, reading: Reading, stage: Stage) -> Stage | None:
+    def _all_keys(self, reading: Reading, stage: Stage) -> Stage:
         """Every key that the source has now, for `deletes`."""
-        if not self.write.deletes or self.existing is None:
-            return None
         key = pick_columns(reading.columns(), self.write.unique_key, "unique_key")
         if self.window is None and not self.write.page_size:
             return replace(stage, known_columns=pick_columns(stage.columns, self.write.unique_key, "unique_key"))
@@ -146,6 +157,14 @@ class _Load:
         if write.cursor:
             return strategies.append_past(stage, reshape, write, self.destination, self.window)
         return Change(stage, reshape)
+
+
+def _still_there(pages: Stage, all_keys: Stage) -> Stage:
+    """Takes out the rows that left the source after an earlier attempt had staged them."""
+    assert pages.table is not None
+    match = keys.matching(all_keys, all_keys.columns)
+    gone = Edit(all_keys.session.searchable(all_keys.relation), match, when_unmatched=True)
+    return replace(pages, rows=pages.rows - pages.session.execute(gone.statement(pages.table)))
 
 
 def _whole_groups(reading: Reading, changed: Query, group: tuple[str, ...], cursor: Column) -> Query:

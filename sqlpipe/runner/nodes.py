@@ -93,7 +93,7 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
         return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
     if node.local_render and node.write and session.dialect != "duckdb":
         return f"-- {summary(node.write, label)}; engine: duckdb, so sqlpipe computes these rows, and loads them"
-    builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table)
+    builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table) == "table"
     text = _text(node, incremental=bool(builds_on))
     sql = reader.select(text, session, new_rows=lambda column: Unknown(f"{column} is past the checkpoint")).strip()
     if node.kind == "test":
