@@ -1,5 +1,8 @@
 """Watermarks in models and catalogues, and the copy command."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from sqlpipe import Refused
@@ -245,3 +248,80 @@ def test_a_password_that_would_spill_out_of_its_url_is_refused_unseen(shop, post
     with shop.api as project, pytest.raises(Refused, match="escaped") as refusal:
         project.copy("a.csv", f"{url}#t")
     assert "cret99" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("more", ["", ", cursor='at'"])
+def test_deletes_spare_the_rows_that_is_incremental_left_out(shop, erp, target, more):
+    config = f"{{{{ config(materialized='incremental', unique_key='id', deletes='remove'{more}) }}}}"
+    rest = "{% if is_incremental() %} where s.at >= (select max(t.at) from {{ this }} t) {% endif %}"
+    shop.write("models/m.sql", config + "from {{ dataset('sales') }} s" + rest)
+    shop.build()
+    erp.sql("delete from sales where id = 3")
+    assert shop.build().step("m").output["rows_deleted"] == 1
+    assert target.sql("select count(*) from m") == [(29,)]
+
+
+def test_a_where_widened_in_a_view_above_reads_again(shop, target):
+    shop.write("models/raw.sql", "{{ config(materialized='table') }} from {{ dataset('sales') }}")
+    shop.write("models/between.sql", "from {{ ref('staged') }}")
+    shop.write("models/m.sql", CONFIG % "" + "from {{ ref('between') }}")
+    for least, expected in [(20, 10), (20, 1), (0, 30)]:
+        shop.write("models/staged.sql", f"from {{{{ ref('raw') }}}} where id > {least}")
+        assert shop.build().step("m").output["rows_read"] == expected
+
+
+def test_a_late_serial_id_reaches_the_models_below(shop, erp, target):
+    config = "{{ config(materialized='incremental', cursor='id', unique_key='id') }}"
+    shop.write("models/raw.sql", config + "from {{ dataset('sales') }}")
+    shop.write("models/m.sql", config + "from {{ ref('raw') }}")
+    shop.build()
+    with erp.connect() as slow:
+        slow.execute("insert into sales (id) values (31)")
+        erp.sql("insert into sales (id) values (32)")
+        shop.build()
+    shop.build()
+    assert target.sql("select count(*) from m") == [(32,)]
+    assert counts(shop) == (1, 0)
+
+
+def test_a_model_overlaps_times_that_sqlite_keeps_as_text(shop):
+    shop.profile(app={"type": "sqlite", "path": "app.db"})
+    shop.write("models/d.yml", {"datasets": {"t": {"connection": "app", "table": "t"}}})
+    shop.write("models/m.sql", CONFIG % "" + "from {{ dataset('t') }} where id > 0")
+    with closing(sqlite3.connect(shop.folder / "app.db", isolation_level=None)) as app:
+        app.execute("create table t (id integer, at text)")
+        for row in [(1, "2026-01-01 10:00:00"), (2, "2026-01-01 09:30:00")]:
+            app.execute("insert into t values (?, ?)", row)
+            shop.build()
+    assert shop.sql("select count(*) from m") == [(2,)]
+
+
+def test_the_pages_of_a_plain_select_resume_at_the_source(shop, erp, target):
+    erp.sql(
+        "alter table sales rename to kept; create index on kept (at nulls first, id nulls first);"
+        "insert into kept select n, 0, repeat('v', 4000), '2026-03-01' from generate_series(31, 3000) n; analyze kept"
+    )
+    view = "create or replace view sales as select id, v || left('', 1 / ({})::int) as v, at from kept"
+    select = "with s as (from {{ dataset('sales') }}) select id, v as \"Note\", s.at from s"
+    shop.write("models/m.sql", CONFIG % ", page_size=500" + select)
+    erp.sql(view.format("id < 2990"))
+    shop.build(ok=False)
+    erp.sql(view.format("id > 400"))
+    assert counts(shop)[1] == 3000
+    assert target.sql('select "Note" from m where id = 7') == [("v7",)]
+
+
+@pytest.mark.parametrize(
+    ("select", "rows"),
+    [
+        ("select v as id, id as v from {} where id = 1", [("v1", 1)]),
+        ("select distinct shop // 9 from {}", [(0,)]),
+        ("select id from {} using sample 0", []),
+        ("select id from (select id, unnest([]) from {})", []),
+        ("select id from {} s semi join (select 1 as id) using (id)", [(1,)]),
+    ],
+)
+def test_a_select_that_does_more_than_pick_columns_is_computed(shop, erp, select, rows):
+    shop.write("models/m.sql", "{{ config(materialized='table') }}" + select.format("{{ dataset('sales') }}"))
+    shop.build()
+    assert shop.sql("from m") == rows

@@ -1,17 +1,21 @@
 """A model's SELECT as the source of a load."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import digest
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.models import NewRows, Node
+from sqlpipe.spec.graph import Graph, reach
+from sqlpipe.spec.models import NewRows, Node, Renderer
 from sqlpipe.spec.tables import Column, Columns, find_column
+from sqlpipe.sql import types
 from sqlpipe.sql.lexer import split_statements, words
 from sqlpipe.sql.statements import names
 from sqlpipe.sql.values import bind
@@ -40,8 +44,11 @@ class ModelReading(Reading):
 
     writer = "model"
 
-    def __init__(self, reader: Reader, session: Session, node: Node, text: SqlText) -> None:
+    def __init__(
+        self, reader: Reader, session: Session, node: Node, graph: Graph, render: Renderer, text: SqlText
+    ) -> None:
         self.reader, self.session, self.node, self.text, self.label = reader, session, node, text, node.name
+        self._graph, self._render = graph, render
         self._cursor = node.write.cursor if node.write else None
         self._by_hand = any(isinstance(value, NewRows) for value in text.values)
         self._datasets = {repr(value): value for value in text.values if isinstance(value, Dataset)}
@@ -49,19 +56,34 @@ class ModelReading(Reading):
         if self._cursor:
             self._lineage.check_incremental()
 
+    def whole(self) -> Reading:
+        if repr(text := self._render()) == repr(self.text):
+            return self
+        return ModelReading(self.reader, self.session, self.node, self._graph, self._render, text)
+
+    def _wording(self, node: Node) -> object:
+        assert node.render is not None
+        dialect = self.reader.connections.dialect
+        return words(bind(node.render(timeless=True), dialect, digest), dialect)
+
     @cached_property
     def identity(self) -> object:
-        assert self.node.render is not None
         connections = self.reader.connections
         addresses = [
             connections[dataset.connection].address for dataset in self._datasets.values() if dataset.connection
         ]
-        text = self.node.render(timeless=True)
-        return words(bind(text, connections.dialect, digest), connections.dialect), addresses
+        return self._wording(self.node), addresses
 
-    @property
+    @cached_property
     def definition(self) -> object:
-        return None
+        """The views that it reads through, whose SQL decides its rows as much as its own does."""
+        nodes = self._graph.nodes
+        unstored = {
+            name: [parent for parent in node.parents if nodes[parent].materialized in ("view", "ephemeral")]
+            for name, node in nodes.items()
+        }
+        views = (nodes[name] for name in sorted(reach(unstored, unstored[self.node.name])))
+        return [self._wording(view) for view in views if view.materialized == "view" and not view.missing_vars]
 
     @cached_property
     def _remote(self) -> dict[str, Query]:
@@ -91,11 +113,34 @@ class ModelReading(Reading):
         )
 
     @cached_property
-    def _columns(self) -> Columns:
+    def _picked(self) -> tuple[str, str] | None:
+        """If the model only picks columns of a dataset in another database: that, and the list to SELECT there."""
+        if len(self._datasets) != 1:
+            return None
+        ((key, dataset),) = self._datasets.items()
+        if dataset.path or self.reader.connections.database(dataset.connection) is self.session.database:
+            return None
+        if not self._lineage.only_picks_columns():
+            return None
+        columns = self._remote[key].columns()
+        there, fields = {(key, column.name.lower()): column for column in columns}, []
+        for output in self._outputs:
+            found, name = self._lineage.origin(output.name) or ("", "")
+            if len(there) < len(columns) or (found, name.lower()) not in there:
+                return None
+            fields.append(f"{there[found, name.lower()].sql} AS {output.sql}")
+        return key, ", ".join(fields)
+
+    @cached_property
+    def _outputs(self) -> Columns:
         return self._bind(lambda _: "TRUE", lambda _, query: query.select(rest="WHERE FALSE")).columns()
 
     def columns(self) -> Columns:
-        return self._columns
+        cursor = find_column(self._outputs, self._cursor or "")
+        if not (self._origin and self._is_ordered_remotely and types.family(self._origin[1].type) == "time"):
+            return self._outputs
+        # A source that keeps times as text still overlaps by `lookback`.
+        return tuple(replace(each, type=self._origin[1].type) if each is cursor else each for each in self._outputs)
 
     def _bind(self, new_rows: Callable[[str], str], remote: Callable[[Dataset, Query], Query]) -> Query:
         sql = self.reader.select(self.text, self.session, new_rows=new_rows if self._cursor else None, remote=remote)
@@ -106,7 +151,18 @@ class ModelReading(Reading):
             self._queries[window] = self._rows(cursor, window)
         return self._queries[window]
 
+    def _fetched(self, key: str, fields: str, window: Window | None) -> Query:
+        """Of a remote dataset, with the watermark if that can be sent to it."""
+        query = self._remote[key]
+        filtered, column = self._origin or (None, None)
+        if window and column and filtered == key and (self._is_ordered_remotely or column.type != "VARCHAR"):
+            return query.select(fields, f"WHERE {window.condition(query.session, column.sql, column)}")
+        return query.select(fields)
+
     def _rows(self, cursor: Column | None, window: Window | None) -> Query:
+        if self._picked:
+            # With nothing to compute here, the rows stream to their stage, and pages resume at the source.
+            return self._fetched(*self._picked, window)
         is_filtered_here = cursor and window and not self._is_ordered_remotely
 
         def new_rows(sql: str) -> str:
@@ -115,33 +171,31 @@ class ModelReading(Reading):
         def narrow(dataset: Dataset, query: Query) -> Query:
             columns, key = query.columns(), repr(dataset)
             used = self._lineage.columns_used(key, [column.name for column in columns])
-            sends = (
-                self._origin
-                and self._origin[0] == key
-                and (self._is_ordered_remotely or self._origin[1].type != "VARCHAR")
-            )
-            rest = (
-                f"WHERE {window.condition(query.session, self._origin[1].sql, self._origin[1])}"
-                if window and self._origin and sends
-                else ""
-            )
-            return query.select(names(column for column in columns if column.name in used), rest)
+            fields = names(column for column in columns if column.name in used)
+            return self._fetched(key, fields, window) if window else query.select(fields)
 
         query = self._bind(new_rows, narrow)
-        return (
-            query.select(rest=f"WHERE {new_rows(cursor.sql)}")
-            if cursor and is_filtered_here and not self._by_hand
-            else query
-        )
+        if cursor and is_filtered_here and not self._by_hand:
+            return query.select(rest=f"WHERE {new_rows(cursor.sql)}")
+        return query
 
     def cursors(self, cursor: Column, window: Window | None) -> tuple[Query, Column]:
-        if not (self._origin and self._is_ordered_remotely):
-            return self.rows(cursor, window), cursor
-        query, column = self._remote[self._origin[0]], self._origin[1]
-        return query.select(
-            rest=f"WHERE {window.condition(query.session, column.sql, column)}" if window else ""
-        ), column
+        if self._origin and self._is_ordered_remotely:
+            return self._fetched(self._origin[0], "*", window), self._origin[1]
+        return self.rows(cursor, window), cursor
 
     def is_quiet(self, surveyed: Query) -> bool:
-        # Remote rows that were fetched before the survey may already lack a late commit.
-        return (surveyed.session is not self.session or not self._remote) and surveyed.session.is_quiet()
+        if surveyed.session is self.session and self._remote:
+            return False  # Remote rows that were fetched before the survey may already lack a late commit.
+        above = reach(self._graph.parents, self.node.parents)
+        return surveyed.session.is_quiet() and not any(self._awaits_rows(self._graph.nodes[name]) for name in above)
+
+    def _awaits_rows(self, node: Node) -> bool:
+        """Whether a later load may still give this node rows from below its checkpoint."""
+        if node.elsewhere or node.table is None or node.materialized == "view":
+            return bool(node.write and node.write.cursor)
+        return any(checkpoint.unsettled for checkpoint in Ledger(self._target, node.table).read().checkpoints.values())
+
+    @cached_property
+    def _target(self) -> Session:
+        return self.reader.session(self.reader.connections.database(), self.session)

@@ -64,6 +64,10 @@ class Reading(ABC):
         """The query, and its column, in which to look for the highest cursor."""
         return self.rows(cursor, window), cursor
 
+    def whole(self) -> "Reading":
+        """The source with no filter of its own for what is new."""
+        return self
+
     def is_quiet(self, surveyed: Query) -> bool:
         return surveyed.session.is_quiet()
 

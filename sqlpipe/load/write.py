@@ -140,10 +140,11 @@ class _Load:
 
     def _all_keys(self, reading: Reading, stage: Stage) -> Stage:
         """Every key that the source has now, for `deletes`."""
-        key = pick_columns(reading.columns(), self.write.unique_key, "unique_key")
-        if self.window is None and not self.write.page_size:
+        whole = reading.whole()
+        if whole is reading and self.window is None and not self.write.page_size:
             return replace(stage, known_columns=pick_columns(stage.columns, self.write.unique_key, "unique_key"))
-        return self.destination.stage(reading.rows().select(names(key)), self.write, whole=False)
+        key = pick_columns(whole.columns(), self.write.unique_key, "unique_key")
+        return self.destination.stage(whole.rows().select(names(key)), self.write, whole=False)
 
     def _change(self, stage: Stage, all_keys: Stage | None) -> Change:
         write, label, existing = self.write, self.destination.label, self.existing or ()

@@ -98,7 +98,7 @@ class _Build:
     def _model(self, node: Node, context: Context, reader: Reader) -> dict[str, Any]:
         audit = partial(self._audit, node, reader) if node.name in self.plan.own_tests else None
         self._unpublished.add(node.name)
-        counts = nodes.materialize(node, context, reader, audit, full_refresh=self.plan.full_refresh)
+        counts = nodes.materialize(node, self.plan.graph, context, reader, audit, full_refresh=self.plan.full_refresh)
         self._unpublished.remove(node.name)
         context.result.rows = counts.rows_written if counts else None
         return asdict(counts) if counts else {}

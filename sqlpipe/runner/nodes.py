@@ -13,6 +13,7 @@ from sqlpipe.load.watermark import Reading
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.expressions import SqlText, Unknown
+from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.locate import located
@@ -32,7 +33,7 @@ def destination(node: Node, reader: Reader, session: Session) -> Destination:
 
 
 def materialize(
-    node: Node, context: Context, reader: Reader, audit: Audit | None, *, full_refresh: bool
+    node: Node, graph: Graph, context: Context, reader: Reader, audit: Audit | None, *, full_refresh: bool
 ) -> Counts | None:
     """Writes the node's rows, or makes its view and returns None."""
     assert node.table is not None
@@ -46,11 +47,12 @@ def materialize(
     def source(near: Session | None, is_incremental: bool) -> Reading:
         if node.copy:
             return CopyReading(reader, node.copy, near, node.elsewhere)
-        if node.local_render and target.dialect != "duckdb":
-            reader.enter_context(located(text := node.local_render(incremental=is_incremental)))
-            return ModelReading(reader, reader.engine(near), node, text)
-        reader.enter_context(located(text := _text(node, incremental=is_incremental)))
-        return ModelReading(reader, reader.session(target, near), node, text)
+        is_local = node.local_render and target.dialect != "duckdb"
+        render = node.local_render if is_local else node.render
+        assert render is not None
+        reader.enter_context(located(text := render(incremental=is_incremental)))
+        engine = reader.engine(near) if is_local else reader.session(target, near)
+        return ModelReading(reader, engine, node, graph, render, text)
 
     rebuilds = full_refresh if node.full_refresh is None else node.full_refresh
     write = node.write.model_copy(update={"full_refresh": True}) if rebuilds else node.write

@@ -59,6 +59,16 @@ class Lineage:
         """The dataset and column that an output column passes through from, row for row."""
         return self._trace(self.root, output.lower()) if self.root else None
 
+    def only_picks_columns(self) -> bool:
+        """Whether it has no filter, join, order or expression at all."""
+        return bool(self.scopes) and all(
+            isinstance(select := scope.expression, exp.Select)
+            and {key for key, value in select.args.items() if value} <= {"with_", "expressions", "from_"}
+            and all(isinstance(field.unalias(), exp.Column | exp.Star) for field in select.selects)
+            and not select.find(exp.TableSample)
+            for scope in self.scopes
+        )
+
     def filtered(self) -> tuple[str, str] | None:
         """The dataset and column that the only new_rows() filters outright."""
         found = [(scope, marker) for scope in self.scopes for marker in _markers(scope)]
