@@ -162,7 +162,7 @@ def test_limits_are_refused(project, monkeypatch):
     save(project, ",".join(f"c{number}" for number in range(records.MAX_COLUMNS + 1)))
     assert "limit of 5000" in failure(project)
     save(project, "a,b\n1," + "x" * records.MAX_ROW_BYTES)
-    assert "rows.csv:2: this row is longer than the limit of 16 MB" in failure(project)
+    assert "rows.csv:2: this row is longer than the limit of 8 MB" in failure(project)
     monkeypatch.setattr(archives, "FREE_BYTES", 1000)
     zipped(project, {"a.csv": "a\n" + "0" * 2**22})
     assert "expands past the limit" in failure(project, "rows.zip")

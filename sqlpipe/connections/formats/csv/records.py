@@ -11,7 +11,8 @@ from typing import IO, Any, NamedTuple, TextIO
 
 from sqlpipe.spec.errors import Place, SqlpipeError
 
-MAX_ROW_BYTES = 16 * 2**20
+MAX_ROW_BYTES = 8_000_000
+"""Also how much each of DuckDB's threads reads at once. Its default, so that a table's row groups fill as usual."""
 MAX_COLUMNS = 5000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -86,7 +87,7 @@ class Dialect:
 
 def too_long(file: str, line: int) -> SqlpipeError:
     hint = "Look for a quote that is never closed. If quotes are just text in this file, set 'quote: none'."
-    return SqlpipeError(f"this row is longer than the limit of {MAX_ROW_BYTES >> 20} MB", Place.at(file, line), hint)
+    return SqlpipeError(f"this row is longer than the limit of {MAX_ROW_BYTES // 10**6} MB", Place.at(file, line), hint)
 
 
 def not_text(place: Place, encoding: str | None = None) -> SqlpipeError:
