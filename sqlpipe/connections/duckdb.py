@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import duckdb
 from pydantic import Field
@@ -29,8 +29,12 @@ from sqlpipe.sql.values import string
 if TYPE_CHECKING:
     import pyarrow as pa
 
+T = TypeVar("T")
 MEMORY = ":memory:"
 BATCH_ROWS = 61_440
+_SCAN_MB_PER_THREAD = 96
+# A partitioned write holds this many rows for each partition, and by default half a million.
+_DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 _LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
 # Keyed by file, because two projects in one process share one instance of it.
@@ -68,6 +72,8 @@ class DuckDB(Database):
         super().__init__(*args, **kwargs)
         self._root: duckdb.DuckDBPyConnection | None = None
         self._users = 0
+        self._usual_limit = ""
+        self._is_limited = False
         self._guard = threading.RLock()
 
     @property
@@ -119,6 +125,7 @@ class DuckDB(Database):
                     ) from error
                 holder = _HOLDER.search(str(error))
                 return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
+            self._lift_limit()
             receive(self._root.cursor())
             self._users += 1
             return None
@@ -135,10 +142,41 @@ class DuckDB(Database):
         except duckdb.ConnectionException:
             # The calling program has the file open, and DuckDB shares it only on that program's terms.
             root = duckdb.connect(file or MEMORY)
-        settings = {"TimeZone": "UTC", "file_search_path": str(self.folder)} | self.settings.settings
+        settings = _DEFAULTS | {"file_search_path": str(self.folder)} | self.settings.settings
         for name, value in settings.items():
             root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
         return root
+
+    def in_little_memory(self, scan: Callable[[], T]) -> T:
+        """Runs a statement that only streams, and may be run twice.
+
+        To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
+        nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
+        """
+        try:
+            self._lower_limit()
+            return scan()
+        except SqlpipeError as error:
+            if "Out of Memory" not in str(error.__cause__):
+                raise
+        finally:
+            self._lift_limit()
+        return scan()
+
+    def _lower_limit(self) -> None:
+        with self._guard, suppress(duckdb.OutOfMemoryException):
+            if self._root and self._users == 1:
+                ask = "SELECT current_setting('memory_limit'), current_setting('threads')"
+                [(limit, threads)] = self._root.execute(ask).fetchall()
+                # DuckDB rounds the limit down each time it shows it.
+                self._usual_limit, self._is_limited = self._usual_limit or limit, True
+                self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_THREAD * max(threads, 2)}MB'")
+
+    def _lift_limit(self) -> None:
+        with self._guard:
+            if self._root and self._is_limited:
+                self._root.execute(f"SET memory_limit = {string(self._usual_limit)}")
+                self._is_limited = False
 
     def release(self) -> None:
         if self.file:

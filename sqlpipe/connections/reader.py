@@ -67,7 +67,7 @@ class Reader(ExitStack):
         kind.rejects = rejects
         chosen = replace(matches, files=only or matches.files)
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
-        return self.shape(self.declare(query, written), dataset)
+        return self.shape(self.declare(replace(query, is_scan=True), written), dataset)
 
     def format_of(self, dataset: Dataset) -> tuple[formats.Format, dict[str, str]]:
         """What reads the dataset's files; and, if sqlpipe wrote them, the types to give their columns."""

@@ -56,6 +56,8 @@ class Query:
     sql: str
     inferred: bool = False
     """The types were read off the values, as a CSV file's are, and are not a declared schema."""
+    is_scan: bool = False
+    """It only streams files, so it needs little memory however many rows they have."""
 
     def columns(self) -> Columns:
         return self.session.describe(self.sql)

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -122,7 +123,10 @@ class FileDestination(Destination):
             return Stage(self.session, str(table), self.session.receive(table, query), query.inferred)
         with self._engine.importing(query) as sql:
             columns = self.session.describe(sql)
-            files, rows = self._write(sql, in_parts=self._is_folder)
+            save, engine = partial(self._write, sql, in_parts=self._is_folder), self.reader.connections.engine
+            files, rows = (
+                engine.in_little_memory(save) if query.is_scan and query.session.database is engine else save()
+            )
         view = str(Table(f"_sqlpipe_staged_{next(_SCRATCH)}"))
         self._staged[view] = files, columns
         if write.unique_key:

@@ -1,0 +1,48 @@
+"""A copy between files runs under a small memory limit, which nothing else may feel."""
+
+import duckdb
+import pytest
+
+from sqlpipe.connections import duckdb as engines
+from sqlpipe.load.files import FileDestination
+from sqlpipe.spec.control import Control
+
+
+def limit(session):
+    return session.fetch("select current_setting('memory_limit')")[0][0]
+
+
+@pytest.fixture
+def limits(monkeypatch):
+    """The limit under which each write of files began."""
+    seen, write = [], FileDestination._write
+
+    def watched(self, *arguments, **options):
+        seen.append(limit(self.session))
+        return write(self, *arguments, **options)
+
+    monkeypatch.setattr(FileDestination, "_write", watched)
+    return seen
+
+
+def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch, limits):
+    monkeypatch.setattr(engines, "_SCAN_MB_PER_THREAD", 0.1)
+    duckdb.sql(f"copy (select range as id, repeat('x', 500) || range from range(50000)) to '{shop.folder}/a.parquet'")
+    assert shop.copy({"path": "a.parquet"}, {"path": "b.parquet"}, mode="replace").output["rows_written"] == 50000
+    assert shop.sql(f"select id from '{shop.folder}/b.parquet'") == [(number,) for number in range(50000)]
+    assert not limits[0].endswith("GiB")
+    assert limits[1].endswith("GiB")
+
+
+def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
+    engine = engines.DuckDB("", engines.DuckDBSettings(), tmp_path)
+
+    def joined():
+        with engine.session(Control()) as other:
+            return limit(other), engine.in_little_memory(lambda: limit(other))
+
+    with engine.session(Control()) as session:
+        usual = float(limit(session).removesuffix(" GiB"))
+        assert engine.in_little_memory(lambda: limit(session)) != limit(session)
+        for found in (*engine.in_little_memory(joined), limit(session)):
+            assert float(found.removesuffix(" GiB")) == pytest.approx(usual, abs=0.5)
