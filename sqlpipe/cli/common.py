@@ -220,6 +220,8 @@ def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | Non
                 raise
             except (Exception, KeyboardInterrupt) as error:
                 status = invocation.fail(error)
+            # All is closed, and a last collection would add a tenth to a small run.
+            gc.freeze()
             sys.exit(status)
 
         decorated: Callable[..., Any] = call
