@@ -53,15 +53,15 @@ def test_text_is_converted_to_the_sinks_types_and_other_columns_take_defaults(fa
     ("text", "words"),
     [("id\n1.5\n", '"id": 1.5 cannot be read as INTEGER'), ("id,age\n1,2\n", "'age'"), (None, "raw/a.csv")],
 )
-def test_a_bad_source_fails_by_name(factory, text, words):
-    factory.database(PEOPLE + "; insert into People (id) values (9)")
+def test_a_bad_source_fails_by_name(export, text, words):
+    export.database(PEOPLE + "; insert into People (id) values (9)")
     if text:
-        factory.write("lake/raw/a.csv", text)
-    factory.files("in", "raw/a.csv")
-    factory.table("out", "People")
+        export.write("lake/raw/a.csv", text)
+    export.files("in", "raw/a.csv")
+    export.table("out", "People")
     emptying = {} if text else {"preCopyScript": "delete from People"}
-    assert words in factory.go(copy("in", "out", writing=emptying), ok=False).error
-    assert factory.project().query("select id from dbo.People", connection="db").to_pylist() == [{"id": 9}]
+    assert words in export.go(copy("in", "out", writing=emptying), ok=False).error
+    assert export.project().query("select id from dbo.People", connection="db").to_pylist() == [{"id": 9}]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_hierarchical_mapping_unrolls_one_array(factory):
             ),
         )
     )
-    assert factory.lake("done") == {"a.csv": b'"id","city","sku"\r\n"7","Oslo","a"\r\n"7","Oslo","b"\r\n'}
+    assert factory.lake("done") == {"a.csv": b'id,city,sku\r\n7,"Oslo","a"\r\n7,"Oslo","b"\r\n'}
 
 
 def test_upsert_and_auto_create(factory):
@@ -142,21 +142,21 @@ def test_skipped_rows_are_counted_and_logged(factory):
         ({"modifiedDatetimeStart": "2020-01-01T00:00:00Z", "modifiedDatetimeEnd": "2020-01-02T00:00:00Z"}, "ab.csv"),
     ],
 )
-def test_which_files_are_read(factory, settings, expected):
+def test_which_files_are_read(export, settings, expected):
     for name, day in {"a.csv": 2, "ab.csv": 1, "b.txt": 3, "eu/a.csv": 3}.items():
         os.utime(
-            factory.write(f"lake/raw/in/{name}", "n\n1\n"), (dt.datetime(2020, 1, day, tzinfo=dt.UTC).timestamp(),) * 2
+            export.write(f"lake/raw/in/{name}", "n\n1\n"), (dt.datetime(2020, 1, day, tzinfo=dt.UTC).timestamp(),) * 2
         )
-    factory.write("lake/raw/list.txt", "b.txt\r\neu/a.csv\r\n")
-    factory.files("in", "raw/in/")
-    factory.table("out", "Seen")
+    export.write("lake/raw/list.txt", "b.txt\r\neu/a.csv\r\n")
+    export.files("in", "raw/in/")
+    export.table("out", "Seen")
     added = [
         {"name": "file", "value": "$$FILEPATH"},
         {"name": "again", "value": "$$COLUMN:n"},
         {"name": "who", "value": expression("@pipeline().Pipeline")},
     ]
-    factory.go(copy("in", "out", store(**settings) | {"additionalColumns": added}, {"tableOption": "autoCreate"}))
-    assert factory.sql("select file, again, who from dbo.Seen order by 1") == [
+    export.go(copy("in", "out", store(**settings) | {"additionalColumns": added}, {"tableOption": "autoCreate"}))
+    assert export.sql("select file, again, who from dbo.Seen order by 1") == [
         (name, "1", "p") for name in expected.split()
     ]
 
@@ -164,12 +164,12 @@ def test_which_files_are_read(factory, settings, expected):
 @pytest.mark.parametrize(
     ("behavior", "expected"), [("PreserveHierarchy", ["a.csv", "eu/b.csv"]), ("FlattenHierarchy", 2), ("MergeFiles", 1)]
 )
-def test_copy_behavior(factory, behavior, expected):
+def test_copy_behavior(export, behavior, expected):
     for name in ("a.txt", "eu/b.txt"):
-        factory.write(f"lake/raw/{name}", "n\n01\n")
-    factory.files("in", "raw/")
-    factory.files("out", "done/")
-    factory.go(
+        export.write(f"lake/raw/{name}", "n\n01\n")
+    export.files("in", "raw/")
+    export.files("out", "done/")
+    export.go(
         copy(
             "in",
             "out",
@@ -177,7 +177,7 @@ def test_copy_behavior(factory, behavior, expected):
             {"storeSettings": {"copyBehavior": behavior}, "formatSettings": {"fileExtension": ".csv"}},
         )
     )
-    files = factory.lake("done")
+    files = export.lake("done")
     assert (sorted(files) if isinstance(expected, list) else len(files)) == expected
     assert b"".join(files.values()).count(b'"01"') == 2
 
@@ -193,7 +193,7 @@ def test_a_query_to_delimited_text_and_to_parquet(factory):
     factory.go(copy("in", "text", query), copy("in", "typed", query, name="other"))
     assert (
         gzip.decompress(factory.lake("done")["a.csv.gz"])
-        == b'"n","b","t","e","s"\r\n"3","True","2020-01-02 03:04:00.0000000",,"ab"\r\n'
+        == b'n,b,t,e,s\r\n3,True,2020-01-02 03:04:00.0000000,,"ab"\r\n'
     )
     assert duckdb.sql(f"from '{factory.folder}/lake/done/a.parquet'").fetchall() == [
         (3, True, dt.datetime(2020, 1, 2, 3, 4), None, "ab")
@@ -201,23 +201,23 @@ def test_a_query_to_delimited_text_and_to_parquet(factory):
 
 
 @pytest.mark.parametrize("member", ["in/a.bin", "../../evil"])
-def test_a_binary_copy_unzips_inside_its_folder_only(factory, member):
+def test_a_binary_copy_unzips_inside_its_folder_only(export, member):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr(member, b"\xff\x00")
-    source = factory.write("lake/raw/pack.zip", packed.getvalue())
-    factory.files("in", "raw/pack.zip", "Binary", compression={"type": "ZipDeflate"})
-    factory.files("out", "done/", "Binary")
+    source = export.write("lake/raw/pack.zip", packed.getvalue())
+    export.files("in", "raw/pack.zip", "Binary", compression={"type": "ZipDeflate"})
+    export.files("out", "done/", "Binary")
     is_safe = ".." not in member
-    factory.go(copy("in", "out", store(deleteFilesAfterCompletion=True)), ok=is_safe)
-    assert (factory.lake("done"), source.exists()) == (
+    export.go(copy("in", "out", store(deleteFilesAfterCompletion=True)), ok=is_safe)
+    assert (export.lake("done"), source.exists()) == (
         ({"pack.zip/in/a.bin": b"\xff\x00"}, False) if is_safe else ({}, True)
     )
 
 
-def test_a_path_cannot_climb_out_of_its_folder(factory):
-    factory.files("in", "raw/../../profiles.yml", "Binary")
-    assert "leads out" in factory.go(activity("d", "Delete", dataset=reference("in")), ok=False).error
-    assert (factory.folder / "profiles.yml").exists()
+def test_a_path_cannot_climb_out_of_its_folder(export):
+    export.files("in", "raw/../../profiles.yml", "Binary")
+    assert "leads out" in export.go(activity("d", "Delete", dataset=reference("in")), ok=False).error
+    assert (export.folder / "profiles.yml").exists()
 
 
 def test_the_older_spellings(factory):
@@ -367,3 +367,82 @@ def test_get_metadata_validation_and_delete(factory):
     assert list(factory.lake("raw")) == ["in/sub/b.csv"]
     output(factory, activity("d", "Delete", dataset=reference("folder"), **store(recursive=True)))
     assert not (factory.folder / "lake/raw/in").exists()
+
+
+def test_a_stored_procedure_as_the_sink(factory):
+    factory.database(
+        f"{PEOPLE}\nGO\ncreate type dbo.Rows as table (id int, name nvarchar(20))\nGO\n"
+        "create procedure dbo.Take @rows dbo.Rows readonly, @note varchar(9) as "
+        "insert into People (id, name, note) select id, name, @note from @rows"
+    )
+    factory.write("lake/raw/a.csv", "id,name\n1,ann\n")
+    factory.files("in", "raw/a.csv")
+    factory.table("out", "People")
+    sink = {
+        "sqlWriterStoredProcedureName": "[dbo].[Take]",
+        "sqlWriterTableType": "dbo.Rows",
+        "storedProcedureTableTypeParameterName": "rows",
+    }
+    factory.go(
+        copy("in", "out", None, sink | {"storedProcedureParameters": {"note": {"value": "O'B", "type": "String"}}})
+    )
+    assert factory.sql("select id, name, note from dbo.People") == [(1, "ann", "O'B")]
+
+
+def test_arguments_take_their_stated_types(factory):
+    factory.database(
+        "create table Seen (at datetime, items varchar(20))\nGO\n"
+        "create proc Note @at datetime, @items varchar(20) as insert Seen values (@at, @items)"
+    )
+    arguments = {
+        "at": {"type": "DateTime", "value": expression("@addDays('2020-01-01T10:00:00Z', 1)")},
+        "items": {"type": "String", "value": expression("@createArray(1, 'a')")},
+    }
+    called = {"storedProcedureName": "Note", "storedProcedureParameters": arguments}
+    factory.go(activity("note", "SqlServerStoredProcedure", None, ON_DB, **called))
+    assert factory.sql("from dbo.Seen") == [(dt.datetime(2020, 1, 2, 10), '[1,"a"]')]
+
+
+def test_an_identity_goes_on_from_the_values_that_were_copied(export):
+    export.database("create table T (Id int identity primary key, Name varchar(9) not null, At datetimeoffset)")
+    export.files("in", "raw/a.csv")
+    export.table("out", "t")
+    for text in ("ID,NAME,at\n7,a,2020-01-01 10:00:00 +02:00\n", "name,at\nb,2020-01-01 08:00:00 PM\n"):
+        export.write("lake/raw/a.csv", text)
+        export.go(copy("in", "out"))
+    export.write("lake/raw/a.csv", "id,name\n20,c\n21,\n")
+    assert "NOT NULL" in export.go(copy("in", "out"), ok=False).error
+    assert export.sql("select id, name, hour(timezone('UTC', \"at\")) from dbo.T") == [(7, "a", 8), (8, "b", 20)]
+
+
+def test_a_mapping_converts_a_databases_values(factory):
+    factory.table("in", "unused")
+    factory.files("out", "done/a.parquet", "Parquet")
+    query = "select 7 a, cast(1 as bit) b, cast(2 as float) c, 1.25 d, '1.5' e where ?AdfDynamicRangePartitionCondition"
+    sinks = {"a": "String", "b": "String", "c": "Int32", "d": "Decimal", "e": "Decimal"}
+    pairs = (({"name": name, "type": "Int32"}, {"name": name, "type": kind}) for name, kind in sinks.items())
+    translator = mapped(*pairs)
+    translator["mappings"][-1]["sink"] |= {"precision": 5, "scale": 2}
+    factory.go(copy("in", "out", {"sqlReaderQuery": query, "partitionOption": "DynamicRange"}, translator=translator))
+    (row,) = duckdb.sql(f"from '{factory.folder}/lake/done/a.parquet'").fetchall()
+    assert repr(row) == "('7', 'True', 2, Decimal('1.25'), Decimal('1.50'))"
+
+
+def test_a_retry_repeats_no_copy_and_compile_changes_nothing(export):
+    export.database(PEOPLE)
+    export.write("lake/raw/list.json", '[{"id": 1}, {"id": 2}]')
+    export.write("lake/raw/1.csv", "id\n1\n")
+    export.files("list", "raw/list.json", "Json")
+    export.files("in", "raw/")
+    export.table("out", "People")
+    inner = copy("in", "out", store(wildcardFolderPath="", wildcardFileName=expression("@{item().id}.csv")))
+    inner["typeProperties"]["sink"]["preCopyScript"] = expression("delete People where id = @{item().id} + 10")
+    items = expression("@activity('look').output.value")
+    look = activity("look", "Lookup", dataset=reference("list"), firstRowOnly=False)
+    export.write("lake/raw/2.csv", "id\nbad\n")
+    export.go(look, activity("each", "ForEach", "look", items=items, activities=[inner]), ok=False)
+    export.write("lake/raw/2.csv", "id\n2\n")
+    with export.project() as project:
+        assert "delete People" in str(project.compile("p"))
+        assert project.retry().succeeded
+    assert export.sql("select id from dbo.People order by id") == [(1,), (2,)]

@@ -55,7 +55,8 @@ def test_each_form_of_template_runs_with_no_profile(shop, form):
             archive.writestr("t/t.json", text)
             archive.writestr("t/manifest.json", "{}")
     path = path.parent if form == "folder" else path
-    assert shop.cli("run", "Load all", "--json", folder=path).json["variables"] == {"it": "[1]"}
+    with sqlpipe.Project(path) as project:
+        assert project.run("Load all").variables == {"it": "[1]"}
     assert (shop.folder / "f/.sqlpipe/sandbox/Sql.duckdb").exists()
     assert ("daily", "trigger") in [(each.name, each.kind) for each in sqlpipe.Project(path).ls()]
 
@@ -83,7 +84,7 @@ def test_one_broken_or_unsupported_pipeline_stops_no_other(export):
     assert "'sampleEvery'" in problems["unknown property"]
     assert "character 14" in problems["bad expression"]
     assert "pipeline/torn.json:2: JSON" in " ".join(report["problems"])
-    export.cli("run", "good", folder=export.export)
+    assert export.project().run("good").succeeded
     assert "torn.json:2" in export.cli("run", "torn", code=2, folder=export.export).err
 
 
@@ -124,10 +125,10 @@ def test_an_imported_credential_comes_from_the_environment(export, web, monkeypa
         "p",
         activities=[activity("call", "WebActivity", url=expression(f"@concat('{web.url}/?sig=hunter2-b1&n=', '1')"))],
     )
-    export.cli("import", export.export, folder=export.folder / "new")
+    export.is_imported = True
     export.bind({"linked_services": "live"})
     monkeypatch.setenv("CALL_URL_SECRET", "rotated")
-    assert sqlpipe.Project(export.folder / "new", profiles_dir=export.folder).run("p").succeeded
+    assert export.project().run("p").succeeded
     assert web.requests[0].path == "/?sig=rotated&n=1"
 
 
@@ -172,5 +173,5 @@ def test_import_writes_short_yaml_with_long_sql_in_files_and_overwrites_nothing(
         ],
     }
     assert yaml.safe_load((new / "triggers.yml").read_text())["triggers"][0]["pipelines"] == [{"name": "p"}]
-    assert export.cli("run", "p", "--json", folder=new).steps["look"]["output"]["firstRow"]["c29"] == 29
+    assert sqlpipe.Project(new).run("p").step("look").output["firstRow"]["c29"] == 29
     assert "already has" in export.cli("import", export.export, code=2, folder=new).err

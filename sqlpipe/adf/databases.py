@@ -1,11 +1,14 @@
 """An export's SQL, run on whichever database its linked service is bound to."""
 
+import datetime as dt
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from sqlpipe.adf.stores import Store, database_of, name_parts
+from sqlpipe.adf.expressions import to_text
+from sqlpipe.adf.stores import TIME_TYPES, Store, database_of, name_parts
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
 from sqlpipe.connections.session import Query, Session
@@ -13,11 +16,28 @@ from sqlpipe.runner.activities import data
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText, Value
-from sqlpipe.spec.tables import Table
+from sqlpipe.spec.tables import Table, quote
 from sqlpipe.sql.lexer import code_only
-from sqlpipe.sql.values import bind
+from sqlpipe.sql.values import bind, is_list
 
+_PARTITION_HOOK = re.compile(r"\?(Adf|Df)DynamicRangePartitionCondition\b", re.IGNORECASE)
 _NATIVE_DIALECTS = ("tsql", "duckdb")
+
+
+def bracketed(name: str) -> str:
+    return f"[{name.replace(']', ']]')}]"
+
+
+def argument(value: Any, kind: str = "") -> Any:
+    """ADF converts a parameter to its stated type, so SQL never sees the seven digits and Z of `utcnow()`."""
+    if isinstance(value, Mapping) and value.keys() == {"value", "type"} and str(value["type"]).lower() in TIME_TYPES:
+        return argument(value["value"], value["type"])
+    if isinstance(value, str) and kind.lower() in TIME_TYPES:
+        with suppress(ValueError):
+            value = dt.datetime.fromisoformat(value) if value.strip() else None
+    if isinstance(value, dt.datetime) and value.tzinfo and kind.lower() == "datetime":
+        return value.astimezone(dt.UTC).replace(tzinfo=None)
+    return to_text(value) if isinstance(value, Mapping) or is_list(value) else value
 
 
 def call(procedure: str, arguments: Mapping[str, Any], dialect: str) -> SqlText:
@@ -25,10 +45,10 @@ def call(procedure: str, arguments: Mapping[str, Any], dialect: str) -> SqlText:
     if not all(re.fullmatch(r"@?\w+", name) for name in arguments):
         raise SqlpipeError(f"a parameter of {procedure} has a name that is not one")
     is_tsql = dialect == "tsql"
-    name = ".".join(f"[{part.replace(']', ']]')}]" if is_tsql else f'"{part}"' for part in name_parts(procedure))
+    name = ".".join(bracketed(part) if is_tsql else quote(part) for part in name_parts(procedure))
     pieces: list[str | Value] = []
     for key, value in arguments.items():
-        pieces += [", " * bool(pieces), f"@{key.lstrip('@')} = " if is_tsql else f"{key} => ", Value(value)]
+        pieces += [", " * bool(pieces), f"@{key.lstrip('@')} = " if is_tsql else f"{key} => ", Value(argument(value))]
     return SqlText(f"EXEC {name} ", *pieces) if is_tsql else SqlText(f"CALL {name}(", *pieces, ")")
 
 
@@ -56,13 +76,10 @@ def execute(connection: str, text: SqlText, dialect: str, context: Context) -> i
 
 def text_of(store: Store) -> SqlText | None:
     """ADF builds a query as text, so it is sent as its expression made it."""
-    return (
-        call(store.procedure, store.arguments, store.dialect)
-        if store.procedure
-        else SqlText(store.query)
-        if store.query
-        else None
-    )
+    if store.procedure:
+        return call(store.procedure, store.arguments, store.dialect)
+    # Where ADF would put each parallel reader's share, the one reader takes all.
+    return SqlText(_PARTITION_HOOK.sub("1 = 1", store.query)) if store.query else None
 
 
 def rows(store: Store, reader: Reader, context: Context, near: Session | None = None) -> Query:

@@ -42,6 +42,8 @@ class _Dumper(yaml.SafeDumper):
 
     def text(self, value: str) -> yaml.ScalarNode:
         style = "|" if "\n" in value else '"' if "'" in value and "\\" not in value and '"' not in value else None
+        # YAML would read these as line breaks.
+        style = '"' if re.search("[\x85\u2028\u2029]", value) else style
         return self.represent_scalar("tag:yaml.org,2002:str", str(value), style)
 
     def short(self, value: Any) -> yaml.Node:

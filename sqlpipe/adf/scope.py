@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from sqlpipe.adf.expressions import AdfExpression
+from sqlpipe.adf.expressions import AdfExpression, to_text
 from sqlpipe.runner.variables import Outputs
 from sqlpipe.spec.errors import Place
-from sqlpipe.spec.expressions import Scope, Unknown
+from sqlpipe.spec.expressions import Scope, Unknown, Value
 from sqlpipe.spec.runs import Status
 
 
@@ -36,12 +36,16 @@ class Setting(AdfExpression):
     def evaluate(self, scope: Scope) -> Any:
         seen = {**scope, "pipeline": _System(self._factory, scope.get("run"))}
         if isinstance(outputs := scope.get("activities"), Outputs):
-            seen["activities"] = _Activities(outputs)
+            seen["activities"] = _Activities(outputs, scope["run"])
         if isinstance(run := scope.get("run"), Mapping):
             seen["trigger"] = dict.fromkeys(("scheduledTime", "startTime"), scope["trigger"]["scheduled_at"]) | {
                 "name": run["id"]
             }
-        return super().evaluate(seen)
+        if isinstance(value := super().evaluate(seen), Unknown):
+            # In `compile`, the text around a placeholder is still worth showing.
+            pieces = [each.value if isinstance(each, Value) else each for each in self.parts(seen)]
+            return "".join(map(to_text, pieces)) if len(pieces) > 1 else value
+        return value
 
 
 class _System(Mapping[str, Any]):
@@ -83,8 +87,8 @@ def _run_id(run: Any) -> str:
 
 
 class _Activities(Mapping[str, Any]):
-    def __init__(self, outputs: Outputs) -> None:
-        self._outputs, self._results = outputs, outputs.results
+    def __init__(self, outputs: Outputs, run: Any) -> None:
+        self._outputs, self._results, self._run = outputs, outputs.results, run
 
     def __getitem__(self, name: str) -> Any:
         result = self._results[name]
@@ -92,6 +96,10 @@ class _Activities(Mapping[str, Any]):
             "status": str(Status.SUCCEEDED if result.status.is_good else result.status),
             "error": None,
             "duration": round(result.duration),
+            "statusCode": 400 if result.status is Status.FAILED else 200,
+            "activityRunId": guid(self._run["id"], result.path),
+            "pipelineRunId": _run_id(self._run),
+            "pipelineName": self._run["pipeline"],
         }
         if name not in self._outputs:
             return seen

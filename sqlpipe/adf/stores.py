@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
@@ -15,12 +15,23 @@ from sqlpipe.spec.expressions import Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.tables import Table
 
+NO_MARK = "none"
+"""A delimiter, quote or escape that ADF has as empty text."""
+TIME_TYPES = ("datetime", "datetimeoffset")
+"""An argument of one of these is written {value, type}, since text alone would not say so."""
+_PACKINGS = {"none": "", "gzip": ".gz", "zipdeflate": ".zip"}
 _NAME_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
 
 def _in_utc(value: Any) -> Any:
     moment = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
     return moment.replace(tzinfo=dt.UTC) if isinstance(moment, dt.datetime) and not moment.tzinfo else moment
+
+
+def _known_packing(name: str) -> str:
+    if name.lower() not in _PACKINGS:
+        raise ValueError(f"{name} is not supported by this version of sqlpipe; gzip and ZipDeflate are")
+    return name
 
 
 Moment = Annotated[dt.datetime | None, BeforeValidator(_in_utc)]
@@ -56,7 +67,7 @@ class Store(Spec):
     partition_root: Text | None = None
     delete_after: bool = False
 
-    compression: Text | None = None
+    compression: Annotated[Text, AfterValidator(_known_packing)] = "none"
     zip_folder: bool = True
     encoding: Text | None = None
     delimiter: Text = ","
@@ -77,6 +88,11 @@ class Store(Spec):
     json_layout: Text = "setOfObjects"
     rows_per_file: PositiveInt | None = None
     file_prefix: Text | None = None
+
+    @property
+    def packing(self) -> str:
+        """The suffix that stands for the compression."""
+        return _PACKINGS[self.compression.lower()]
 
     def table_in(self, database: Database) -> Table:
         if not self.table:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
 
-from sqlpipe.adf import databases
+from sqlpipe.adf import databases, reading
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.stores import StoreField
 from sqlpipe.runner import spool
@@ -56,11 +57,14 @@ class Lookup(Action):
             found = data.Lookup.parse(databases.settings(store.connection, text, store.dialect, context)).run(context)
             return found["rows"]  # type: ignore[no-any-return]
         with context.reader() as reader:
-            if not store.format:
-                query = databases.rows(store, reader, context)
-            elif files := (place := Place.of(store, context)).require():
-                query = place.rows(reader.engine(), files)
+            if store.format == "json":
+                documents = reading.documents(store, reader.engine(), Place.of(store, context).require())
+                return list(islice(documents, 1 if self.first_row_only else None))
+            if store.format:
+                query = reading.rows(place := Place.of(store, context), reader.engine(), place.require())
             else:
+                query = databases.rows(store, reader, context)
+            if query is None:
                 return []
             with query.session.run(query.select(rest="LIMIT 1").sql if self.first_row_only else query.sql) as batches:
                 return spool.keep(batches, context.spool_file, context.workspace.secrets)
@@ -96,7 +100,7 @@ class Script(Spec):
                 raise SqlpipeError(f"'{each.name}' cannot be the name of a parameter")
             pieces += [
                 f"DECLARE @{each.name.lstrip('@')} {_TSQL_TYPES.get(each.type.lower(), 'nvarchar(max)')} = ",
-                Value(each.value),
+                Value(databases.argument(each.value, each.type)),
                 "; ",
             ]
         closing = f"\n;SELECT {', '.join(f'@{name} AS [{name}]' for name in self.returned)}" if self.returned else ""

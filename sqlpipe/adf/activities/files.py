@@ -11,11 +11,10 @@ from typing import Any
 
 from pydantic import NonNegativeInt
 
-from sqlpipe.adf import databases
-from sqlpipe.adf.files import Place
+from sqlpipe.adf import databases, reading
+from sqlpipe.adf.files import Place, is_own
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import Store, StoreField, database_of
-from sqlpipe.connections.files import OWN_FOLDER
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Seconds, Spec, Text, Texts
@@ -58,7 +57,7 @@ def _exists(store: Store, context: Context) -> bool:
 def _children(place: Place) -> list[dict[str, str]]:
     """A filter on time leaves folders out."""
     is_timed = place.store.modified_after or place.store.modified_before
-    entries = (entry for entry in sorted(place.path.iterdir()) if entry.name != OWN_FOLDER)
+    entries = (entry for entry in sorted(place.path.iterdir()) if not is_own(entry.name))
     kept = (entry for entry in entries if not is_timed or (entry.is_file() and place.is_in_time(entry)))
     return [{"name": entry.name, "type": "Folder" if entry.is_dir() else "File"} for entry in kept]
 
@@ -107,8 +106,8 @@ class GetMetadata(Action):
             if not self.of.format:
                 return databases.rows(self.of, reader, context).columns()
             place = Place.of(self.of, context)
-            files = place.require()[:1]
-            return place.rows(reader.engine(), files).columns() if files else ()
+            query = reading.rows(place, reader.engine(), place.require()[:1])
+            return query.columns() if query else ()
 
     def _structure(self, context: Context) -> list[dict[str, str]]:
         families = {"number": "Decimal", "time": "DateTime"}

@@ -1,8 +1,9 @@
 """Each type of activity is a row here, and a small function that gives its native key and settings."""
 
+import re
 from typing import Any
 
-from sqlpipe.adf.mappings import columns_of
+from sqlpipe.adf.copying.mappings import columns_of
 from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
 from sqlpipe.adf.translate.properties import Properties, Unsupported, reference, secret, unwrap, with_secrets, without
 from sqlpipe.spec.errors import SqlpipeError
@@ -68,9 +69,8 @@ class Translator:
 
     def _for_each(self, own: Properties, _: Properties) -> dict[str, Any]:
         is_sequential, width = own.take("isSequential") is True, own.take("batchCount") or 20
-        return without({"items": own.take("items"), "parallel": 1 if is_sequential else width}, parallel=1) | {
-            "activities": self.block(own.take("activities"))
-        }
+        parallel = without({"parallel": 1 if is_sequential else width}, parallel=1)
+        return {"items": own.take("items"), **parallel, "activities": self.block(own.take("activities"))}
 
     def _if(self, own: Properties, _: Properties) -> dict[str, Any]:
         branches = {"then": self.block(own.take("ifTrueActivities")), "else": self.block(own.take("ifFalseActivities"))}
@@ -275,7 +275,9 @@ def _passed(kind: str, properties: dict[str, Any]) -> dict[str, Any]:
 def _as_text(tree: Any) -> Any:
     if isinstance(tree, dict):
         return {key: _as_text(value) for key, value in tree.items()}
-    return f"@{tree}" if isinstance(tree, str) and tree.startswith("@") else tree
+    if isinstance(tree, list):
+        return [_as_text(item) for item in tree]
+    return re.sub(r"^@|@(?=\{)", "@@", tree) if type(tree) is str else tree
 
 
 def _in_order(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlpipe.adf.exports import Export, Resource
 from sqlpipe.adf.exports.arm import Unset
+from sqlpipe.adf.stores import NO_MARK, TIME_TYPES
 from sqlpipe.adf.translate.properties import Properties, Unsupported, is_blank, reference, unwrap, with_secrets, without
 
 _FORMATS = {"delimitedtext": "csv", "text": "csv", "excel": "excel"} | {
@@ -21,6 +22,7 @@ _DIALECTS = {
     "databricks": ("azuredatabricks", "spark", "hive", "lakehouse"),
     "teradata": ("teradata",),
 }
+_MARKS = {"delimiter": "columnDelimiter", "newline": "rowDelimiter", "quote": "quoteChar", "escape": "escapeChar"}
 _TABLE_KEYS = "table tableName entityName objectApiName collectionName collection openHubDestinationName objectName"
 _QUERY_KEYS = "sqlReaderQuery query oracleReaderQuery"
 
@@ -37,7 +39,7 @@ def declaration(resource: Resource) -> dict[str, Any]:
         raise Unsupported(f"the type of {given.where} is the template parameter '{given.type}', which has no value")
     if kind in ("restresource", "webtable", "odataresource", "office365table", "iceberg"):
         raise Unsupported(f"{given.where} is a {given.type}, which is not supported by this version of sqlpipe")
-    declared = given.take("parameters") or {}
+    declared = given.inner("parameters").rest()
     defaults = with_secrets({name: (entry or {}).get("defaultValue") for name, entry in declared.items()})
     tree = {"connection": reference(given.take("linkedServiceName", "linkedService"))[0], "parameters": defaults}
     own = given.inner("typeProperties")
@@ -95,10 +97,12 @@ def _layout(name: str, own: Properties) -> dict[str, Any]:
             range="range",
         )
     if name == "csv":
-        tree |= own.renamed(delimiter="columnDelimiter", newline="rowDelimiter", skip="skipLineCount")
-        for key, mark in (("quote", own.take("quoteChar")), ("escape", own.take("escapeChar"))):
-            tree[key] = "none" if mark == "" else mark
-        own.take("treatEmptyAsNull")
+        marks = {key: own.take(word) for key, word in _MARKS.items()}
+        if marks["delimiter"] != "":
+            marks["newline"] = marks["newline"] or None
+        tree |= {key: NO_MARK if mark == "" else mark for key, mark in marks.items()}
+        tree |= own.renamed(skip="skipLineCount")
+        own.only(treatEmptyAsNull=True)
     if name == "json":
         tree |= own.renamed(json_layout="filePattern")
     return without(tree, delimiter=",", quote='"', escape="\\", header=False, encoding="UTF-8")
@@ -132,14 +136,11 @@ class Uses:
             name = self.export.get("dataset", name).name
             declared = self.declared(name)
             tree = {"dataset": name, "with": with_secrets(given)}
-        more = (
-            (_file_sink if is_sink else _file_source)(side)
-            if "format" in declared
-            else {}
-            if is_sink
-            else _table_source(side, declared)
-        )
-        tree = without(tree | more)
+        if "format" in declared:
+            tree = tree | (_file_sink if is_sink else _file_source)(side)
+        elif not is_sink:
+            tree = tree | _table_source(side, declared)
+        tree = without(tree)
         return tree["dataset"] if tree.keys() == {"dataset"} else tree
 
 
@@ -162,8 +163,9 @@ def _file_source(source: Properties) -> dict[str, Any]:
     )
     tree |= source.renamed(recursive="recursive", skip="skipHeaderLineCount") | layout.renamed(skip="skipLineCount")
     tree |= layout.inner("compressionProperties").renamed(zip_folder="preserveZipFileNameAsFolder")
-    source.take("treatEmptyAsNull")
-    layout.take("validationMode", "namespaces", "detectDataType")
+    source.only(treatEmptyAsNull=True)
+    layout.only(validationMode="none", detectDataType=True)
+    layout.take("namespaces")
     return without(tree, partitions=False, delete_after=False, recursive=True, skip=0, zip_folder=True)
 
 
@@ -186,6 +188,11 @@ def _table_source(source: Properties, declared: dict[str, Any]) -> dict[str, Any
 def procedure_arguments(given: Any) -> Any:
     if not isinstance(given, dict):
         return given
-    return with_secrets(
-        {name: entry.get("value") if isinstance(entry, dict) else entry for name, entry in given.items()}
-    )
+    return with_secrets({name: _argument(entry) for name, entry in given.items()})
+
+
+def _argument(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    value, kind = entry.get("value"), str(entry.get("type"))
+    return {"value": value, "type": kind} if kind.lower() in TIME_TYPES and value is not None else value

@@ -61,7 +61,9 @@ def with_secrets(named: Any) -> Any:
     """Headers or parameters, with the values marked whose names say that they are secret."""
     if not isinstance(named, dict):
         return named
-    return {name: secret(value) if SECRET_NAME.search(name) else value for name, value in named.items()}
+    # A SecretName only says where the secret is.
+    secrets = [name for name in named if SECRET_NAME.search(name) and not name.lower().endswith("name")]
+    return named | {name: secret(named[name]) for name in secrets}
 
 
 def literal_or_expression(value: Any) -> str:
@@ -104,6 +106,12 @@ class Properties:
     def renamed(self, **keys: str) -> dict[str, Any]:
         """Native keys, each from the first of the ADF keys that stand with it. Blank ones are left out."""
         return {native: value for native, names in keys.items() if not is_blank(value := self.take(*names.split()))}
+
+    def only(self, **values: Any) -> None:
+        """Refuses these keys if they have any other value."""
+        for key, value in values.items():
+            if str(found := self.take(key, default=value)).lower() != str(value).lower():
+                raise Unsupported(f"'{key}: {found}' in {self.where} is not supported by this version of sqlpipe")
 
     def rest(self) -> dict[str, Any]:
         left, self._left = dict(self._left.values()), {}

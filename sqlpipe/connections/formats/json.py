@@ -21,7 +21,7 @@ class Json(Format):
     """Writes an array."""
 
     extension = ".json"
-    options = ("records", "encoding", *ValueOptions.model_fields)
+    options = ("records", "encoding", "infer", *ValueOptions.model_fields)
     tells_file = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:

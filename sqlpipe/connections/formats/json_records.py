@@ -205,7 +205,7 @@ class Records:
         values = f"SELECT {', '.join(fields)} FROM {rows}"
         numbers, strings = ([name for name in named if named[name][1] == kind] for kind in (shapes.NUMBER, shapes.TEXT))
         if not self.untyped:
-            kinds = json_types.infer(self.session, values, numbers, strings)
+            kinds = json_types.infer(self.session, values, numbers, strings if self.dataset.infer else ())
             found |= {named[name][0]: Conversion(kind) for name, kind in kinds.items()}
         if self.untyped or self.dataset.date_format or self.dataset.timestamp_format:
             labels = dict(zip(distinct_names([_label(named[name][0]) for name in strings]), strings, strict=True))

@@ -60,11 +60,16 @@ def add(state: State, table: Stored, assignments: Assignments, rest: str, head: 
     count, lowest, highest = state.session.fetch(f"{added} SELECT count(*), min(id), max(id) FROM added")[0]
     if count:
         state.frame.identity = state.last_identity = int(lowest if identity.step < 0 else highest)
-    if count and state.identity_insert == table.table and identity.step > 0:
-        # Numbering goes on from the highest value that was ever given.
-        name = sequence(identity)
-        state.ask(f"setval({name}, greatest({int(highest)}, nextval({name}) - {identity.step}))")
+    if count and state.identity_insert == table.table:
+        number_on(state, identity, int(highest))
     return int(count)
+
+
+def number_on(state: State, identity: StoredColumn, highest: int) -> None:
+    """Numbering goes on from the highest value that was ever given."""
+    if identity.step > 0:
+        name = sequence(identity)
+        state.ask(f"setval({name}, greatest({highest}, nextval({name}) - {identity.step}))")
 
 
 def sequence(identity: StoredColumn) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,8 @@ class Pair(Spec):
     to_position: int | None = None
     to_path: Text | None = None
     type: Text | None = None
+    precision: int | None = None
+    scale: int | None = None
     format: Text | None = None
     to_format: Text | None = None
     culture: Text | None = None
@@ -46,7 +49,9 @@ class Mapped(Spec):
 
 
 def columns_of(translator: Any) -> dict[str, Any]:
-    given = Properties(json.loads(translator) if isinstance(translator, str) else translator, "the translator")
+    with suppress(ValueError):
+        translator = json.loads(translator) if isinstance(translator, str) else translator
+    given = Properties(translator, "the translator")
     older, older_paths = given.take("columnMappings"), given.take("schemaMapping")
     if isinstance(older, str):
         older = dict(re.findall(r"\s*([^,:]+?)\s*:\s*([^,]+?)\s*(?:,|$)", older))
@@ -73,10 +78,20 @@ def _pair(mapping: Any) -> dict[str, Any]:
     if not isinstance(mapping, dict):
         raise Unsupported("a mapping is not a JSON object")
     source, sink = (Properties(mapping.get(side), f"a mapping's {side}") for side in ("source", "sink"))
-    kind = next((each for each in (sink.type, source.type) if each.lower() not in ("", "string")), None)
+    kind, sizes = (
+        sink.type or source.type,
+        (sink if sink.type else source).renamed(precision="precision", scale="scale"),
+    )
+    # Text is the default, unless the source is said to be something else.
+    kind = "" if kind.lower() == "string" and source.type.lower() in ("", "string") else kind
     pair = {"from": source.take("name"), **source.renamed(position="ordinal", path="path")}
     pair |= sink.renamed(to="name", to_position="ordinal", to_path="path", to_format="format")
-    return without(pair | {"type": kind} | source.renamed(format="format", culture="culture"))
+    return without(
+        pair
+        | {"type": kind}
+        | (sizes if kind.lower() == "decimal" else {})
+        | source.renamed(format="format", culture="culture")
+    )
 
 
 def steps(path: str) -> list[str | int]:

@@ -2,13 +2,14 @@
 
 import re
 
-from sqlpipe.adf.mappings import Mapped, Pair
+from sqlpipe.adf.copying.mappings import Mapped, Pair
 from sqlpipe.spec.errors import unsupported
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
 from sqlpipe.sql.values import string
 
-INTERIM_TYPES = {
+_STATED_TYPES = {
+    "string": "VARCHAR",
     "boolean": "BOOLEAN",
     "byte": "UTINYINT",
     "sbyte": "TINYINT",
@@ -27,7 +28,7 @@ _MARKS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": 
 _MARKS |= {"dd": "%d", "d": "%-d", "HH": "%H", "H": "%-H", "hh": "%I", "h": "%-I", "mm": "%M", "m": "%-M", "ss": "%S"}
 _MARKS |= {"s": "%-S", "tt": "%p", "fff": "%g", "ffffff": "%f", "fffffff": "%f0", "zzz": "%z", "K": "%z", "%": "%%"}
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_SPELLED = ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%Y/%m/%d")
+_SPELLED = ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%Y/%m/%d", "%Y-%m-%d")
 _POINT_CULTURES = ("en", "ja", "zh", "ko", "he", "th", "hi")
 
 
@@ -42,8 +43,23 @@ def strptime_pattern(pattern: str) -> str:
     return re.sub(r"'[^']*'|\"[^\"]*\"|([yMdHhmsftzFK])\1*|%", mark, pattern)
 
 
-def parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> str:
-    """DuckDB's SQL for a text column as that type, or NULL where it cannot be read so."""
+def stated_type(column: Column, pair: Pair | None) -> str:
+    """The type that a mapping gives a column. A database's own decimals and times say more than a mapping can."""
+    kind = _STATED_TYPES.get((pair.type or "").lower(), column.type) if pair else column.type
+    if pair and pair.precision and kind.startswith("DECIMAL"):
+        return f"DECIMAL({min(pair.precision, 38)},{min(pair.scale or 0, pair.precision, 38)})"
+    is_vague = kind.startswith("DECIMAL") or types.family(kind) == "time"
+    return column.type if is_vague and types.family(kind) == types.family(column.type) else kind
+
+
+def converted(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> str:
+    """DuckDB's SQL for a column as that type, or NULL where it cannot be read so."""
+    if wanted == "VARCHAR":
+        return written(column, pair, mapped)
+    return _parsed(column, wanted, pair, mapped) if column.type == "VARCHAR" else f"TRY_CAST({column.sql} AS {wanted})"
+
+
+def _parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> str:
     text, culture = f"trim({column.sql})", ((pair and pair.culture) or mapped.culture or "en-us").lower()
     if wanted == "BOOLEAN":
         return f"CASE WHEN lower({text}) IN ('true', '1') THEN true WHEN lower({text}) IN ('false', '0') THEN false END"
@@ -53,9 +69,14 @@ def parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> st
         order = ("%m", "%d") if culture == "en-us" else ("%d", "%m")
         days = [mark.join((*order, year)) for year in ("%y", "%Y") for mark in "/-."] + list(_SPELLED)
         patterns = ", ".join(string(day + clock) for day in days for clock in _CLOCKS)
-        iso = f"TRY_CAST(TRY_CAST({text} AS {types.TIMESTAMPTZ}) AS {wanted})"
+        iso, joined = (
+            f"TRY_CAST(TRY_CAST({each} AS {types.TIMESTAMPTZ}) AS {wanted})"
+            for each in (text, f"regexp_replace({text}, ' ([+-])', '\\1')")
+        )
         spelled = f"TRY_CAST(try_strptime({text}, [{patterns}]) AS {wanted})"
-        return f"CASE WHEN regexp_matches({text}, '^\\d{{4}}-') THEN {iso} ELSE {spelled} END"
+        is_iso = f"regexp_matches({text}, '^\\d{{4}}-\\S*( [\\d:.]+)?$')"
+        has_offset = f"regexp_matches({text}, '^\\d{{4}}-.* [+-]')"
+        return f"CASE WHEN {is_iso} THEN {iso} WHEN {has_offset} THEN {joined} ELSE {spelled} END"
     if types.family(wanted) != "number":
         return f"TRY_CAST({column.sql} AS {wanted})"
     has_point = culture.startswith(_POINT_CULTURES)
@@ -68,7 +89,7 @@ def parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> st
 
 
 def written(column: Column, pair: Pair | None, mapped: Mapped) -> str:
-    """DuckDB's SQL for a value in delimited text."""
+    """DuckDB's SQL for a value as text."""
     if column.type == "BOOLEAN":
         true, false = ("1", "0") if mapped.booleans_as_numbers else ("True", "False")
         return f"CASE WHEN {column.sql} THEN '{true}' WHEN NOT {column.sql} THEN '{false}' END"
@@ -77,4 +98,11 @@ def written(column: Column, pair: Pair | None, mapped: Mapped) -> str:
         usual += " '+00:00'" * (column.type == types.TIMESTAMPTZ)
         pattern = strptime_pattern((pair and pair.to_format) or mapped.date_format or usual)
         return f"strftime({column.sql}, {string(pattern)})"
-    return column.sql
+    if column.type in ("FLOAT", "DOUBLE"):
+        return f"regexp_replace(CAST({column.sql} AS VARCHAR), '\\.0$', '')"
+    if column.type == "JSON":
+        return f"json_extract_string({column.sql}, '$')"
+    if column.type == "BLOB":
+        return f"to_base64({column.sql})"
+    is_nested = re.search(r"STRUCT|\[\]|MAP", column.type)
+    return f"CAST({f'to_json({column.sql})' if is_nested else column.sql} AS VARCHAR)"

@@ -1,0 +1,150 @@
+"""A Copy into files: what it calls them, and how they are published."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from sqlpipe.adf import databases, delimited, packing
+from sqlpipe.adf.copying import conversions, mappings
+from sqlpipe.adf.copying.mappings import Selection
+from sqlpipe.adf.copying.source import Source
+from sqlpipe.adf.files import DRAFT_PREFIX, Place
+from sqlpipe.adf.scope import guid
+from sqlpipe.adf.stores import database_of
+from sqlpipe.connections import formats, publishing
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.session import Query
+from sqlpipe.runner.context import Context
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import PathText
+from sqlpipe.spec.tables import Table, quote
+
+_EXTENSIONS = {"csv": ".txt", "excel": ".xlsx"}
+
+
+def write(source: Source) -> dict[str, int]:
+    copy, place, counts = source.copy, source.place, {}
+    sink = _Sink(Place.of(copy.to, source.context), source.context)
+    with sink.publishing():
+        if place and "binary" in (copy.source.format, copy.to.format):
+            for file in source.files:
+                with packing.unpacking(place.store, file):
+                    for content, name in packing.contents(place.store, file, str(file.relative_to(place.base))):
+                        sink.copy(content, name)
+        else:
+            counts["rowsCopied"] = sum(_write(source, sink, files, name) for files, name in _batches(source, sink))
+        if copy.source.delete_after and {*map(Path.resolve, sink.drafts)} & {*map(Path.resolve, source.files)}:
+            raise SqlpipeError("the source is also the sink, so nothing was written or deleted")
+    return counts | {"filesWritten": len(sink.drafts), "dataWritten": sink.bytes_written}
+
+
+def _batches(source: Source, sink: "_Sink") -> list[tuple[list[Path], str | None]]:
+    """The source files of each file to write, and the name that it takes after."""
+    store, place = source.copy.source, source.place
+    if place is None:
+        if databases.text_of(store):
+            return [([], None)]
+        return [([], store.table_in(database_of(store.connection, source.context)).label + sink.extension)]
+    if sink.store.file or sink.store.behavior.lower() == "mergefiles":
+        return [(source.files, None)] if source.files else []
+    paths = ((file, Path(str(file.relative_to(place.base)).removesuffix(store.packing))) for file in source.files)
+    keeps_name = store.format == sink.store.format and not sink.store.extension
+    return [([file], str(path if keeps_name else path.with_suffix(sink.extension))) for file, path in paths]
+
+
+def _write(source: Source, sink: "_Sink", files: list[Path], name: str | None) -> int:
+    if not (selection := source.select(files, source.reader.engine())):
+        sink.copy(io.BytesIO(), name)
+        return 0
+    query = _cells(source, selection) if sink.store.format == "csv" else source.converted(selection)
+    if sink.store.format == "json" and any(pair.to_path for pair in selection.pairs.values()):
+        query = mappings.nested(source.in_duckdb(query), selection.pairs)
+    return sink.write(query, source.reader.engine(query.session), name)
+
+
+def _cells(source: Source, selection: Selection) -> Query:
+    """As delimited text has them: only text is always in quotes. Text stays as it is, unless it has a date's format."""
+    store, marks = source.copy.to, delimited.Marks(source.copy.to)
+    dated = {name: pair for name, pair in selection.pairs.items() if pair.format or pair.to_format}
+    query, fields = source.in_duckdb(source.converted(Selection(selection.query, dated))), []
+    for column in query.columns():
+        text = conversions.written(column, selection.pairs.get(column.name), source.mapped)
+        cell = marks.cell(text, always_quoted=store.quote_all and column.type == "VARCHAR")
+        fields.append(f"{cell} AS {quote(marks.header(column.name))}")
+    return query.select(", ".join(fields))
+
+
+class _Sink:
+    """Each file is written under a hidden name. All get their own names together, at the end."""
+
+    def __init__(self, place: Place, context: Context) -> None:
+        self.place, self.store, self.control, self._unique = place, place.store, context.control, guid(context.load_id)
+        kind = place.store.format or ""
+        self.extension = "." + (place.store.extension or _EXTENSIONS.get(kind, kind)).lstrip(".")
+        self.drafts: dict[Path, Path] = {}
+        self.bytes_written = 0
+
+    def copy(self, content: IO[bytes], name: str | None) -> None:
+        file = self._path(name)
+        member = Path(name or file.name.removesuffix(".zip")).name
+        packing.write(content, self._draft(file), self.control, self.store.packing, member)
+
+    def write(self, query: Query, engine: DuckDBSession, name: str | None) -> int:
+        file, size = self._path(name), self.store.rows_per_file
+        with engine.importing(query) as sql:
+            if not size:
+                return self._write(sql, engine, file)
+            rows = engine.create_as(table := Table(f"_sqlpipe_rows_{os.urandom(4).hex()}"), sql)
+        whole = Path(file.name.removesuffix(self.store.packing))
+        for part, first in enumerate(range(0, max(rows, 1), size)):
+            own = f"{self.store.file_prefix or whole.stem}_{part:05}{whole.suffix}{self.store.packing}"
+            within = f"rowid - (SELECT min(rowid) FROM {table}) BETWEEN {first} AND {first + size - 1}"
+            path = self.place.locate(os.path.relpath(file.parent, self.place.locate()), own)
+            self._write(f"FROM {table} WHERE {within}", engine, path)
+        return rows
+
+    def _path(self, name: str | None) -> Path:
+        """`name` is the file's relative path, should the dataset neither name it nor have it named anew."""
+        store = self.store
+        if store.file:
+            return self.place.path
+        if name is None or store.behavior.lower() != "preservehierarchy":
+            suffix = Path(name or "").suffix if store.format == "binary" else self.extension
+            name = f"data_{self._unique}_{len(self.drafts)}{suffix}"
+        return self.place.locate(store.folder, name + store.packing)
+
+    def _draft(self, file: Path) -> Path:
+        if file in self.drafts or file.is_dir():
+            raise SqlpipeError(f"{file} {'is a folder' if file.is_dir() else 'would be written twice'}")
+        if blocking := next(filter(Path.is_file, file.parents), None):
+            raise SqlpipeError(f"{blocking} is a file, so it cannot be the folder of {file.name}")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        return self.drafts.setdefault(file, file.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}"))
+
+    def _write(self, sql: str, engine: DuckDBSession, file: Path) -> int:
+        store, draft = self.store, self._draft(file)
+        kind = "jsonl" if store.format == "json" and store.json_layout.lower() != "arrayofobjects" else store.format
+        writer = delimited.Written(store) if kind == "csv" else formats.of(Dataset(path=PathText("file"), format=kind))
+        rows = writer.write(engine, sql, draft)
+        if store.packing:
+            with draft.open("rb") as content:
+                draft.unlink()
+                packing.write(content, draft, self.control, store.packing, file.name.removesuffix(".zip"))
+        return rows
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        try:
+            yield
+            for draft in self.drafts.values():
+                publishing.sync(draft)
+                self.bytes_written += draft.stat().st_size
+            for file, draft in self.drafts.items():
+                draft.replace(file)
+        finally:
+            for draft in self.drafts.values():
+                draft.unlink(missing_ok=True)
