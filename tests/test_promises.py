@@ -396,3 +396,11 @@ def test_an_emptied_destination_is_filled_again_though_another_copy_came_first(l
     load.run()
     load.define(**KEYED)
     assert load.run()["rows_written"] == 50
+
+
+def test_duckdb_compares_collated_text_exactly(shop):
+    shop.sql("create table d (id text collate nocase, v int); create table s (id text, v int)")
+    for rows in ("('a', 1)", "('A', 2)"):
+        shop.sql(f"delete from s; insert into s values {rows}")
+        shop.copy({"table": "s"}, {"table": "d"}, unique_key="id")
+    assert sorted(shop.sql("from d")) == [("A", 2), ("a", 1)]

@@ -364,6 +364,10 @@ class DuckDBSession(Session):
     def type_name(self, column: Column) -> str:
         return column.type
 
+    def comparable(self, sql: str, column: Column) -> str:
+        """A column's own collation may ignore case."""
+        return f"{sql} COLLATE C" if column.type == "VARCHAR" else sql
+
     def exact_cast(self, column: Column, type_name: str) -> str:
         return exact_cast(column, type_name)
 
