@@ -325,3 +325,9 @@ def test_a_select_that_does_more_than_pick_columns_is_computed(shop, erp, select
     shop.write("models/m.sql", "{{ config(materialized='table') }}" + select.format("{{ dataset('sales') }}"))
     shop.build()
     assert shop.sql("from m") == rows
+
+
+def test_two_tables_of_a_schema_never_share_a_destination(shop, erp):
+    erp.sql('create table "Sales" (id int)')
+    with shop.api as project, pytest.raises(Refused, match="would both go to"):
+        project.copy("erp:public.*", "target:raw")

@@ -68,9 +68,15 @@ def _pairs(source: Dataset, to: Dataset, reader: Reader) -> dict[str, tuple[Data
         raise SqlpipeError(
             f"{len(tables)} tables cannot all go to '{to.path.text}'", hint="End it with / for a folder."
         )
-    return {
-        table.name: (source.model_copy(update={"table": _spelled(table)}), _within(to, table.name)) for table in tables
-    }
+    pairs, taken = {}, dict[str, Table]()
+    for table in tables:
+        place = _within(to, table.name)
+        # Engines, and some file systems, take names that differ only in case for one.
+        if (other := taken.setdefault(place.label.lower(), table)) != table:
+            hint = "Copy one of them by name, to another place."
+            raise SqlpipeError(f"{other.label} and {table.label} would both go to {place.label}", hint=hint)
+        pairs[table.name] = source.model_copy(update={"table": _spelled(table)}), place
+    return pairs
 
 
 def _spelled(table: Table) -> str:
