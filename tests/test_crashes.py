@@ -195,3 +195,22 @@ def test_staged_rows_that_changed_or_went_before_the_resume(load, is_first):
     load.source.sql("delete from t where id < 2; update t set v = 'new', at = '2026-01-02' where id = 2")
     assert load.run()["rows_read"] < 2900
     load.assert_equal()
+
+
+@pytest.mark.parametrize("plan", [*PLANS.values(), {"cursor": "at", "replace_by": "id"}], ids=[*PLANS, "groups"])
+def test_rows_that_land_behind_the_position_arrive_with_the_resume(load, plan):
+    fails_on_a_late_page(load, **plan)
+    run_broken(load)
+    load.source.sql("insert into t values (-1, 'late', '2025-12-31 23:30'), (-2, 'no cursor', null)")
+    run_broken(load)
+    load.run()
+    load.assert_equal()
+    assert load.leftovers() == []
+
+
+def test_pages_resume_when_the_cursor_is_the_key(load):
+    fails_on_a_late_page(load, cursor="id", unique_key="id")
+    load.source.sql("create index on t (id nulls first)")
+    run_broken(load)
+    assert load.run()["rows_read"] < 2900
+    load.assert_equal()

@@ -1,12 +1,14 @@
 """Stages one ordered stream a page at a time, so that a kill costs one page."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from sqlpipe.connections import streams
 from sqlpipe.connections.session import Query, Session, Stream
+from sqlpipe.load import keys
 from sqlpipe.load.destination import Destination, Stage
 from sqlpipe.load.state import Checkpoint, State
+from sqlpipe.load.watermark import Window, window_after
 from sqlpipe.spec.tables import Column, Columns, pick_columns
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql import types
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 _ROW = Column("_sqlpipe_row", "BIGINT")
 """Numbers the staged rows in the source's order. The last one is the resume position, so it commits with its page."""
+_LATE = 0
+"""The number of rows that were read out of that order."""
 
 
 class Pages:
@@ -26,14 +30,23 @@ class Pages:
         self.session, self.table = destination.session, destination.page_table(writer)
         self.rows_read, self.is_resumed = 0, False
 
-    def stage(self, query: Query, token: str, checkpoint: Checkpoint) -> tuple[Stage, Checkpoint]:
+    def stage(
+        self, source: Callable[[Window | None], Query], window: Window | None, token: str, checkpoint: Checkpoint
+    ) -> tuple[Stage, Checkpoint]:
         """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
+        query = source(window)
         # A group that is replaced whole has no key to tell a row staged twice, so its rows stay together.
         ordering = self.write.replace_by or (*filter(None, [self.write.cursor]), *self.write.unique_key)
-        order = pick_columns(query.columns(), ordering, "page order")
+        order = tuple(dict.fromkeys(pick_columns(query.columns(), ordering, "page order")))
         begun, first_checkpoint = self.state.paging.get(self.writer, (None, checkpoint))
         resumes = self.is_resumed = begun == token and self.session.columns(self.table) is not None
         position, last = self._rewind(query.session, order, first_checkpoint) if resumes else ("TRUE", 0)
+        is_outgrown = False
+        if last and self.write.cursor:
+            recent = source(window_after(first_checkpoint, self.write))
+            is_outgrown = not self._catch_up(
+                recent.select(rest=f"WHERE CASE WHEN {position} THEN 1 END IS NULL"), order
+            )
         sort = ", ".join(f"{_place(query.session, f'q.{column.sql}', column)} NULLS FIRST" for column in order)
         with query.session.read(query.select(rest=f"WHERE {position} ORDER BY {sort}").sql, ordered=True) as stream:
             columns = (*stream.columns, _ROW)
@@ -43,17 +56,43 @@ class Pages:
                     self.session.create(self.table, columns)
                     self.state.paging[self.writer] = (token, checkpoint)
                     self.destination.save_state(self.state)
-            is_outgrown = resumes and query.session.is_loose(query.sql) and not self._holds(stream.columns)
+            is_outgrown |= resumes and query.session.is_loose(query.sql) and not self._holds(stream.columns)
             for page in () if is_outgrown else _pages(stream.batches, self.write.page_size or 1, last + 1):
                 self.rows_read += self.session.append(self.table, Stream(columns, page.to_reader()))
         if is_outgrown:
             del self.state.paging[self.writer]
-            return self.stage(query, token, checkpoint)
+            return self.stage(source, window, token, checkpoint)
         self.session.analyze(self.table)
         staged = tuple(column for column in self.session.columns(self.table) or () if column.name != _ROW.name)
         rows = self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
         stage = Stage(self.session, str(self.table), rows, query.inferred, self.table, staged)
         return stage, self.state.paging.pop(self.writer)[1]
+
+    def _catch_up(self, behind: Query, order: Columns) -> bool:
+        """Restages the overlap that lies behind the position. False if the pages' types cannot take it."""
+        session, (cursor,) = self.session, pick_columns(behind.columns(), (self.write.cursor or "",), "cursor")
+        # The overlap may be most of the pages, so first only its cursors and keys are compared.
+        marks = self._staged(behind.select(names(dict.fromkeys((*order, cursor)))))
+        known = session.fetch(f"SELECT count(*) FROM {self.table} AS t WHERE {self._among(marks, marks.columns)}")
+        if known[0][0] == marks.rows:
+            if self.write.replace_by:
+                return True
+            behind = behind.select(rest=f"WHERE {cursor.sql} IS NULL")
+        if not (late := self._staged(behind)).rows:
+            return True
+        if not self._holds(late.columns):
+            return False
+        session.execute(f"DELETE FROM {self.table} AS t WHERE {self._among(late, order)}")
+        numbered = f"SELECT {names(late.columns)}, {_LATE} AS {_ROW.sql} FROM {late.relation} AS s"
+        self.rows_read += session.insert(self.table, (*late.columns, _ROW), numbered)
+        return True
+
+    def _staged(self, query: Query) -> Stage:
+        return self.destination.stage(query, self.write, whole=False)
+
+    def _among(self, stage: Stage, columns: Columns) -> str:
+        match = keys.matching(stage, pick_columns(stage.columns, tuple(each.name for each in columns), "page order"))
+        return f"EXISTS (SELECT 1 FROM {self.session.searchable(stage.relation)} AS s WHERE {match})"
 
     def _holds(self, columns: Columns) -> bool:
         """Whether the staged pages' types take the rest of the rows, whose types were chosen by their values."""
@@ -66,6 +105,7 @@ class Pages:
         """Takes back the rows at the last position, which the source may have more of. Gives the filter to go on."""
         session, table = self.session, self.table
         staged = pick_columns(session.columns(table) or (), tuple(column.name for column in order), "page order")
+        session.execute(f"DELETE FROM {table} WHERE {_ROW.sql} = {_LATE}")
         if not self.write.replace_by and checkpoint.value and types.family(order[0].type) == "time":
             # Rows dated in the future sort last, and would hide what has changed since.
             future = f"{session.sortable(staged[0].sql, staged[0])} > {session.constant(checkpoint.value, staged[0])}"

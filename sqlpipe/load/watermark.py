@@ -80,6 +80,14 @@ def fingerprint(reading: Reading, write: Write) -> str:
     return digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)
 
 
+def window_after(checkpoint: Checkpoint, write: Write) -> Window | None:
+    """Where rows may have appeared since the checkpoint was taken. None is anywhere."""
+    if types.family(checkpoint.type or "") != "time":
+        return None if checkpoint.settled is None else Window(checkpoint.settled)
+    overlap = math.ceil(write.lookback / _DAY) * _DAY if checkpoint.type == "DATE" else write.lookback
+    return None if checkpoint.value is None else Window(checkpoint.value, overlap)
+
+
 def plan(
     reading: Reading, write: Write, state: State, label: str, *, has_rows: bool
 ) -> tuple[Window | None, Checkpoint]:
@@ -94,10 +102,7 @@ def plan(
         previous = replace(fresh, value=given.value, settled=given.settled)
     if cursor is None:
         return None, fresh
-    started, is_time = time.time(), types.family(cursor.type) == "time"
-    overlap = math.ceil(write.lookback / _DAY) * _DAY if cursor.type == "DATE" else write.lookback
-    start = previous.value if is_time else previous.settled
-    window = None if start is None else Window(start, overlap if is_time else 0)
+    started, window = time.time(), window_after(previous, write)
     highest, surveyed = _highest(reading, cursor, window)
     has_vanished = highest is None and window and not previous.is_set_by_hand
     if has_vanished and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
@@ -108,7 +113,7 @@ def plan(
     # Left as it is, a checkpoint that has not moved needs no writing.
     is_unmoved = highest == previous.value and previous.taken_at
     checkpoint = previous if is_unmoved else replace(previous, value=highest, taken_at=started)
-    if is_time:
+    if types.family(cursor.type) == "time":
         return window, checkpoint
     taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) else started)]
     # A value settles only once a read has begun after every transaction that was open at its time must have ended.

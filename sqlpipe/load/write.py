@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sqlpipe.connections import formats
 from sqlpipe.connections.reader import Reader
@@ -106,27 +107,19 @@ class _Load:
         checkpoint = Checkpoint()
         if self.has_checkpoint:
             self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)
-        cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
-        query = reading.rows(cursor, self.window)
-        if write.replace_by and self.window and cursor:
-            query = _whole_groups(reading, query, write.replace_by, cursor)
-        if write.deletes == "mark" and self.existing is None:
-            query = query.select(
-                f"*, {query.session.cast('NULL', strategies.DELETED_AT)} AS {strategies.DELETED_AT.sql}"
-            )
         if write.page_size:
             # Until the rows are published, so are no changes to the checkpoints.
             pages = Pages(destination, replace(state, checkpoints=published), reading.writer, write)
             # With no cursor, nothing would ever mend rows staged long ago, so only a retry may keep them.
             fingerprint = checkpoint.fingerprint or watermark.fingerprint(reading, write)
-            token = digest(fingerprint, self.window, self.existing is None, cursor is None and self.load_id)
-            stage, checkpoint = pages.stage(query, token, checkpoint)
+            token = digest(fingerprint, self.window, self.existing is None, not write.cursor and self.load_id)
+            stage, checkpoint = pages.stage(partial(self._rows, reading), self.window, token, checkpoint)
             self.counts.rows_read, self.is_resumed = pages.rows_read, pages.is_resumed
             destination.spent_pages = pages.table
         else:
             if state.paging.pop(reading.writer, None):
                 destination.spent_pages = destination.page_table(reading.writer)
-            stage = destination.stage(query, write, whole=self.existing is None)
+            stage = destination.stage(self._rows(reading, self.window), write, whole=self.existing is None)
             self.counts.rows_read = stage.rows
         # An earlier version of the same query no longer matches the data.
         state.checkpoints = {
@@ -137,6 +130,16 @@ class _Load:
         if self.has_checkpoint:
             state.checkpoints[reading.writer] = checkpoint
         return stage
+
+    def _rows(self, reading: Reading, window: Window | None) -> Query:
+        write, mark = self.write, strategies.DELETED_AT
+        cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
+        query = reading.rows(cursor, window)
+        if write.replace_by and window and cursor:
+            return _whole_groups(reading, query, write.replace_by, cursor)
+        if write.deletes == "mark" and self.existing is None:
+            return query.select(f"*, {query.session.cast('NULL', mark)} AS {mark.sql}")
+        return query
 
     def _all_keys(self, reading: Reading, stage: Stage) -> Stage:
         """Every key that the source has now, for `deletes`."""
