@@ -132,3 +132,6 @@ select id, median(price) over (partition by person), quantile_disc(units, 0.5) o
 select id from people where (name, boss) = ('ann', 1) or (town, id) > ('Łódź', 3) order by id
 select coalesce(nothing, id), id::double, born + interval (null) day from (select null as nothing, * from people) order by 1, id::double, id::text
 select if(id > 4, 'a', 'b'), if(id > 4, 'A', 'b'), count(*) from people group by 1, 2 order by 1
+select id from sales where person in (select id from people order by born, id limit 3) order by id
+select id, (select code from sales as s where s.person = p.id order by s.id desc limit 1) as latest from people as p order by id
+select person from sales group by 1 having max(price) > (select price from sales order by price limit 1 offset 2) and not exists (select 1 from notes limit 0) order by 1

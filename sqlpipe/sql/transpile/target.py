@@ -142,7 +142,8 @@ class Writer:
             raise tree.refuse(f"this statement ({error})", root) from error
 
     def sql(self, written: Node) -> str:
-        return self._inline.sql(written)
+        # sqlglot changes a query as it writes it: for T-SQL it takes the LIMIT away.
+        return self._inline.sql(written.copy() if written.find(exp.Select) else written)
 
     def rule(self, node: Node) -> Rule:
         key: str | type[Node] = type(node)
