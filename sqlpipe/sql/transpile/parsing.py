@@ -114,6 +114,8 @@ def _call(node: Node) -> Node:
     node.set("expressions", arguments or ([exp.Star()] if function == "count" else []))
     if function == "if" and len(arguments) == 3:
         return exp.Case(ifs=[exp.If(this=arguments[0], true=arguments[1])], default=arguments[2])
+    if function == "all" and len(arguments) == 1:
+        return exp.All(this=arguments[0])
     if function == "date" and len(arguments) == 1:
         return tree.cast(arguments[0], "DATE")
     if function in _INFIX and len(arguments) == 2:

@@ -9,6 +9,7 @@ _KNOWN = {*DuckDB.parser_class.FUNCTIONS, *DuckDB.parser_class.FUNCTION_PARSERS,
 _OWN_SYNTAX = {"CAST", "TRY_CAST", "EXTRACT", "TRIM", "SUBSTRING", "POSITION", "COLUMNS", "ARRAY", "ANY"}
 _KEYWORD_FUNCTIONS = {"LEFT", "RIGHT", "FIRST", "REPLACE", "RANGE", "DATE", "LIST", "FORMAT", "UNNEST", "UUID", "XOR"}
 _BEFORE_STAR_REPLACE = (TokenType.STAR, TokenType.R_PAREN, TokenType.VAR, TokenType.IDENTIFIER)
+_BEFORE_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
 _TYPES = DuckDB.parser_class.TYPE_TOKENS
 _OPENING, _CLOSING = (TokenType.L_PAREN, TokenType.L_BRACKET), (TokenType.R_PAREN, TokenType.R_BRACKET)
 
@@ -26,6 +27,10 @@ def prepared(tokens: list[Token]) -> list[Token]:
         elif kind == TokenType.DOT and _is_fraction(tokens[index : index + 2]):
             # .5 has no whole digit, and so another type than 0.5.
             tokens[index : index + 2] = [_token(TokenType.NUMBER, f".{tokens[index + 1].text}", tokens[index])]
+        elif kind == TokenType.ARROW and tokens[index - 2].token_type in _BEFORE_ARGUMENT:
+            # In f(doc -> 'key'), sqlglot sees a lambda, as it does in f((doc) -> 'key').
+            left, right = _token(TokenType.L_PAREN, "(", tokens[index]), _token(TokenType.R_PAREN, ")", tokens[index])
+            tokens[index - 1 : index] = left, left, tokens[index - 1], right, right
         elif kind == TokenType.L_BRACKET and before == TokenType.IN:
             _call_list(tokens, index)
         elif kind in (TokenType.PIVOT, TokenType.UNPIVOT) and _starts_query(tokens, index):

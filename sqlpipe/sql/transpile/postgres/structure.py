@@ -109,8 +109,10 @@ def comparable_types(node: Node) -> None:
 
 
 def any_of_list(node: exp.Any | exp.All) -> None:
+    """To DuckDB, a NULL list has no items."""
     if not node.find(exp.Select):
-        node.set("this", exp.Paren(this=tree.bare(node.this)))
+        items = tree.bare(node.this)
+        node.set("this", exp.Paren(this=tree.typed(tree.call("_or_empty", items), type_of(items))))
 
 
 def merge_clauses(when: exp.When) -> None:
@@ -157,6 +159,7 @@ TARGET = Target(
 rule = TARGET.rule
 TARGET.rules |= dict.fromkeys((exp.OnConflict, exp.Alter, exp.AlterRename, exp.RenameColumn, exp.Index))
 TARGET.rules |= {"_bytewise": '{0} COLLATE "C"', "uuid": "gen_random_uuid()", NEW_ROWS: "{0} IS NULL"}
+TARGET.rules["_or_empty"] = "coalesce({0}, '{{}}')"
 
 
 @rule("_exact")
