@@ -165,3 +165,8 @@ def test_a_view_of_json_reads_later_files_exactly(shop):
     shop.write("in/c.json", '{"n": 0.001}')
     with pytest.raises(Exception, match=r"0\.001"):
         shop.sql("from amounts")
+
+
+def test_a_large_orc_file_is_read_in_order(shop):
+    write(shop, "select range as id, 'n' || range as name from range(200000)", "a.orc")
+    assert read(shop, "a.orc") == [(number, f"n{number}") for number in range(200000)]

@@ -1,4 +1,4 @@
-"""ORC, through pyarrow, a stripe at a time."""
+"""ORC, through pyarrow."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import orc
 
-from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.duckdb import BATCH_ROWS, DuckDBSession
 from sqlpipe.connections.formats.arrow import STORED_AS, Converted, rescanned, storable
 from sqlpipe.spec.errors import SqlpipeError
 
@@ -21,12 +21,11 @@ class Orc(Converted):
     failures = (OSError, pa.ArrowException)
 
     def select(self, session: DuckDBSession, file: Path) -> str:
-        def stripes() -> Iterator[pa.RecordBatch]:
+        def batches() -> Iterator[pa.RecordBatch]:
             with self.reading(file):
-                source = orc.ORCFile(str(file))
-                yield from map(source.read_stripe, range(source.nstripes))
+                yield from _batches(file)
 
-        return rescanned(session, orc.ORCFile(str(file)).schema, stripes)
+        return rescanned(session, orc.ORCFile(str(file)).schema, batches)
 
     def save(self, session: DuckDBSession, sql: str, file: Path) -> int:
         rows = 0
@@ -41,6 +40,19 @@ class Orc(Converted):
                 writer.write(pa.Table.from_batches([batch]))
                 rows += batch.num_rows
         return rows
+
+
+def _batches(file: Path) -> Iterator[pa.RecordBatch]:
+    source = orc.ORCFile(str(file))
+    if source.nrows <= BATCH_ROWS:
+        yield from map(source.read_stripe, range(source.nstripes))
+        return
+    # Slow to import, but it alone reads less than a stripe, and DuckDB would hold several of those.
+    from pyarrow import dataset
+
+    yield from dataset.dataset(file, format="orc").to_batches(
+        batch_size=BATCH_ROWS, batch_readahead=1, use_threads=False
+    )
 
 
 def _check_times(name: str, values: pa.Array) -> None:
