@@ -38,10 +38,17 @@ def test_kill_9_at_random_points_of_a_paged_load(load, plan):
     assert load.leftovers() == []
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
-def test_kill_9_at_every_point_of_publishing_files(table_load, kind):
+FILES = {
+    "parquet": {"path": "lake/copied/"},
+    "csv": {"path": "lake/copied.csv"},
+    "partitioned": {"path": "lake/copied/", "partition_by": "v"},
+}
+
+
+@pytest.mark.parametrize("layout", FILES)
+def test_kill_9_at_every_point_of_publishing_files(table_load, layout):
     load = table_load
-    load.kind, load.to = kind, {"path": "lake/copied/" if kind == "parquet" else "lake/copied.csv"}
+    load.kind, load.to = "csv" if layout == "csv" else "parquet", FILES[layout]
     load.define(**PLANS["keyed"])
     load.source.sql(TABLE + ROWS.format(1, 3))
 
