@@ -178,3 +178,9 @@ def test_a_refused_write_leaves_the_workbook(shop, sql, options, message):
     before = (shop.folder / book(shop, [HEADER])).read_bytes()
     assert message in str(write(shop, sql, {"path": "a.xlsx", **options}, ok=False).error)
     assert (shop.folder / "a.xlsx").read_bytes() == before
+
+
+def test_rows_of_nulls_and_spaces_that_were_written_are_read_back(shop):
+    rows = [(None, None), (1, "a"), (None, " "), (None, None), (2, None), (None, None), (None, None)]
+    write(shop, f"from (values {str(rows)[1:-1].replace('None', 'null')}) as t(id, v)", "a.xlsx")
+    assert read(shop, "a.xlsx") == rows

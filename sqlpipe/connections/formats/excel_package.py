@@ -98,6 +98,10 @@ class Package:
     def has_cells(self, sheet: str) -> bool:
         return any(re.search(rb"<(\w+:)?(v|is)>", chunk) for chunk in self._chunks(self.sheets[sheet]))
 
+    def stated_height(self, sheet: str) -> int:
+        size = re.search(rb'<dimension ref="[^"]*?(\d+)"', next(self._chunks(self.sheets[sheet])))
+        return int(size[1]) if size else 0
+
     def extras(self, sheet: str) -> Extras:
         """Also refuses a sheet so spread out that its reader, which holds a full grid, would exhaust memory."""
         found, styles, width, height = Extras(), self._padded_styles(), 26, 0

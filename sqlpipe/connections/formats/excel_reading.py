@@ -48,6 +48,9 @@ class Sheet:
         self.name = _pick(package, dataset.sheet)
         self.area = Area.parse(dataset.range or "A1")
         self.extras = package.extras(self.name)
+        self.keeps_blanks = owner.is_own and not dataset.range and not dataset.footer
+        """In what sqlpipe wrote, a blank row is a row of NULLs."""
+        self.height = package.stated_height(self.name) if self.keeps_blanks else 0
         with ThreadPoolExecutor(1) as pool:
             numbers = pool.submit(self._grid, "float")
             sheet = self._load(dtypes="string")
@@ -68,8 +71,9 @@ class Sheet:
         return self._within(sheet, sheet.to_arrow())
 
     def _within(self, sheet: fastexcel.ExcelSheet, cells: pa.RecordBatch) -> Grid:
+        blanks = max(self.height - cells.num_rows, 0)
         return {
-            column.absolute_index: values[: self.area.bottom + 1]
+            column.absolute_index: pa.concat_arrays([values[: self.area.bottom + 1], pa.nulls(blanks, values.type)])
             for column, values in zip(sheet.selected_columns, cells.columns, strict=True)
             if self.area.left <= column.absolute_index <= self.area.right
         }
@@ -114,7 +118,7 @@ class Sheet:
         spool = string(str(self.session.scratch_file()))
         self.session.cursor.register("_sqlpipe_sheet", pa.table(arrays))
         try:
-            rows = f"SELECT {', '.join(fields)} FROM _sqlpipe_sheet WHERE filled"
+            rows = f"SELECT {', '.join(fields)} FROM _sqlpipe_sheet WHERE filled OR {self.keeps_blanks}"
             self.session.execute(f"COPY ({rows}) TO {spool} (FORMAT parquet)")
         finally:
             self.session.cursor.unregister("_sqlpipe_sheet")

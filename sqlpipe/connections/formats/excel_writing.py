@@ -69,6 +69,9 @@ def write(session: DuckDBSession, sql: str, file: Path, name: str, *, header: bo
                         elif (text := texts[offset]) is not None:
                             write_text(row, index, text)
                     row += 1
+        if row > header and sheet.dim_rowmax != row - 1:
+            # So that the sheet's stated size counts its last rows, which are all NULL.
+            sheet.write_blank(row - 1, 0, None, book.add_format())
         book.close()
     finally:
         sheet._opt_close()
