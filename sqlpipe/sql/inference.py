@@ -16,6 +16,7 @@ from sqlpipe.sql.spellings import NUMBER, PLAIN, Spelling
 Fetch = Callable[[str], list[tuple[Any, ...]]]
 _DOUBLE_DIGITS = 17
 _CODE_DIGITS = 9
+_ADDRESS_DIGITS = (10, 11, 12)
 
 
 @dataclass(frozen=True)
@@ -248,7 +249,10 @@ class _Survey:
             spelling = spellings.numbers(".", self.options.thousands)[-1]
         if declared or spelling.type != NUMBER:
             return Conversion(declared or spelling.type, spelling)
-        is_code = spelling.thousands and not trial.scale and trial.whole == trial.shortest >= _CODE_DIGITS
+        # Phone numbers and IP addresses have marks where thousands would.
+        is_address = spelling.decimal == "," and trial.shortest in _ADDRESS_DIGITS and trial.whole in _ADDRESS_DIGITS
+        is_even = trial.whole == trial.shortest >= _CODE_DIGITS
+        is_code = spelling.thousands and not trial.scale and (is_even or is_address)
         digits = trial.whole + trial.scale
         if digits > types.MAX_DIGITS or (is_code and self.options.thousands is None):
             return Conversion()

@@ -22,6 +22,8 @@ same_as_clean:
     padded title: "Sales;;\n;;\nid;name;amount\n1;Ann;1234.50\n2;;-0.25\n"
     quoted title: "\"Sales\" report\nid,name,amount\n1,Ann,1234.50\n2,,-0.25\n"
     export details: "# Exported: 2024-01-01\n# By: x\nid,name,amount\n1,Ann,1234.50\n2,,-0.25\n"
+    labelled details: "Report:,Sales,\nDate:,2024-01-01,\nid,name,amount\n1,Ann,1234.50\n2,,-0.25\n"
+    details set apart: "Account;12345;\nOwner;Ann;\n;;\nid;name;amount\n1;Ann;1234.50\n2;;-0.25\n"
     sep line: "sep=;\r\nid;name;amount\r\n1;Ann;1234,50\r\n2;;-0,25\r\n"
     spaces in names: " id ,name\u00a0,amount \n1,Ann,1234.50\n2,,-0.25\n"
     space after delimiter: "id, name, amount\n1, Ann, 1234.50\n2, , -0.25\n"
@@ -57,6 +59,15 @@ tables:
       - zip VARCHAR|phone VARCHAR|spaced VARCHAR|gene VARCHAR|address VARCHAR
       - 00501|+4930123|501 234 567|12E3|192.168.100.200
       - 10001|+1555|601 234 567|7|192.168.100.201
+  addresses of unlike lengths stay text:
+    file: "host\n192.168.100.200\n10.100.200.123\n"
+    table: [host VARCHAR, 192.168.100.200, 10.100.200.123]
+  details above two columns:
+    file: "Report:,Sales\n\nid,name\n1,Ann\n"
+    table: [id BIGINT|name VARCHAR, 1|Ann]
+  names that end in colons:
+    file: "Name:,City:\nAnn,Rome\nBo,7\n"
+    table: ["Name: VARCHAR|City: VARCHAR", Ann|Rome, Bo|7]
   long numbers stay exact:
     file: "a,b,c\n12345678901234567890,9223372036854775807,0.30000000000000004\n1,1,12\n"
     table: ["a DECIMAL(38,0)|b BIGINT|c DECIMAL(38,17)", 12345678901234567890|9223372036854775807|0.30000000000000004, 1|1|12.00000000000000000]
@@ -132,6 +143,9 @@ errors:
   a comma in the only column: {file: "name\nLee, Ann\nRoe, Bo\n", words: ["rows.csv:2:", "2 cells"]}
   a footer: {file: "a,b\n1,2\n(1 row)\n", words: ["rows.csv:3:", footer]}
   a totals row: {file: "id,x,n\n1,y,2\nTotal,,2\n", words: ["rows.csv:3:", "footer: 1"]}
+  a totals row in more words: {file: "id,x,n\n1,y,2\nTotal for May,,2\n", words: ["rows.csv:3:", footer]}
+  a note below the totals: {file: "id,x,n\n1,y,2\nTotal,,2\nMade by us,,\n", words: ["rows.csv:4:", footer]}
+  an end mark: {file: "id,n\n1,2\nEND,\n", words: ["rows.csv:3:", footer]}
   a padded note: {file: "id,n\n1,2\nSource: our own,\n", words: ["rows.csv:3:", "footer: 1"]}
   a row of units: {file: "id,x,kg\n,,kg\n1,y,2\n", words: ["rows.csv:2:", units]}
   files joined end to end: {file: "a,b\n1,2\na,b\n3,4\n", words: ["rows.csv:3:", repeats the header]}

@@ -211,3 +211,8 @@ def test_describe_prints_a_dataset_to_paste(shop):
 def test_a_query_reads_files_only_where_they_stand_as_tables(project, sql, value):
     save(project, "a;b\n1,5;x\n")
     assert project.query(sql, read={"columns.a": "text"}).column(0).to_pylist() == [value]
+
+
+def test_a_spreadsheets_unicode_text_is_delimited_text(project):
+    save(project, "id\tname\r\n1\tZoë\r\n", "rows.txt", "utf-16")
+    assert table(project, "rows.txt", encoding="utf-16") == ["id BIGINT|name VARCHAR", "1|Zoë"]

@@ -109,7 +109,7 @@ FORMATS: Registry[type[Format]] = Registry(
     "format",
     "sqlpipe.formats",
     {
-        "csv": "sqlpipe.connections.formats.csv:Csv",
+        **dict.fromkeys(("csv", "txt", "psv"), "sqlpipe.connections.formats.csv:Csv"),
         "tsv": "sqlpipe.connections.formats.csv:Tsv",
         "json": "sqlpipe.connections.formats.json:Json",
         "jsonl": "sqlpipe.connections.formats.json:JsonLines",

@@ -22,6 +22,7 @@ _TELLING_ROWS = 60
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
 _VALUE = re.compile(r"\s*[-+(]?\d[\d.,:/\-T ]*[)Z]?\s*")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale?|razem)\W*|\W*\d+ (rows?|records?)\b.*", re.I)
+_TOTAL_WORD = re.compile(r"\b((sub)?total[es]?|sum|summe|gesamt\w*|razem|end|eof)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -145,9 +146,8 @@ class Detector:
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda each: (widths[each], each))
         used = max(_used(row) for row in rows if len(row.cells) == width)
-        position = next(
-            (index for index, row in enumerate(rows) if _filled(row) * 2 > used and _fits(row, width, used)), 0
-        )
+        full = [index for index, row in enumerate(rows) if _filled(row) * 2 > used and _fits(row, width, used)]
+        position = next((index for index in full if not _is_detail(rows, index)), 0)
         if not position:
             return 0
         above, header, below = rows[:position], rows[position], rows[position + 1 :]
@@ -158,7 +158,7 @@ class Detector:
         is_set_apart = header.line > above[-1].line + 1 or (is_lone and " " in above[0].cells[0].strip())
         heads_values = any(_VALUE.fullmatch(cell) for row in below for cell in row.cells)
         is_named = declared and declared <= {cell.strip().lower() for cell in header.cells}
-        if is_named or (not any(map(_VALUE.fullmatch, header.cells)) and (is_set_apart or heads_values)):
+        if is_named or (_is_names(header) and (is_set_apart or heads_values)):
             return position
         if strict and is_lone and used > 2 and len(rows[0].cells) > 1:
             hint = f"Set 'skip: {header.line - 1}' if it is a title, or 'skip: {rows[0].line - 1}' if it is the header."
@@ -190,6 +190,21 @@ class Detector:
         if len(given) > MAX_COLUMNS:
             raise SqlpipeError(f"{len(given)} columns are more than the limit of {MAX_COLUMNS}", Place(self.file))
         return distinct_names(given)
+
+
+def _is_names(row: Record) -> bool:
+    return not any(map(_VALUE.fullmatch, row.cells))
+
+
+def _is_detail(rows: list[Record], index: int) -> bool:
+    """A label and its value, such as an export's date: it has a colon, or a gap parts it from a wider header."""
+    row = rows[index]
+    if _filled(row) != 2:
+        return False
+    if [cell.strip().endswith(":") for cell in row.cells[:2]] == [True, False]:
+        return True
+    wider = next(((before, each) for before, each in pairwise(rows[index:]) if _filled(each) > 2), None)
+    return bool(wider and _used(row) == 2 and wider[1].line > wider[0].line + 1 and _is_names(wider[1]))
 
 
 def _used(row: Record) -> int:
@@ -255,8 +270,11 @@ def is_footer(last: Record, before: Record | None, head: Head) -> bool:
         return False
     index, first = cells[0]
     above = [row.cells[index].strip() for row in rows if len(row.cells) > index and row.cells[index].strip()]
-    breaks_column = bool(above) and all(map(_VALUE.fullmatch, above)) and not _VALUE.fullmatch(first)
+    values = [cell for cell in above if not _TOTAL_WORD.search(cell)]
+    breaks_column = bool(values) and all(map(_VALUE.fullmatch, values)) and not _VALUE.fullmatch(first)
     is_apart = before is not None and before.is_blank
     if _TOTAL.fullmatch(first):
         return not any(map(_TOTAL.fullmatch, above)) and all(_VALUE.fullmatch(cell) for _, cell in cells[1:])
+    if breaks_column and _TOTAL_WORD.search(first):
+        return all(_VALUE.fullmatch(cell) for _, cell in cells[1:])
     return len(cells) == 1 and index == 0 and " " in first and (breaks_column or is_apart)
