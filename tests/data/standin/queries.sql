@@ -33,3 +33,7 @@ SELECT name, COUNT(*) FROM staff GROUP BY team --> fails: 'name' is invalid here
 SELECT nmae FROM staff --> fails: Did you mean 'name'?
 SELECT * FROM nowhere --> fails: Invalid object name 'nowhere'
 SELECT (SELECT id FROM staff) --> fails: more than 1 value
+SELECT id FROM (SELECT id, RANK() OVER (PARTITION BY 10 / id / 10 ORDER BY LEFT(name, LEN(name) - 1), pay / id) AS r FROM staff) AS s WHERE r = 2 --> [[5]]
+SELECT RANK() OVER (ORDER BY 1 / (id - 2)) FROM staff --> fails: Divide by zero error encountered.
+SELECT SUM(id) OVER w, SUM(id) OVER (t ORDER BY id DESC ROWS UNBOUNDED PRECEDING) FROM staff WINDOW t AS (PARTITION BY team), w AS (t ORDER BY id) ORDER BY id --> [[1, 3], [3, 2], [3, 7], [7, 4], [5, 5]]
+SELECT SUM(id) OVER a FROM staff WINDOW a AS (b), b AS (a) --> refused: the window a

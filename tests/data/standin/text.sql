@@ -29,3 +29,7 @@ SELECT LEFT(name, id - 2) FROM staff --> fails: Invalid length parameter
 SELECT LEFT(name, CHARINDEX('d', name) - 1) FROM staff WHERE name LIKE '%d%' ORDER BY id --> [["A"], ["Ze"]]
 DECLARE @c CHAR(2) = '' SELECT @c + '|', PARSENAME('a.[b].c', 2), PARSENAME('a', 2), STRING_ESCAPE('a"/', 'json') --> [["  |", "b", null, "a\\\"\\/"]]
 SELECT FORMAT(1234.5, 'N2', 'de-DE'), FORMAT(hired, 'd', 'de-DE'), FORMAT(hired, 'd MMMM', 'en-GB') FROM staff WHERE id = 1 --> [["1.234,50", "01.03.2019", "1 March"]]
+SELECT (SELECT name + '&' FROM staff WHERE boss = s.id ORDER BY id FOR XML PATH(''), TYPE).value('.', 'NVARCHAR(5)') FROM staff s WHERE id < 3 ORDER BY id --> [["bo&Év"], [null]]
+SELECT (SELECT '<' FOR XML PATH(''), TYPE).value('(./text())[1]', 'varchar(max)'), (SELECT '' FOR XML PATH(''), TYPE).value('text()[1]', 'varchar(max)') --> [["<", null]]
+SELECT (SELECT 'a' FOR XML PATH(''), TYPE) --> refused: this option of FOR XML
+SELECT FORMAT(n, '#,##0.0;(#,##0.0)'), FORMAT(n, '+0%;-0%;none') FROM (VALUES (1234.56), (-0.25), (-0.004), (NULL)) AS v(n) ORDER BY n --> [[null, null], ["(0.3)", "-25%"], ["0.0", "none"], ["1,234.6", "+123456%"]]

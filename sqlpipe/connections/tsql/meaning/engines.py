@@ -26,6 +26,7 @@ _SPELLINGS = {
     "binary": ("BLOB", "BYTEA"),
     "row id": ("{0}.rowid", "CAST({0}.ctid AS TID)"),
     "raise": ("error({0})", "CAST(CAST({0} || left(coalesce(CAST({1} AS TEXT), ''), 0) AS INTEGER) AS TEXT)"),
+    "raise by a cast": ("CAST(CAST({0} AS INTEGER) AS TEXT)", None),
     "quotient": ("({0} // {1})", "({0} / {1})"),
     "lower": ("lower({0})", f'(lower({{0}} {_ICU}) COLLATE "default")'),
     "upper": ("upper({0})", f'(upper({{0}} {_ICU}) COLLATE "default")'),
@@ -80,6 +81,8 @@ class Engine:
     dialect: str
     first_weekday: int = 7
     """SET DATEFIRST, where Monday is 1."""
+    is_ordering_a_window: bool = False
+    """DuckDB allows no error() there."""
 
     @property
     def is_duckdb(self) -> bool:
@@ -105,7 +108,8 @@ class Engine:
         pieces = f" || CAST({shown or witness} AS TEXT) || ".join(
             map(string, f"<tsql {number}>{message}</tsql>".split("{}"))
         )
-        return self.cast(self("raise", pieces, witness), kind)
+        way = "raise by a cast" if self.is_duckdb and self.is_ordering_a_window else "raise"
+        return self.cast(self(way, pieces, witness), kind)
 
     def let(self, bindings: Mapping[str, str], body: str) -> str:
         """Works out each binding once. The body reads `a.b` for the binding of that name."""

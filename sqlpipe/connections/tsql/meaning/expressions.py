@@ -1,5 +1,6 @@
 """Writes expressions for the engine."""
 
+import copy
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -222,8 +223,12 @@ class ExpressionTranslator(ABC):
         return scope.grouping.select(build(call))
 
     def _window(self, window: Window, scope: Scope) -> str:
-        partition = ", ".join(collation.key(self.engine, self.value(by, scope)) for by in window.partition)
-        keys = [(self.value(order.by, scope), order.descending) for order in window.order]
+        if window.base:
+            raise refuse(f"the window {window.base}, outside the select list of a query that names it,")
+        inside = copy.copy(self)
+        inside.engine = replace(self.engine, is_ordering_a_window=True)
+        partition = ", ".join(collation.key(self.engine, inside.value(by, scope)) for by in window.partition)
+        keys = [(inside.value(order.by, scope), order.descending) for order in window.order]
         order = ", ".join(collation.ordering(self.engine, *key) for key in keys)
         clauses = (partition and f"PARTITION BY {partition}", order and f"ORDER BY {order}", window.frame)
         return f" OVER ({' '.join(filter(None, clauses))})"

@@ -39,6 +39,8 @@ def styled(engine: Engine, value: Value, style: int | None) -> str:
 
 def formatted(engine: Engine, value: Value, pattern: str) -> Value:
     """FORMAT of a number, in the culture en-US."""
+    if re.fullmatch(r"[^;'\"\\]+(;[^;'\"\\]+){1,2}", pattern):
+        return once(engine, lambda number: _in_sections(engine, number, *pattern.split(";")), value)
     negative = None
     if standard := re.fullmatch(r"([NFPCD])(\d?\d?)", pattern.upper()):
         letter, count = standard[1], int(standard[2] or (1 if standard[1] == "D" else 2))
@@ -73,6 +75,20 @@ def formatted(engine: Engine, value: Value, pattern: str) -> Value:
 
     scaled = f"CAST({value} AS DECIMAL(38, {min(places + 2, 18)})) * 100" if is_percent else value.sql
     return once(engine, build, Value(f"CAST({scaled} AS DECIMAL(38, {min(places, 18)}))", value.type))
+
+
+def _in_sections(engine: Engine, value: Value, positive: str, negative: str, zero: str = "") -> Value:
+    """A pattern such as `0.0;(0.0);-`. A number that its section rounds to nothing counts as zero."""
+
+    def shown(section: str, number: Value) -> str:
+        return formatted(engine, number, section).sql if re.search("[0#]", section) else string(section)
+
+    branches = []
+    for section, number in ((positive, value.sql), (negative, f"(- {value})")):
+        places = len(re.findall("[0#]", section.partition(".")[2])) + 2 * ("%" in section)
+        branches.append(f"WHEN {number} >= 0.{'0' * places}5 THEN {shown(section, Value(number, value.type))}")
+    nothing = shown(zero or positive, Value("0", value.type))
+    return Value(f"CASE {' '.join(branches)} WHEN {value} IS NOT NULL THEN {nothing} END", NVARCHAR)
 
 
 def _masked(engine: Engine, value: Value, pattern: str) -> Value:

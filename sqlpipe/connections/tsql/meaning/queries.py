@@ -14,6 +14,7 @@ from sqlpipe.connections.tsql.syntax.tree import Body, Compound, Expr, Item, Que
 from sqlpipe.connections.tsql.types import Type
 
 Keys = list[tuple[Value, bool]]
+_XML_ENTITIES = {"'&'": "&amp;", "'<'": "&lt;", "'>'": "&gt;", "chr(13)": "&#x0D;"}
 
 
 class QueryTranslator(SourceTranslator):
@@ -154,7 +155,7 @@ class QueryTranslator(SourceTranslator):
         if query.as_xml_text:
             if top or query.offset or any(relation.names):
                 raise refuse("FOR XML PATH('') with TOP or a named column")
-            return self._concatenated(*self._with_keys(relation, keys))
+            return self._concatenated(*self._with_keys(relation, keys), escapes=not query.is_xml_read_back)
         if top and (top.percent or top.ties):
             return self._ranked(*self._with_keys(relation, keys), top, outer)
         limit = top.count if top else query.fetch
@@ -190,9 +191,9 @@ class QueryTranslator(SourceTranslator):
         *values, place, last = ranked.values
         return Relation(rows.names, values, f"{ranked.rest} WHERE {place} <= {last} ORDER BY {place}", is_limited=True)
 
-    def _concatenated(self, rows: Relation, keys: Keys) -> Relation:
+    def _concatenated(self, rows: Relation, keys: Keys, *, escapes: bool) -> Relation:
         piece = f"concat({', '.join(as_text(self.engine, value).sql for value in rows.values)})"
-        for character, entity in (("'&'", "&amp;"), ("'<'", "&lt;"), ("'>'", "&gt;"), ("chr(13)", "&#x0D;")):
+        for character, entity in _XML_ENTITIES.items() if escapes else ():
             piece = f"replace({piece}, {character}, '{entity}')"
         order = f" ORDER BY {self._order(keys)}" if keys else ""
         return Relation([""], [Value(f"string_agg({piece}, ''{order})", types.NVARCHAR)], rows.rest)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlpipe.connections.tsql import types
 from sqlpipe.connections.tsql.errors import Rejection, refuse
-from sqlpipe.connections.tsql.syntax.tokens import Cursor, Token
+from sqlpipe.connections.tsql.syntax.tokens import Cursor, Token, tokenize
 from sqlpipe.connections.tsql.syntax.tree import Expr, Name, Order, Query, Window
 from sqlpipe.connections.tsql.types import Type
 
@@ -131,7 +131,8 @@ class ExpressionParser(Cursor, ABC):
         if token.kind == "variable":
             return Expr("variable", at, self.variable())
         if self.at_subquery():
-            return Expr("subquery", at, query=self.subquery())
+            rows = Expr("subquery", at, query=(query := self.subquery()))
+            return self._xml_value(rows) if query.is_xml_read_back else rows
         if self.take("("):
             inner = self.condition()
             self.need(")")
@@ -154,6 +155,19 @@ class ExpressionParser(Cursor, ABC):
         if self.at("(") and not self.at("(", "SELECT"):
             return self.function(at, ".".join(name).upper())
         return Expr("column", at, name=name)
+
+    def _xml_value(self, xml: Expr) -> Expr:
+        """`.value('.', 'nvarchar(max)')`, where the XML is nothing but text."""
+        self.need(".", "VALUE")
+        path, kind = [*self.enclosed(lambda: self.next().text), ""][:2]
+        if path in ("text()[1]", "./text()[1]", "(./text())[1]", "(text())[1]"):
+            is_filled = Expr(
+                "compare", xml.at, ">", [self._call(xml.at, "DATALENGTH", [xml]), Expr("number", xml.at, "0")]
+            )
+            xml = Expr("case", xml.at, args=[is_filled, xml, Expr("null", xml.at)])
+        elif path not in (".", ".[1]", "(.)[1]"):
+            raise refuse(f"the XQuery {path}", xml.at)
+        return Expr("cast", xml.at, "CAST", [xml], type=type(self)(kind, tokenize(kind)).type())
 
     def variable(self) -> str:
         if (token := self.peek()).kind != "variable":
@@ -202,7 +216,7 @@ class ExpressionParser(Cursor, ABC):
         ignores_nulls = self.take("IGNORE", "NULLS")
         self.take("RESPECT", "NULLS")
         if self.take("OVER"):
-            call.over = replace(self._window(), ignores_nulls=ignores_nulls)
+            call.over = replace(self.window(), ignores_nulls=ignores_nulls)
         return call
 
     def _call(self, at: int, name: str, args: list[Expr]) -> Expr:
@@ -227,15 +241,16 @@ class ExpressionParser(Cursor, ABC):
         self.need(")")
         return result
 
-    def _window(self) -> Window:
+    def window(self) -> Window:
         if not self.take("("):
-            raise refuse("a named window", self.here)
+            return Window([], [], base=self.name().lower())
+        base = self.name().lower() if self.at_name() and self.peek().key not in ("PARTITION", *_FRAME_WORDS) else ""
         partition = self.listed(self.value) if self.take("PARTITION", "BY") else []
         order, frame = self.order(), list[str]()
         while self.peek().key in _FRAME_WORDS or (frame and self.peek().kind == "number"):
             frame.append(self.next().text.upper())
         self.need(")")
-        return Window(partition, order, " ".join(frame))
+        return Window(partition, order, " ".join(frame), base=base)
 
     def order(self) -> list[Order]:
         if not self.take("ORDER", "BY"):

@@ -20,6 +20,7 @@ from sqlpipe.connections.tsql.syntax.tree import (
     Source,
     TableFunction,
     Top,
+    Window,
 )
 
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=")
@@ -50,10 +51,13 @@ class QueryParser(ExpressionParser):
                 if self.take("FETCH", "NEXT") or self.take("FETCH", "FIRST"):
                     query.fetch = self._row_count()
                     self.need("ONLY")
-            if self.at("FOR", "XML", "PATH", "(") and self.peek(4).text == "" and self.peek(6).key != ",":
+            if self.at("FOR", "XML", "PATH", "(") and self.peek(4).text == "":
                 self.index += 5
                 self.need(")")
                 query.as_xml_text = True
+                query.is_xml_read_back = self.at(",", "TYPE", ")", ".", "VALUE", "(") and self.take(",", "TYPE")
+                if self.at(","):
+                    raise refuse("this option of FOR XML", self.here)
             elif self.at("FOR"):
                 raise refuse(f"FOR {self.peek(1).key}", self.here)
             return query
@@ -83,9 +87,26 @@ class QueryParser(ExpressionParser):
             if self.at("WITH", "ROLLUP") or self.at("WITH", "CUBE"):
                 select.group = [Expr("sets", self.next().start, self.next().key, select.group)]
         select.having = self.condition() if self.take("HAVING") else None
-        if self.at("WINDOW") and self.peek(2).key == "AS":
-            raise refuse("a named window", self.here)
+        if self._at_windows():
+            self._apply_windows(select)
         return select
+
+    def _at_windows(self) -> bool:
+        return self.at("WINDOW") and self.peek(2).key == "AS"
+
+    def _apply_windows(self, select: Select) -> None:
+        def definition() -> tuple[str, Window]:
+            name = self.name().lower()
+            self.need("AS")
+            return name, self.window()
+
+        self.need("WINDOW")
+        named = dict(self.listed(definition))
+        for over in [node.over for item in select.items for node in item.value.walk() if node.over]:
+            unused = dict(named)
+            while base := unused.pop(over.base, None):
+                over.partition, over.order = over.partition or base.partition, over.order or base.order
+                over.frame, over.base = over.frame or base.frame, base.base
 
     def _grouping(self) -> Expr:
         at = self.here
@@ -139,7 +160,7 @@ class QueryParser(ExpressionParser):
 
     def alias(self) -> str:
         is_bare = self.at_name() and self.peek().key not in ("OUTPUT", "USING", "THROW") and self.peek(1).key != ":"
-        return self.name() if self.take("AS") or is_bare else ""
+        return self.name() if self.take("AS") or (is_bare and not self._at_windows()) else ""
 
     def sources(self) -> list[Source]:
         return self.listed(self.source) if self.take("FROM") else []

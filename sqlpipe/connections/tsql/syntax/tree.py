@@ -44,6 +44,8 @@ class Window:
     order: list[Order]
     frame: str = ""
     ignores_nulls: bool = False
+    base: str = ""
+    """The name of a window that it builds on, until that is looked up."""
 
 
 @dataclass
@@ -151,6 +153,8 @@ class Query:
     offset: Expr | None = None
     fetch: Expr | None = None
     as_xml_text: bool = False
+    is_xml_read_back: bool = False
+    """Whether `.value()` follows, which undoes the escaping."""
 
     @property
     def first(self) -> Select:
