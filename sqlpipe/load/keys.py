@@ -14,7 +14,7 @@ def winners(stage: Stage, write: Write, *, is_resumed: bool = False) -> Query | 
     # A resumed read may hold a row as it was before the kill, and as it is now.
     by_cursor = (write.cursor,) if write.cursor and (is_resumed or not write.latest_by) else ()
     order = pick_columns(stage.columns, tuple(dict.fromkeys((*write.latest_by, *by_cursor))), "latest_by")
-    is_keyed = "TRUE" if write.null_keys_match else all_of(f"{column.sql} IS NOT NULL" for column in key)
+    is_keyed = "1 = 1" if write.null_keys_match else all_of(f"{column.sql} IS NOT NULL" for column in key)
     group = ", ".join(session.comparable(column.sql, column) for column in key)
     if stage.rows < 2 or not session.fetch(
         f"SELECT 1 FROM {stage.relation} AS s WHERE {is_keyed} GROUP BY {group} HAVING count(*) > 1 LIMIT 1"
