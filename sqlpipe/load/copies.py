@@ -32,13 +32,15 @@ class CopyReading(Reading):
         self._near, self._to = near, to
         self._arrivals: Arrivals | None = None
         self._chosen: list[Path] | None = None
+        self._existing: Columns = ()
         self.rejects = [] if rejects is None else rejects
         if query := copy.source.query:
             self.site = digest([origin.place for origin in query.origins], query.values)
         if copy.rejects and copy.rejects.label in (self.label, to and to.label):
             raise SqlpipeError("'rejects' needs a place of its own")
 
-    def begin(self, state: State) -> bool:
+    def begin(self, state: State, existing: Columns) -> bool:
+        self._existing = existing
         reader, copy, source = self.reader, self.copy, self.copy.source
         if copy.new_files:
             home = reader.connections.files(source.connection)
@@ -62,11 +64,36 @@ class CopyReading(Reading):
 
     @cached_property
     def _dataset(self) -> Query:
-        source, rejects = self.copy.source, self.rejects if self.copy.rejects else None
+        source = self.copy.source
         if source.path:
-            return self.reader.files(source, self._near, only=self._chosen, rejects=rejects)
+            query = self._files(source)
+            if texts := self._bound_for_text(query):
+                self.rejects.clear()
+                return self._files(source.model_copy(update={"columns": source.columns | texts}))
+            return query
         query = self.reader.dataset(source, self._near)
         return replace(query, inferred=True) if query.session.is_loose(query.sql) else query
+
+    def _files(self, source: Dataset) -> Query:
+        rejects = self.rejects if self.copy.rejects else None
+        return self.reader.files(source, self._near, only=self._chosen, rejects=rejects)
+
+    def _bound_for_text(self, query: Query) -> dict[str, str]:
+        """Columns given a type by inference that land as text. Cast back, 2.5 below 1.25 would be '2.50'."""
+        source, stated = self.copy.source, self._to.columns if self._to else {}
+        if not (query.inferred and (stated or self._existing)) or source.header is False:
+            return {}
+        landing = (*self.reader.engine(query.session).hub_columns(stated), *self._existing)
+        renames = {old.lower(): new for old, new in self.copy.mapping.items()}
+        # Text would put the cursor 10 before 9.
+        ordered = {name.lower() for name in (self.copy.cursor or "", *self.copy.latest_by)}
+        declared, texts = set(map(str.lower, source.columns)), {}
+        for column in query.columns():
+            there = find_column(landing, renames.get(column.name.lower(), column.name))
+            is_inferred = column.type != "VARCHAR" and column.name.lower() not in declared
+            if is_inferred and there and there.type == "VARCHAR" and there.name.lower() not in ordered:
+                texts[column.name] = there.type
+        return texts
 
     @cached_property
     def _query(self) -> Query:

@@ -23,7 +23,7 @@ from sqlpipe.sql.statements import subquery
 from sqlpipe.sql.types import family
 from sqlpipe.sql.values import string
 
-_PART = re.compile(r"part-(\d+)\.\w+")
+_PART = re.compile(r"part-(\d{5,})\.\w+")
 _SCRATCH = count()
 
 

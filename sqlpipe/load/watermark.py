@@ -53,8 +53,8 @@ class Reading(ABC):
     @abstractmethod
     def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query: ...
 
-    def begin(self, state: State) -> bool:
-        """Comes first in a load. False if there is nothing to read."""
+    def begin(self, state: State, existing: Columns) -> bool:
+        """Comes first in a load, with the columns that the rows will join. False if there is nothing to read."""
         return True
 
     def confirm(self) -> None:  # noqa: B027

@@ -71,7 +71,7 @@ class _Load:
         reading = source(None if self.write.page_size else destination.session, self.existing is not None)
         if state.files and (self.existing is None or not destination.has_rows()):
             state.files = {}
-        if not reading.begin(state):
+        if not reading.begin(state, self.existing or ()):
             destination.save_state(state)
             return self.counts
         write = self.write = _with_key(self.write, reading)

@@ -160,3 +160,31 @@ def test_rejects_are_refused_where_no_row_can_be_set_aside(shop):
     shop.write("a.json", '{"a": 1}')
     step = shop.copy({"path": "a.json"}, ORDERS, mode="replace", rejects={"table": "bad"}, ok=False)
     assert "'rejects' is for delimited text" in step.error
+
+
+def test_values_that_land_in_a_text_column_stay_as_written(shop):
+    rows = [(2, "1.25", "13/04/2024"), (3, "2.5", "1/5/2024")]
+    shop.write("a.csv", "id,version,day\n1,beta,soon\n")
+    shop.write("b.csv", "id,v,day\n" + "".join(f"{','.join(map(str, row))}\n" for row in rows) + "ragged\n")
+    options = {"mode": "append", "mapping": {"v": "version"}, "rejects": {"path": "bad.csv"}}
+    shop.copy({"path": "a.csv"}, {"table": "t"}, mode="append")
+    assert shop.copy({"path": "b.csv"}, {"table": "t"}, **options).output["rows_rejected"] == 1
+    assert shop.sql("from t where id > 1 order by id") == rows
+    shop.copy({"path": "b.csv"}, {"table": "u", "columns": {"version": "text", "day": "text"}}, **options)
+    assert shop.sql("from u order by id") == rows
+
+
+def test_replace_keeps_a_part_that_another_program_named(shop):
+    shop.write("a.csv", "id\n1\n")
+    (shop.folder / "out").mkdir()
+    shop.sql(f"copy (select 9 as id) to '{shop.folder}/out/part-0.parquet'")
+    shop.copy({"path": "a.csv"}, {"path": "out/"}, mode="replace")
+    assert shop.sql(f"from '{shop.folder}/out/*.parquet' order by id") == [(1,), (9,)]
+
+
+def test_a_cursor_that_lands_in_a_text_column_is_still_ordered_as_a_number(shop):
+    shop.sql("create table t (id text, v text)")
+    for rows in ("9,a\n", "9,a\n10,b\n"):
+        shop.write("a.csv", f"id,v\n{rows}")
+        shop.copy({"path": "a.csv"}, {"table": "t"}, cursor="id", unique_key="id", lookback=0)
+    assert shop.sql("from t order by v") == [("9", "a"), ("10", "b")]
