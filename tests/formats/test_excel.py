@@ -184,3 +184,24 @@ def test_rows_of_nulls_and_spaces_that_were_written_are_read_back(shop):
     rows = [(None, None), (1, "a"), (None, " "), (None, None), (2, None), (None, None), (None, None)]
     write(shop, f"from (values {str(rows)[1:-1].replace('None', 'null')}) as t(id, v)", "a.xlsx")
     assert read(shop, "a.xlsx") == rows
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([HEADER, *CELLS, [], ["Source: our own books"]], "A5: the last row looks like totals or a note"),
+        ([HEADER, *CELLS, ["Total for May", None, 60.47]], "A4: the last row looks like totals or a note"),
+        (CELLS, "header: false"),
+    ],
+)
+def test_what_is_not_the_table_is_not_taken_for_it(shop, rows, words):
+    assert words in failure(shop, book(shop, rows))
+
+
+def test_labelled_details_as_wide_as_the_table_are_a_title(shop):
+    rows = [["Report:", "Sales"], ["Date:", dt.date(2024, 1, 1)], [], ["id", "name"], [1, "Ann"]]
+    assert read(shop, book(shop, rows)) == [(1, "Ann")]
+
+
+def test_a_workbook_is_not_written_under_the_name_of_a_compressed_file(shop):
+    assert "End its name with .xlsx" in str(write(shop, "select 1", "a.xlsx.gz", ok=False).error)

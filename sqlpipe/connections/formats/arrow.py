@@ -66,6 +66,8 @@ class Converted(Format):
 
     def write(self, session: Session, sql: str, file: Path, *, in_parts: bool = False) -> int:
         assert isinstance(session, DuckDBSession)
+        if self.compression:
+            raise SqlpipeError(f"cannot write {self.dataset.label}", hint=f"End its name with {self.extension}.")
         if in_parts:
             file.mkdir()
         try:

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import Format
+from sqlpipe.connections.formats import Format, margins
 from sqlpipe.connections.formats.excel_package import MAX_ROWS, Area, Package, cell_name
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
@@ -23,7 +24,6 @@ _TITLE_ROWS = 50
 _STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
 _DAY_ZERO = "(1899-12-31|1904-01-01) "
 _COMMA_NUMBER = r"^\W*[\d. ]+,\d+\W*$"
-_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
 
 Grid = dict[int, pa.Array]
@@ -130,11 +130,17 @@ class Sheet:
             return 0
         last: int = rows[count - 1].as_py()
         if self.dataset.footer is None and self.area.bottom == MAX_ROWS - 1 and not self.is_own:
-            column, word = next((key, text) for key, each in self.texts.items() if (text := each[first + last].as_py()))
-            if _TOTAL.fullmatch(word) and pc.index(self.texts[column][first:], word).as_py() == last:
+            cells, is_apart = self._cells(first + last), count > 1 and rows[count - 2].as_py() < last - 1
+            others = [self._cells(first + row) for row in rows[: min(count - 1, margins.TELLING_ROWS)].to_pylist()]
+            if len(cells) > 1 and margins.is_footer(cells, others, is_apart=is_apart):
+                column = next(key for key, values in self.texts.items() if values[first + last].as_py())
                 hint = "Set 'footer: 1' to leave it out, or 'footer: 0' to read it."
-                raise SqlpipeError("the last row looks like totals", self._place(first + last, column), hint)
+                raise SqlpipeError("the last row looks like totals or a note", self._place(first + last, column), hint)
         return last + 1 if self.dataset.footer else len(self.texts[min(self.texts)]) - first
+
+    def _cells(self, row: int) -> list[str]:
+        """A row's text, less the columns that are empty throughout."""
+        return [values[row].as_py() or "" for values in self.texts.values() if values.null_count < len(values)]
 
     def _header_row(self) -> int | None:
         """The first row of the range if that names one, and otherwise the first below any title."""
@@ -142,8 +148,10 @@ class Sheet:
             return self.area.top
         if not (rows := self._first_rows()):
             return None
-        widest = max(rows, key=lambda row: row.filled)
-        above = rows[: rows.index(widest)]
+        table = list(dropwhile(lambda row: margins.is_labelled(self._cells(row.number)), rows))
+        table = table if table and table[0].is_text and not self.is_own else rows
+        widest = max(table, key=lambda row: row.filled)
+        above = table[: table.index(widest)]
         titles = {area.top for area in self.extras.merged if area.right > area.left}
         rivals = [row for row in above if row.is_text and row.number not in titles and row.filled * 2 >= widest.filled]
         if not widest.is_text:
@@ -154,8 +162,12 @@ class Sheet:
             raise SqlpipeError(message, self._place(widest.number - 1, min(self.texts)), hint)
         else:
             header = widest
+        where, below = self._place(header.number, min(self.texts)), rows[rows.index(header) + 1 :]
+        is_in_doubt = below and not (header.is_text or self.dataset.header or self.is_own)
+        if is_in_doubt and margins.is_data(self._cells(header.number), self._cells(below[0].number)):
+            hint = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
+            raise SqlpipeError("the first row looks like data, not like a header", where, hint)
         if skipped := rows.index(header):
-            where = self._place(header.number, min(self.texts))
             self.session.control.notice(f"{where}: the header is here, and {skipped} rows above it are passed over")
         return header.number
 

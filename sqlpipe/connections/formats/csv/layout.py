@@ -8,7 +8,9 @@ from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from sqlpipe.connections.formats import margins
 from sqlpipe.connections.formats.csv.records import MAX_COLUMNS, UNCLOSED, Dialect, Record, not_text
+from sqlpipe.connections.formats.margins import TELLING_ROWS, VALUE
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.text import TextOptions
@@ -18,11 +20,7 @@ NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 _shared_dialect = cache(Dialect)
 _HEAD_CHARACTERS = 32_768
 _HEAD_LINES = 20
-_TELLING_ROWS = 60
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t|]*\s*', re.IGNORECASE)
-_VALUE = re.compile(r"\s*[-+(]?\d[\d.,:/\-T ]*[)Z]?\s*")
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale?|razem)\W*|\W*\d+ (rows?|records?)\b.*", re.I)
-_TOTAL_WORD = re.compile(r"\b((sub)?total[es]?|sum|summe|gesamt\w*|razem|end|eof)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -109,9 +107,9 @@ class Detector:
         if options.header is False:
             header, data, first = None, filled, records.index(filled[0])
         else:
-            position = self._header_position(filled[:_TELLING_ROWS], strict=True)
+            position = self._header_position(filled[:TELLING_ROWS], strict=True)
             header, data, first = filled[position], filled[position + 1 :], records.index(filled[position]) + 1
-            self._check_header(header, data[:_TELLING_ROWS])
+            self._check_header(header, data[:TELLING_ROWS])
         top += records[:first]
         layout = Layout(
             dialect,
@@ -125,11 +123,11 @@ class Detector:
 
     def _choose(self, start: int) -> Dialect:
         """The delimiter under which the most rows are as wide as their header."""
-        text = "".join(self.lines[start : start + _TELLING_ROWS])
+        text = "".join(self.lines[start : start + TELLING_ROWS])
         present = [self._dialect(delimiter) for delimiter in self.delimiters if delimiter in text]
         scores = {}
         for dialect in present:
-            rows = [row for row in self._records(dialect, start, _TELLING_ROWS) if not row.is_blank]
+            rows = [row for row in self._records(dialect, start, TELLING_ROWS) if not row.is_blank]
             rows = rows[self._header_position(rows) :] if rows and self.options.header is not False else rows
             if rows and not rows[0].fault and (width := len(rows[0].cells)) > 1:
                 scores[dialect] = (sum(_fits(row, width) for row in rows), _used(rows[0]))
@@ -156,7 +154,7 @@ class Detector:
             return 0
         is_lone = all(_filled(row) == 1 for row in above)
         is_set_apart = header.line > above[-1].line + 1 or (is_lone and " " in above[0].cells[0].strip())
-        heads_values = any(_VALUE.fullmatch(cell) for row in below for cell in row.cells)
+        heads_values = any(VALUE.fullmatch(cell) for row in below for cell in row.cells)
         is_named = declared and declared <= {cell.strip().lower() for cell in header.cells}
         if is_named or (_is_names(header) and (is_set_apart or heads_values)):
             return position
@@ -169,12 +167,7 @@ class Detector:
         place = Place.at(self.file, header.line)
         if header.fault:
             raise SqlpipeError(header.fault, place, "If quotes are just text in this file, set 'quote: none'.")
-        names = [cell.strip() for cell in header.cells]
-        values = [index for index, name in enumerate(names) if _VALUE.fullmatch(name)]
-        if self.options.header or not values or _is_series([names[index] for index in values]):
-            return
-        typed = {index for row in data[:1] for index, cell in enumerate(row.cells) if _VALUE.fullmatch(cell)}
-        if typed == set(values) and all(_shape(names[index]) == _shape(data[0].cells[index]) for index in typed):
+        if not self.options.header and data and margins.is_data(header.cells, data[0].cells):
             hint = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
             raise SqlpipeError("the first row looks like data, not like a header", place, hint)
 
@@ -193,7 +186,7 @@ class Detector:
 
 
 def _is_names(row: Record) -> bool:
-    return not any(map(_VALUE.fullmatch, row.cells))
+    return not any(map(VALUE.fullmatch, row.cells))
 
 
 def _is_detail(rows: list[Record], index: int) -> bool:
@@ -201,7 +194,7 @@ def _is_detail(rows: list[Record], index: int) -> bool:
     row = rows[index]
     if _filled(row) != 2:
         return False
-    if [cell.strip().endswith(":") for cell in row.cells[:2]] == [True, False]:
+    if margins.is_labelled(row.cells):
         return True
     wider = next(((before, each) for before, each in pairwise(rows[index:]) if _filled(each) > 2), None)
     return bool(wider and _used(row) == 2 and wider[1].line > wider[0].line + 1 and _is_names(wider[1]))
@@ -223,22 +216,9 @@ def _fits(row: Record, width: int, least: int | None = None) -> bool:
     return not row.fault and (least or width) <= len(row.cells) and (len(row.cells) == width or _used(row) <= width)
 
 
-def _shape(text: str) -> str:
-    return re.sub(r"[\d.,\s]|^\s*-", "", text)
-
-
-def _is_series(names: list[str]) -> bool:
-    """Years, or the 0, 1, 2 of columns that were never named."""
-    if not all(name.isdecimal() and len(name) < 5 for name in names):
-        return False
-    numbers = list(map(int, names))
-    is_counted = len(numbers) > 2 and all(second == first + 1 for first, second in pairwise(numbers))
-    return is_counted or all(1900 <= number <= 2100 for number in numbers)
-
-
 def _is_spaced(header: Record | None, data: list[Record]) -> bool:
     """Whether a space follows each delimiter."""
-    rows = [header, *data[:_TELLING_ROWS]] if header and len(header.fields) > 1 else []
+    rows = [header, *data[:TELLING_ROWS]] if header and len(header.fields) > 1 else []
     later = (field for row in rows for field in row.fields[1:])
     return bool(rows) and rows[0].fields[1][:1] == " " and all(field[:1] in ' "' for field in later)
 
@@ -251,30 +231,19 @@ def _is_all_quoted(header: Record | None, data: list[Record], dialect: Dialect) 
 
 def units_line(head: Head) -> int | None:
     """Of a first row that has only a word or a sign, such as kg or $, above columns of values."""
-    filled = [row for row in head.rows[:_TELLING_ROWS] if not row.is_blank]
+    filled = [row for row in head.rows[:TELLING_ROWS] if not row.is_blank]
     if len(filled) < 2 or not head.header or len(filled[0].cells) < 2:
         return None
     first, *rows = filled
     for index, cell in enumerate(first.cells):
         below = [row.cells[index] for row in rows if "".join(row.cells[index : index + 1]).strip()] if cell else []
-        if cell and (_VALUE.fullmatch(cell) or not (below and all(map(_VALUE.fullmatch, below)))):
+        if cell and (VALUE.fullmatch(cell) or not (below and all(map(VALUE.fullmatch, below)))):
             return None
     return first.line
 
 
 def is_footer(last: Record, before: Record | None, head: Head) -> bool:
     """Whether a last row as wide as the others is a total or a note, and not data."""
-    cells = [(index, cell.strip()) for index, cell in enumerate(last.cells) if cell.strip()]
-    rows = [row for row in head.rows[:_TELLING_ROWS] if not row.is_blank and row.cells != last.cells]
-    if not cells or not rows or len(head.layout.names) < 2:
-        return False
-    index, first = cells[0]
-    above = [row.cells[index].strip() for row in rows if len(row.cells) > index and row.cells[index].strip()]
-    values = [cell for cell in above if not _TOTAL_WORD.search(cell)]
-    breaks_column = bool(values) and all(map(_VALUE.fullmatch, values)) and not _VALUE.fullmatch(first)
+    rows = [row.cells for row in head.rows[:TELLING_ROWS] if not row.is_blank and row.cells != last.cells]
     is_apart = before is not None and before.is_blank
-    if _TOTAL.fullmatch(first):
-        return not any(map(_TOTAL.fullmatch, above)) and all(_VALUE.fullmatch(cell) for _, cell in cells[1:])
-    if breaks_column and _TOTAL_WORD.search(first):
-        return all(_VALUE.fullmatch(cell) for _, cell in cells[1:])
-    return len(cells) == 1 and index == 0 and " " in first and (breaks_column or is_apart)
+    return len(head.layout.names) > 1 and margins.is_footer(last.cells, rows, is_apart=is_apart)
