@@ -175,3 +175,10 @@ def test_import_writes_short_yaml_with_long_sql_in_files_and_overwrites_nothing(
     assert yaml.safe_load((new / "triggers.yml").read_text())["triggers"][0]["pipelines"] == [{"name": "p"}]
     assert sqlpipe.Project(new).run("p").step("look").output["firstRow"]["c29"] == 29
     assert "already has" in export.cli("import", export.export, code=2, folder=new).err
+
+
+def test_settings_that_are_a_template_parameter_with_no_value_are_named(shop):
+    delete = activity("d", "Delete", dataset=reference("in"), storeSettings="[parameters('Reading')]")
+    resource = {"name": "p", "type": "pipelines", "properties": {"activities": [delete]}}
+    (verdict,) = sqlpipe.Project(shop.write("t.json", json.dumps({"resources": [resource]}))).check().pipelines
+    assert "the template parameter 'Reading', which has no value" in verdict.problems[0]

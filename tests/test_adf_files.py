@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 import xlsxwriter
-from factories import activity, copy, reference
+from factories import activity, copy, expression, reference
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -69,6 +69,15 @@ def zipped(**members):
 )
 def test_delimited_text_is_read_as_declared(export, content, properties, expected):
     assert rows(export, content, **properties) == expected
+
+
+@pytest.mark.parametrize(("content", "words"), [(b"a\n\xe9\n", "encodingName"), (b"a\n1,2\n", "skip incompatible")])
+def test_a_bad_row_is_placed_and_explained_in_adfs_words(export, content, words):
+    export.write("lake/raw/a.csv", content)
+    export.files("in", "raw/a.csv")
+    error = export.go(lookup("in"), ok=False).error
+    assert "a.csv:2" in error
+    assert words in error
 
 
 def test_skipped_lines_are_those_that_are_not_empty(export):
@@ -147,3 +156,25 @@ def test_check_refuses_a_setting_that_would_be_ignored(export, key, value):
     export.files("in", "raw/a.csv", **{key: value})
     export.add("pipeline", "p", activities=[lookup("in")])
     assert str(value) in export.project().check().pipelines[0].problems[0]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_xml_is_one_object_that_paths_read(export, count):
+    item = {"@id": 7, "n": {"@lang": "en", "_value_": "007"}}
+    text = "<r>" + '<i id="7"><n lang="en">007</n></i>' * count + "</r>"
+    assert rows(export, text, "a.xml", "Xml") == [{"r": {"i": item if count == 1 else [item] * 2}}]
+    export.files("out", "done/a.csv")
+    paths = {"id": "['@id']", "n": "$.r.i[*].n._value_"}
+    pairs = [{"source": {"path": path}, "sink": {"name": name}} for name, path in paths.items()]
+    export.go(copy("in", "out", translator={"mappings": pairs, "collectionReference": "$['r']['i']"}))
+    assert export.lake("done") == {"a.csv": b"id,n\r\n" + b'"7","007"\r\n' * count}
+
+
+def test_a_file_name_from_a_parameter(factory):
+    for name in ("a.csv", "b.txt"):
+        factory.write(f"lake/raw/{name}", "n")
+    location = {"container": "raw", "fileName": expression("@dataset().file")}
+    factory.dataset("in", "Binary", "lake", {"parameters": {"File": {"type": "string"}}}, location=location)
+    assert "'File' is given no value" in factory.go(activity("d", "Delete", dataset=reference("in")), ok=False).error
+    listing = activity("m", "GetMetadata", dataset=reference("in", file="*.csv"), fieldList=["childItems"])
+    assert factory.go(listing).steps[0].output == {"childItems": [{"name": "a.csv", "type": "File"}]}

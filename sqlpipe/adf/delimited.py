@@ -17,7 +17,7 @@ from sqlpipe.connections.formats.csv.source import is_utf8, recode
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import Place
+from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql.values import string
@@ -100,6 +100,17 @@ class Text:
 
     def rows(self, files: dict[Path, str]) -> Query | None:
         """Of unpacked files, each with what errors call it. None if they are all empty."""
+        try:
+            return self._rows(files)
+        except SqlpipeError as error:
+            # The native hints name settings that a dataset of ADF's does not have.
+            if "'encoding'" in error.hint:
+                error.hint = "Set the dataset's encodingName to the file's, such as WINDOWS-1252 or UTF-16."
+            elif error.hint:
+                error.hint = "Check the dataset's delimiter, quote and escape, or have the Copy skip incompatible rows."
+            raise
+
+    def _rows(self, files: dict[Path, str]) -> Query | None:
         store, dialect = self.store, self.marks.usual
         labels = {self._usual(file, label): label for file, label in files.items()}
         tops = {file: top for file, label in labels.items() if (top := self._first_row(file, label))}

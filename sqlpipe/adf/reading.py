@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sqlpipe.adf import delimited, packing
+from sqlpipe.adf import delimited, packing, xml
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.stores import Store
 from sqlpipe.connections import formats
@@ -59,7 +59,11 @@ def _read(
         return delimited.Text(store, session, rejects).rows(labels)
     if not (labels := {file: label for file, label in labels.items() if not _has_no_records(file)}):
         return None
-    kind = formats.of(Dataset.parse({"path": PathText("file"), "format": store.format, **_settings(store, labels)}))
+    if store.format == "xml":
+        copy = session.scratch_file()
+        copy.write_text("\n".join(json.dumps(xml.document(*each)) for each in labels.items()))
+        labels = {copy: ", ".join(labels.values())}
+    kind = formats.of(Dataset.parse({"path": PathText("file"), **_settings(store, labels)}))
     kind.labels = labels
     query = kind.read(session, list(labels))
     return _as_sheet(query, store) if store.format == "excel" else query
@@ -70,9 +74,12 @@ def _has_no_records(file: Path) -> bool:
 
 
 def documents(store: Store, session: DuckDBSession, files: list[Path]) -> Iterator[Any]:
-    """A Lookup's JSON, in which each object keeps its own keys and types."""
+    """A Lookup's JSON or XML, in which each object keeps its own keys and types."""
     decode = json.JSONDecoder(strict=False).raw_decode
     for file, label in _unpacked(store, session, files).items():
+        if store.format == "xml":
+            yield xml.document(file, label)
+            continue
         content, position = file.read_bytes(), 0
         try:
             text = content.decode(delimited.encoding_of(store) if store.encoding else json.detect_encoding(content))
@@ -101,10 +108,18 @@ def _unpacked(store: Store, session: DuckDBSession, files: list[Path]) -> dict[P
 def _settings(store: Store, files: Iterable[Path]) -> dict[str, Any]:
     if store.format == "excel":
         sheet = store.sheet or _sheet_at(store.sheet_index or 0, next(iter(files)))
-        return {"sheet": sheet, "range": store.range, "header": False, "footer": 0, "error_cells": "text"}
-    encoding = store.encoding and delimited.encoding_of(store)
-    settings = {"encoding": encoding} if store.format in ("json", "xml") else {}
-    return {**settings, "infer": False} if store.format == "json" else settings
+        return {
+            "format": "excel",
+            "sheet": sheet,
+            "range": store.range,
+            "header": False,
+            "footer": 0,
+            "error_cells": "text",
+        }
+    if store.format in ("json", "xml"):
+        encoding = delimited.encoding_of(store) if store.format == "json" else None
+        return {"format": "json", "infer": False, "encoding": encoding}
+    return {"format": store.format}
 
 
 def _sheet_at(index: int, file: Path) -> str:

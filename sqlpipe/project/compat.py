@@ -86,6 +86,13 @@ class _Use(Expression):
             name: given[name.lower()] if name.lower() in given else evaluate(default, scope)
             for name, default in self.parameters.items()
         }
+        # With no name for its file, a dataset would mean the whole folder, which a Delete would empty.
+        where = [self.declared.get(key) for key in ("container", "folder", "file")]
+        used = {str(member).lower() for root, member, *_ in references(where) if root == "dataset"}
+        if unset := [
+            name for name, value in arguments.items() if value is None and name.lower() in used - given.keys()
+        ]:
+            raise SqlpipeError(f"the dataset's parameter '{unset[0]}' is given no value, and has no default")
         return Store.parse(
             evaluate(dict(self.declared), {**scope, "dataset": arguments}) | evaluate(self.more, scope), self.place
         )

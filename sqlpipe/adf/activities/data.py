@@ -57,7 +57,7 @@ class Lookup(Action):
             found = data.Lookup.parse(databases.settings(store.connection, text, store.dialect, context)).run(context)
             return found["rows"]  # type: ignore[no-any-return]
         with context.reader() as reader:
-            if store.format == "json":
+            if store.format in ("json", "xml"):
                 documents = reading.documents(store, reader.engine(), Place.of(store, context).require())
                 return list(islice(documents, 1 if self.first_row_only else None))
             if store.format:

@@ -4,6 +4,7 @@ import base64
 import csv
 import datetime as dt
 import hashlib
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 from pydantic import NonNegativeInt
 
 from sqlpipe.adf import databases, reading
-from sqlpipe.adf.files import Place, is_own
+from sqlpipe.adf.files import Place, is_own, wildcard
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import Store, StoreField, database_of
 from sqlpipe.runner.activities import Action
@@ -73,6 +74,13 @@ class GetMetadata(Action):
         if stray := [name for name in self.fields if name.lower() not in by_name]:
             raise unknown("field", stray[0], _FIELDS)
         fields = [by_name[name.lower()] for name in self.fields]
+        if "childItems" in fields and re.search(r"[*?]", self.of.file):
+            # Alone among a dataset's uses, this one takes a wildcard in its file's name.
+            folder = self.model_copy(update={"of": self.of.model_copy(update={"file": ""})})
+            found, is_wanted = folder.run(context), wildcard(self.of.file).fullmatch
+            if "childItems" in found:
+                found["childItems"] = [each for each in found["childItems"] if is_wanted(each["name"])]
+            return found
         if _exists(self.of, context):
             return {name: self._field(name, context) for name in fields}
         if "exists" in fields:

@@ -128,15 +128,24 @@ def select(query: Query, mapped: Mapped, sink: Columns | None) -> Selection:
             name = pair.to or ".".join(map(str, steps(pair.to_path or ""))) or f"Prop_{number - 1}"
         fields.append(f"{_value(pair, columns, is_unrolled=bool(mapped.unroll))} AS {quote(name)}")
         pairs[name] = pair
+    if len({name.lower() for name in pairs}) < len(in_order):
+        raise SqlpipeError("two mappings have the same sink column")
     if has_paths:
         rows = f"SELECT q.*, to_json(q) AS _document FROM {subquery(query.sql)}"
         if mapped.unroll:
-            rows = f"SELECT *, unnest((_document -> {_pointer(mapped.unroll)})::JSON[]) AS _element FROM ({rows})"
+            # In XML, an element that does not repeat is no array.
+            found = f"(_document -> {_pointer(mapped.unroll)})"
+            items = f"CASE json_type({found}) WHEN 'ARRAY' THEN {found}::JSON[] WHEN 'NULL' THEN [] ELSE [{found}] END"
+            rows = f"SELECT *, unnest({items}) AS _element FROM ({rows}) WHERE {found} IS NOT NULL"
         query = Query(query.session, rows, query.inferred)
     return Selection(query.select(", ".join(fields)), pairs)
 
 
 def _value(pair: Pair, columns: Columns, *, is_unrolled: bool) -> str:
+    if pair.path and "[*]" in pair.path:
+        if not is_unrolled:
+            raise SqlpipeError(f"the path {pair.path} needs its array as the collectionReference")
+        return f"json_extract_string(_element, {_pointer(pair.path.partition('[*]')[2])})"
     if pair.path:
         is_rooted = pair.path.startswith("$") or not is_unrolled
         first, *rest = steps(pair.path) or [""]

@@ -1,6 +1,7 @@
 """Pipelines and triggers."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,9 +18,7 @@ _UNSET: dict[str, Any] = {"string": "", "boolean": False, "bool": False, "array"
 
 def pipeline(resource: Resource, uses: Uses) -> dict[str, Any]:
     given = resource.properties
-    if unset := next((value for value in given.values() if isinstance(value, Unset)), None):
-        message = f"part of the pipeline '{resource.name}' is the template parameter '{unset}', which has no value"
-        raise SqlpipeError(message, Place(resource.file), "Give that parameter a defaultValue.")
+    _refuse_unset(resource, given.values())
     try:
         defaults = with_secrets(
             {name: unwrap((entry or {}).get("defaultValue")) for name, entry in (given.get("parameters") or {}).items()}
@@ -36,10 +35,29 @@ def pipeline(resource: Resource, uses: Uses) -> dict[str, Any]:
         }
         return without(tree) | {"activities": Translator(uses).block(given.get("activities"))}
     except (AttributeError, TypeError, KeyError, RecursionError) as error:
+        _refuse_unset(resource, _leaves(given))
         hint = "Export it again, or compare it with one that ADF wrote."
         raise SqlpipeError(
             f"the pipeline '{resource.name}' is not shaped as ADF writes one", Place(resource.file), hint
         ) from error
+
+
+def _refuse_unset(resource: Resource, values: Iterable[Any]) -> None:
+    if unset := next((value for value in values if isinstance(value, Unset)), None):
+        message = f"part of the pipeline '{resource.name}' is the template parameter '{unset}', which has no value"
+        raise SqlpipeError(message, Place(resource.file), "Give that parameter a defaultValue.")
+
+
+def _leaves(tree: Any) -> Iterator[Any]:
+    """But for references' names: a linked service that is an unset parameter is just called so."""
+    waiting = [tree]
+    for each in waiting:
+        if isinstance(each, dict):
+            waiting += (value for key, value in each.items() if key != "referenceName")
+        elif isinstance(each, list):
+            waiting += each
+        else:
+            yield each
 
 
 def _parameter(entry: dict[str, Any], default: Any) -> dict[str, Any]:
