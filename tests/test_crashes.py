@@ -221,3 +221,18 @@ def test_pages_resume_when_the_cursor_is_the_key(load):
     run_broken(load)
     assert load.run()["rows_read"] < 2900
     load.assert_equal()
+
+
+def test_the_next_increment_removes_the_stage_of_a_killed_rebuild(table_load):
+    load = table_load
+    load.to, load.kind = {"connection": "dwh", "table": "copied"}, "postgres"
+    load.source.sql(TABLE + ROWS.format(1, 10))
+    load.define(**PLANS["keyed"], full_refresh=True)
+    load.run()
+    for point in range(load.run_killed(-1) // 2, 1000, 2):
+        assert load.run_killed(point) is None
+        if load.leftovers():
+            break
+    load.define(**PLANS["keyed"])
+    load.run()
+    assert load.leftovers() == []

@@ -73,11 +73,15 @@ class TableDestination(Destination):
             return Stage(
                 session, self.relation, session.replace_in_place(self.table, query), query.inferred, self.table
             )
-        name = self._stage_name(len(self._stages))
-        table = self.table.beside(name) if whole else session.scratch(name, self.table)
-        self._stages.append(table)
-        if table.schema:
+        # The rows as they were read, and then one for each key. A killed rebuild may have left either.
+        durable = [self.table.beside(self._stage_name(purpose)) for purpose in ("read", "winners")]
+        for leftover in () if self._stages else durable:
+            session.discard(leftover)
+        if whole:
+            table = durable[durable[0] in self._stages]
+        elif (table := session.scratch(self._stage_name(len(self._stages)), self.table)).schema:
             session.discard(table)
+        self._stages.append(table)
         rows = session.receive(table, query)
         if not whole:
             session.analyze(table)
