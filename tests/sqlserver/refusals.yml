@@ -2,7 +2,7 @@
 regexp_extract(): select regexp_extract(name, 'A(.)', 1) from people
 regexp_matches() with this pattern: select regexp_matches(name, '(An)+n') from people
 regexp_replace() without the option 'g': select regexp_replace(name, 'n', '') from people
-mode(): select mode(town) from people
+mode() with OVER: select mode(town) over () from people
 random(): select random() from people
 list() that gives or takes a list: select list(id) from people
 INTERVAL: select at_ - timestamp '2024-01-01' from sales
@@ -10,7 +10,7 @@ months or years: select at_ - timestamp '2024-01-01' > interval 1 month from sal
 from DOUBLE to text: select mass::text from sales
 floating-point: select mass % 0.1 from sales
 RANGE frame: select sum(id) over (order by id range between 2 preceding and current row) from sales
-DISTINCT and OVER: select count(distinct town) over () from people
+DISTINCT and OVER: select sum(distinct id) over () from people
 two different orders: select string_agg(name order by id), string_agg(name order by born) from people
 median() with ROLLUP: select median(id) from people group by rollup (town)
 row value: select id from people where (id, boss) in (select id, person from sales)

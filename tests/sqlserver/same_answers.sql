@@ -135,3 +135,7 @@ select if(id > 4, 'a', 'b'), if(id > 4, 'A', 'b'), count(*) from people group by
 select id from sales where person in (select id from people order by born, id limit 3) order by id
 select id, (select code from sales as s where s.person = p.id order by s.id desc limit 1) as latest from people as p order by id
 select person from sales group by 1 having max(price) > (select price from sales order by price limit 1 offset 2) and not exists (select 1 from notes limit 0) order by 1
+select id, count(distinct town) over (), count(distinct boss) filter (id > 2) over (partition by active) from people order by id
+select mode(town), mode(credit), mode(boss) filter (id > 4), median(id), count(*) from people
+select person = 1, mode(units) filter (id <> 2), arg_max(code, id) from sales where person < 3 group by 1 order by 1
+select time_bucket(interval 15 minute, at_), time_bucket(interval '2 weeks', at_), time_bucket(interval 3 month, at_::date) from sales order by id

@@ -130,6 +130,11 @@ def is_aggregate(node: Node) -> bool:
     return isinstance(node, exp.Anonymous) and node.name in AGGREGATES and not node.args.get("over")
 
 
+def is_whole_partition(call: Node) -> bool:
+    over = call.args.get("over")
+    return over is not None and not (over.args.get("order") or over.args.get("spec"))
+
+
 def own(node: Node) -> Iterator[Node]:
     """The node and those below it, less the insides of subqueries."""
     return node.walk(prune=lambda each: each is not node and isinstance(each, exp.Select | exp.SetOperation))

@@ -144,7 +144,6 @@ TARGET = Target(
         (exp.Select, nested_unnest),
         (exp.Select, grouped_subqueries),
         (exp.Window, windows.range_of_days),
-        (exp.Anonymous, windows.distinct_count),
         (exp.Anonymous, windows.nearest_value),
         (exp.When, merge_clauses),
         ((exp.Any, exp.All), any_of_list),

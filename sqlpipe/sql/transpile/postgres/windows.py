@@ -3,31 +3,7 @@
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import type_of
-
-
-def is_whole_partition(call: Node) -> bool:
-    over = call.args.get("over")
-    return over is not None and not (over.args.get("order") or over.args.get("spec"))
-
-
-def distinct_count(call: exp.Anonymous) -> None:
-    """The dense ranks from each end add up to one more than the number of values."""
-    if call.name != "count" or not call.args.get("distinct") or not is_whole_partition(call):
-        return
-    value, over = call.expressions[0], call.args["over"]
-    if condition := call.args.get("where"):
-        value = exp.Case(ifs=[exp.If(this=condition, true=value)])
-    ranks = []
-    for is_down in (False, True):
-        window = over.copy()
-        window.set("order", exp.Order(expressions=[exp.Ordered(this=value.copy(), desc=is_down, nulls_first=is_down)]))
-        ranks.append(tree.call("dense_rank", over=window))
-    counts = (tree.call("count", each, over=over.copy()) for each in (exp.Star(), value.copy()))
-    has_nulls = exp.GT(this=next(counts), expression=next(counts))
-    surplus = exp.Case(ifs=[exp.If(this=has_nulls, true=exp.Literal.number(2))], default=exp.Literal.number(1))
-    call.replace(exp.Paren(this=exp.Sub(this=exp.Add(this=ranks[0], expression=ranks[1]), expression=surplus)))
 
 
 def nearest_value(call: exp.Anonymous) -> None:

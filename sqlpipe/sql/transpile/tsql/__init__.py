@@ -35,6 +35,7 @@ TARGET.rewrites = (
     (exp.Select, clauses.unnested_split),
     (exp.Anonymous, text.through_lists),
     ((exp.Predicate, exp.Anonymous), intervals.measured),
+    (exp.Anonymous, intervals.bucket),
     ((exp.Add, exp.Sub), intervals.shifted),
     (exp.Select, clauses.inner_order),
     (exp.Select, clauses.limits),

@@ -53,6 +53,7 @@ def windowed_aggregates(select: Node) -> None:
             windows.append(window)
     if windows:
         _compute_first(select, windows)
+        windowed_aggregates(select)
 
 
 def _compute_first(select: Node, windows: list[Node]) -> None:
@@ -92,10 +93,9 @@ def _from_any_row(call: Node, window: Node, order: list[Node]) -> Node:
 
 
 def quantile_of_partition(call: Node) -> None:
-    over = call.args.get("over")
-    if tree.is_call(call, *_QUANTILES) and over and not (over.args.get("order") or over.args.get("spec")):
+    if tree.is_call(call, *_QUANTILES) and tree.is_whole_partition(call):
         call.replace(percentile := _percentile(call))
-        percentile.set("over", over)
+        percentile.set("over", call.args["over"])
 
 
 def _quantile(call: Node) -> Node:
@@ -151,13 +151,25 @@ def _first_copies(call: Node) -> Node | None:
     return number
 
 
+def _commonest(call: Node) -> Node:
+    """The mode is the value with the most copies, which a second round picks."""
+    if call.args.get("distinct") or call.args.get("order"):
+        raise tree.refuse("mode() with DISTINCT or ORDER BY", call)
+    value = call.expressions[0]
+    copies = tree.call("count", _filtered(call, value.copy()), over=exp.Window(partition_by=[value.copy()]))
+    call.set("this", "arg_max")
+    call.append("expressions", copies)
+    return copies
+
+
 _WINDOWED: dict[str, Callable[[Node], Node | None]] = {
     **dict.fromkeys(_QUANTILES, _quantile),
     **dict.fromkeys(("arg_max", "arg_min", "first", "last", "any_value"), _picked),
     **dict.fromkeys(("count", "string_agg"), _first_copies),
+    "mode": _commonest,
 }
 only_rewritten("over an ordered window", *_QUANTILES)
-only_rewritten("with OVER", "arg_max", "arg_min")
+only_rewritten("with OVER", "arg_max", "arg_min", "mode")
 only_rewritten("with OVER, or with no ORDER BY of its own,", "first", "last")
 
 

@@ -81,6 +81,28 @@ def _add(call: Call, unit: Operand, count: Operand, moment: Operand) -> str:
     return sql if call.type == "TIMESTAMP" else cast(call, sql)
 
 
+def bucket(call: Node) -> None:
+    """Buckets of months start from January 2000, and the others from that month's first Monday."""
+    if call.name != "time_bucket" or len(call.expressions) != 2 or types.family(type_of(call)) != "time":
+        return
+    width, moment = call.expressions
+    parts = _parts(width) if _constant(tree.bare(width)) else []
+    if len(parts) != 1 or parts[0][0] == "microsecond" or not parts[0][1].is_int:
+        return
+    unit, size = parts[0]
+    origin = exp.Literal.string("2000-01-01" if unit == "month" else "2000-01-03")
+    times = (tree.cast(each, "TIMESTAMP") for each in (moment, origin))
+    call.replace(helper("_bucket", type_of(call), exp.Literal.string(unit), size, *times))
+
+
+only_rewritten("with an origin, or a width that is not a constant of one unit,", "time_bucket")
+
+
+@rule("_bucket")
+def _bucket(call: Call, unit: Operand, size: Operand, moment: Operand, origin: Operand) -> str:
+    return cast(call, f"DATE_BUCKET({unit.constant}, {size}, {moment}, {origin})")
+
+
 def _length(span: Node) -> Node:
     """In microseconds. To DuckDB's comparisons, a month is 30 days."""
     span = tree.bare(span)
