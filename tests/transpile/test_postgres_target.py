@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 from conftest import ROOT
 from engines import load_tables, two_targets
+from sqlserver_double import assert_valid
 
 import sqlpipe
 from sqlpipe.spec.errors import Refused
@@ -83,6 +84,24 @@ def test_models_and_tests_give_equal_tables_and_types(shop, postgres):
         "select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 'totals'::regclass and attnum > 1"
     )
     assert types[:2] == [("numeric(39,0)",), ("numeric(38,2)",)]
+
+
+def test_a_line_of_ephemeral_models_builds_and_compiles(shop):
+    ephemeral = "{{ config(materialized='ephemeral') }} "
+    shop.write("models/base.sql", ephemeral + "with s as (from sales where units > 0) from s;")
+    shop.write(
+        "models/big.sql", ephemeral + "with s as (from {{ ref('base') }}) from s order by price desc, id limit 3"
+    )
+    shop.write("models/both.sql", ephemeral + "from {{ ref('base') }} b semi join {{ ref('big') }} g using (shop)")
+    select = "select b.id, b.units / 2 half from {{ ref('both') }} b where id in (select id from {{ ref('big') }})"
+    shop.write("models/top.sql", TABLE + select)
+    shop.write("models/local.sql", LOCAL + select.replace("'both'", "'above'").replace("'big'", "'top'"))
+    shop.write("models/above.sql", ephemeral + "select id, half units from {{ ref('top') }}")
+    shop.write("models/schema.yml", {"models": [{"name": "both", "columns": [{"name": "id", "tests": ["unique"]}]}]})
+    build_both(shop, "top", "local")
+    script = shop.cli("compile", "--to", "tsql").out
+    assert "TOP (3)" in script
+    assert_valid([script])
 
 
 def test_every_refusal_comes_at_once_with_its_line_and_nothing_runs(shop, postgres):

@@ -82,6 +82,8 @@ def parse(sql: str) -> Node:
     holder = exp.Paren(this=root)
     for node in reversed(list(holder.dfs())):
         node.comments = None
+        if isinstance(node, exp.PositionalColumn):
+            raise tree.refuse("a column by position, as in #1,", node)
         if isinstance(node, exp.Not | exp.Predicate) and isinstance(node.parent, exp.Predicate):
             # Written out, `a NOT IN (1) = b` would be NOT of the whole.
             tree.swap(node, lambda inner: inner if isinstance(inner, exp.Any | exp.All) else exp.Paren(this=inner))
@@ -241,8 +243,24 @@ def _list(node: Node) -> Node:
     return node if is_query else tree.call("list_value", *node.expressions)
 
 
+def _select(node: Node) -> Node:
+    """In a query that starts with FROM, sqlglot hangs the joins on the first table."""
+    if (first := node.args.get("from_")) and (joins := first.this.args.pop("joins", None)):
+        node.set("joins", [*joins, *(node.args.get("joins") or ())])
+    return node
+
+
+def _join(node: Node) -> Node:
+    """`a JOIN b JOIN c ON x ON y` is `a JOIN (b JOIN c ON x) ON y`."""
+    if node.this.args.get("joins"):
+        node.set("this", exp.Subquery(this=node.this))
+    return node
+
+
 _SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
     exp.Identifier: _identifier,
+    exp.Select: _select,
+    exp.Join: _join,
     exp.Anonymous: _call,
     exp.Filter: _modifier,
     exp.Window: _modifier,
@@ -265,6 +283,7 @@ _SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
     exp.Substring: _function("substring", "this", "start", "length"),
     exp.StrPosition: _function("strpos", "this", "substr"),
     exp.Replace: _function("replace", "this", "expression", "replacement"),
+    exp.Abs: _function("abs", "this"),
     exp.Pow: _function("pow", "this", "expression"),
     exp.StartsWith: _function("starts_with", "this", "expression"),
     exp.RegexpLike: _function("regexp_matches", "this", "expression"),

@@ -1,5 +1,6 @@
 """Rewrites of a bound tree that every target needs. Each changes one node in place."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -134,6 +135,12 @@ def semi_joins(select: Node) -> None:
             )
 
 
+def enclosed_join(join: exp.Join) -> None:
+    """The kinds of join that are rewritten need a SELECT of their own."""
+    if not isinstance(join.parent, exp.Select) and (join.method or join.kind in ("SEMI", "ANTI")):
+        raise tree.refuse(f"{join.method or join.kind} JOIN in parentheses, or outside a SELECT,", join)
+
+
 def asof_join(join: exp.Join) -> None:
     """The nearest row is the first of a lateral subquery."""
     if join.method != "ASOF":
@@ -184,6 +191,14 @@ def distinct_count(call: exp.Anonymous) -> None:
     has_nulls = exp.GT(this=next(counts), expression=next(counts))
     surplus = exp.Case(ifs=[exp.If(this=has_nulls, true=exp.Literal.number(2))], default=exp.Literal.number(1))
     call.replace(exp.Paren(this=exp.Sub(this=exp.Add(this=ranks[0], expression=ranks[1]), expression=surplus)))
+
+
+def counted_interval(node: exp.Cast) -> None:
+    """`(n || ' days')::INTERVAL` is `to_days(n)`."""
+    if type_of(node) == "INTERVAL" and isinstance(text := tree.bare(node.this), exp.DPipe):
+        unit = re.fullmatch(r" (year|month|week|day|hour|minute|second)s?", str(tree.constant(text.right)).lower())
+        if unit and type_of(text.left) in types.INTEGERS:
+            node.replace(tree.call(f"to_{unit[1]}s", tree.cast(text.left, "INTEGER")))
 
 
 def list_membership(node: exp.In) -> None:
@@ -281,6 +296,7 @@ def conditions(node: Node) -> None:
 
 
 COMMON: tuple[Rewrite, ...] = (
+    (exp.Join, enclosed_join),
     (exp.Join, asof_join),
     (exp.Select, semi_joins),
     (exp.Select, comma_joins),
@@ -288,6 +304,7 @@ COMMON: tuple[Rewrite, ...] = (
     (exp.Select, qualify),
     (exp.Select, distinct_on),
     (exp.Select, ordered_distinct),
+    (exp.Cast, counted_interval),
     (exp.In, list_membership),
     ((*COMPARISONS, exp.In), row_comparisons),
     ((*COMPARISONS, exp.In, exp.Between, exp.Anonymous), compared_types),

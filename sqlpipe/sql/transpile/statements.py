@@ -44,7 +44,7 @@ class StatementBinder(Binder):
         except SqlError as error:
             if type(error) is SqlError and not error.message.startswith("there is no table"):
                 self._explain(sql, error.position)
-                raise Untranslatable("this construct", position=error.position) from error
+                raise Untranslatable(f"this query ({error.message})", position=error.position) from error
             raise
         found, true = outputs(query), oracle.describe(sql, self.tables)
         if len(found) != len(true) or any(a.type not in (b.type, NULL_TYPE) for a, b in zip(found, true, strict=True)):

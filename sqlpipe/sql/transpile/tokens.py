@@ -1,5 +1,7 @@
 """Edits the tokens of DuckDB's SQL where sqlglot's parser would misread them."""
 
+import re
+
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -22,15 +24,21 @@ def prepared(tokens: list[Token]) -> list[Token]:
             tokens.insert(index, _token(TokenType.NUMBER, "1", tokens[index]))
         elif kind == TokenType.DCOLON and before == TokenType.STRING and tokens[index - 2].token_type in _TYPES:
             # In DATE '2024-01-31'::text, the text is a date first.
-            tokens.insert(index, _token(TokenType.R_PAREN, ")", tokens[index]))
-            tokens.insert(index - 2, _token(TokenType.L_PAREN, "(", tokens[index]))
+            _enclose(tokens, index - 2, index - 1)
         elif kind == TokenType.DOT and _is_fraction(tokens[index : index + 2]):
             # .5 has no whole digit, and so another type than 0.5.
             tokens[index : index + 2] = [_token(TokenType.NUMBER, f".{tokens[index + 1].text}", tokens[index])]
         elif kind == TokenType.ARROW and tokens[index - 2].token_type in _BEFORE_ARGUMENT:
             # In f(doc -> 'key'), sqlglot sees a lambda, as it does in f((doc) -> 'key').
-            left, right = _token(TokenType.L_PAREN, "(", tokens[index]), _token(TokenType.R_PAREN, ")", tokens[index])
-            tokens[index - 1 : index] = left, left, tokens[index - 1], right, right
+            _enclose(tokens, index - 1, index - 1)
+            _enclose(tokens, index - 1, index + 1)
+        elif (
+            kind == TokenType.STRING
+            and before == TokenType.INTERVAL
+            and re.fullmatch(r"-?\d*\.\d+", tokens[index].text)
+        ):
+            # INTERVAL '1.5' DAY is one day, where INTERVAL '1.5 days' is 36 hours.
+            _enclose(tokens, index, index)
         elif kind == TokenType.L_BRACKET and before == TokenType.IN:
             _call_list(tokens, index)
         elif kind in (TokenType.PIVOT, TokenType.UNPIVOT) and _starts_query(tokens, index):
@@ -40,6 +48,11 @@ def prepared(tokens: list[Token]) -> list[Token]:
 
 def _token(kind: TokenType, text: str, near: Token) -> Token:
     return Token(kind, text, near.line, near.col, near.start, near.end)
+
+
+def _enclose(tokens: list[Token], first: int, last: int) -> None:
+    tokens.insert(last + 1, _token(TokenType.R_PAREN, ")", tokens[last]))
+    tokens.insert(first, _token(TokenType.L_PAREN, "(", tokens[first]))
 
 
 def _is_fraction(pair: list[Token]) -> bool:
