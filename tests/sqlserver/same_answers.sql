@@ -139,3 +139,7 @@ select id, count(distinct town) over (), count(distinct boss) filter (id > 2) ov
 select mode(town), mode(credit), mode(boss) filter (id > 4), median(id), count(*) from people
 select person = 1, mode(units) filter (id <> 2), arg_max(code, id) from sales where person < 3 group by 1 order by 1
 select time_bucket(interval 15 minute, at_), time_bucket(interval '2 weeks', at_), time_bucket(interval 3 month, at_::date) from sales order by id
+select name[1], name[-1], name[0], name[2:], name[:3], name[-3:-2], name[-20:2], name[4:2], name[0:0] from people order by id
+select list_contains(string_split(town, ','), 'b'), '' in string_split(town, ',') from people where not list_contains(string_split(town, ','), 'oslo') order by id
+with a as materialized (from people p semi join sales s on s.person = p.id), b as not materialized (from a) select id, @credit from b order by id
+select born + interval '1.5' day, born + interval '1.5 days', born - (boss || ' weeks')::interval from people order by id

@@ -119,6 +119,11 @@ def test_a_value_that_sql_server_would_read_otherwise_is_an_error(connect, sql):
         on_the_stand_in(connect(), sql)
 
 
+def test_a_name_is_cut_to_what_sql_server_takes(connect):
+    found = on_the_stand_in(connect(), f"select concat('{'😀' * 70}', id) from people where id = 1")
+    assert (found.column_names, rows(found)) == (["concat('" + "😀" * 60], [["😀" * 70 + "1"]])
+
+
 def test_native_collation_leaves_text_to_the_database(connect):
     sql = "select count(*), count(distinct town) from people where name = 'ANN'"
     assert rows(on_the_stand_in(connect(), sql, exact_text=False)) == [[3, 1]]

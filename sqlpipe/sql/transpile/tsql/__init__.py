@@ -40,6 +40,7 @@ TARGET.rewrites = (
     (exp.Select, clauses.inner_order),
     (exp.Select, clauses.limits),
     (exp.Lateral, clauses.applied),
+    (exp.CTE, lambda cte: cte.set("materialized", None)),
     (exp.CTE, ctes.recursive),
     (exp.SetOperation, clauses.counted_set_operation),
     (exp.SetOperation, exact.set_operation),

@@ -15,6 +15,7 @@ BY_CODE = "COLLATE Latin1_General_100_BIN2"
 BY_CHARACTER = "COLLATE Latin1_General_100_CS_AS_SC"
 """Counts a character outside the first 65,536 as one, and not as two."""
 _DEEPEST_CASE = 10
+_LONGEST_NAME = 128
 _TYPES = {
     "BOOLEAN": "bit",
     "UTINYINT": "tinyint",
@@ -102,6 +103,12 @@ def _literal(call: Call) -> str:
     if written.isdigit():
         return written if int(written) < 2**31 else cast(call, written)
     return f"{float(written)!r}{'' if 'e' in repr(float(written)) else 'e0'}" if call.type == "DOUBLE" else written
+
+
+@rule(exp.Identifier)
+def _short_enough(call: Call) -> None:
+    """A column with no alias is named by its whole expression. Postgres cuts a long name itself; SQL Server fails."""
+    call.node.set("this", call.node.name.encode("utf-16-le")[: 2 * _LONGEST_NAME].decode("utf-16-le", "ignore"))
 
 
 @rule(exp.Column)

@@ -64,9 +64,11 @@ def through_lists(call: Node) -> None:
         call.replace(helper("_list_part", "VARCHAR", *inner.expressions, call.expressions[1]))
     elif call.name in ("length", "array_length") and tree.is_call(inner, "string_split"):
         call.replace(helper("_part_count", "BIGINT", *inner.expressions))
+    elif call.name in ("contains", "list_contains") and tree.is_call(inner, "string_split"):
+        call.replace(helper("_has_part", "BOOLEAN", *inner.expressions, call.expressions[1]))
 
 
-only_rewritten("that gives or takes a list", "array_to_string", "list", "list_extract", "string_split", "array_length")
+only_rewritten("that gives or takes a list", "array_to_string", "list", "list_contains", "string_split", "array_length")
 
 
 @rule(exp.DPipe)
@@ -119,6 +121,19 @@ def _substring(call: Call, value: Operand, start: Operand, length: Operand | Non
     else:
         span = f"{first} + IIF({length} < 0, {length}, 0), ABS({length})"
     return restored(f"SUBSTRING({_by_character(call, value)}, {span})")
+
+
+@rule("list_extract", "list_slice")
+def _slice(call: Call, value: Operand, first: Operand, last: Operand | None = None) -> str:
+    """`name[2]` and `name[2:4]`."""
+    if value.type != "VARCHAR":
+        raise call.refuse("that gives or takes a list")
+    if last is None:
+        return _substring(call, value, first, Operand("1", "INTEGER", 1))
+    start, end = (
+        f"({_count(call, value)} + {each} + 1)" if fixed_integer(call, each) < 0 else each for each in (first, last)
+    )
+    return restored(f"SUBSTRING({_by_character(call, value)}, {start}, GREATEST({end} - {start} + 1, 0))")
 
 
 @rule("left", "right")
@@ -193,6 +208,12 @@ def _marked(call: Call, value: Operand, separator: Operand) -> str:
 def _part_count(call: Call, value: Operand, separator: Operand) -> str:
     marked = _marked(call, value, separator)
     return f"(DATALENGTH({marked}) - DATALENGTH(REPLACE({marked}, {MARK}, N''))) / 2 + 1"
+
+
+@rule("_has_part")
+def _has_part(call: Call, value: Operand, separator: Operand, part: Operand) -> str:
+    parts = f"{MARK} + {_marked(call, value, separator)} + {MARK}"
+    return cast(call, f"CHARINDEX({MARK} + {beside(call, part)} + {MARK}, {parts})")
 
 
 @rule("split_part", "_list_part")
