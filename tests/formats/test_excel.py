@@ -192,6 +192,7 @@ def test_rows_of_nulls_and_spaces_that_were_written_are_read_back(shop):
         ([HEADER, *CELLS, [], ["Source: our own books"]], "A5: the last row looks like totals or a note"),
         ([HEADER, *CELLS, ["Total for May", None, 60.47]], "A4: the last row looks like totals or a note"),
         (CELLS, "header: false"),
+        ([HEADER, [None, None, "EUR"], *CELLS], "A2: this row looks like the columns' units"),
     ],
 )
 def test_what_is_not_the_table_is_not_taken_for_it(shop, rows, words):

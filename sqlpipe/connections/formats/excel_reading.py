@@ -163,13 +163,23 @@ class Sheet:
         else:
             header = widest
         where, below = self._place(header.number, min(self.texts)), rows[rows.index(header) + 1 :]
-        is_in_doubt = below and not (header.is_text or self.dataset.header or self.is_own)
-        if is_in_doubt and margins.is_data(self._cells(header.number), self._cells(below[0].number)):
-            hint = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
-            raise SqlpipeError("the first row looks like data, not like a header", where, hint)
+        if below and not (self.dataset.header or self.is_own):
+            self._check_header(header, below)
         if skipped := rows.index(header):
             self.session.control.notice(f"{where}: the header is here, and {skipped} rows above it are passed over")
         return header.number
+
+    def _check_header(self, header: _Row, below: list[_Row]) -> None:
+        cells, left = [self._cells(row.number) for row in below], min(self.texts)
+        if not header.is_text and margins.is_data(self._cells(header.number), cells[0]):
+            hint = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
+            raise SqlpipeError(
+                "the first row looks like data, not like a header", self._place(header.number, left), hint
+            )
+        if margins.starts_with_units(cells):
+            start = cell_name(below[1].number, left)
+            hint = f"Set 'header: false' and 'range: {start}' to leave it out, or 'header: true' if it is data."
+            raise SqlpipeError("this row looks like the columns' units", self._place(below[0].number, left), hint)
 
     def _first_rows(self) -> list[_Row]:
         starts = (pc.index(values.is_valid(), True).as_py() for values in self.texts.values())

@@ -24,6 +24,16 @@ def is_data(header: Cells, below: Cells) -> bool:
     return all(_shape(header[index]) == _shape(below[index]) for index in values)
 
 
+def starts_with_units(rows: Sequence[Cells]) -> bool:
+    """Whether the first row has only a word or a sign, such as kg or $, above columns of values."""
+
+    def is_unit(index: int, cell: str) -> bool:
+        below = [row[index] for row in rows[1:] if len(row) > index and row[index].strip()]
+        return bool(below) and not VALUE.fullmatch(cell) and all(map(VALUE.fullmatch, below))
+
+    return len(rows) > 1 and len(rows[0]) > 1 and all(is_unit(*each) for each in enumerate(rows[0]) if each[1])
+
+
 def is_footer(last: Cells, rows: Sequence[Cells], *, is_apart: bool) -> bool:
     """Whether a last row is a total or a note, given some of the other rows."""
     cells = [(index, cell.strip()) for index, cell in enumerate(last) if cell.strip()]

@@ -230,16 +230,8 @@ def _is_all_quoted(header: Record | None, data: list[Record], dialect: Dialect) 
 
 
 def units_line(head: Head) -> int | None:
-    """Of a first row that has only a word or a sign, such as kg or $, above columns of values."""
     filled = [row for row in head.rows[:TELLING_ROWS] if not row.is_blank]
-    if len(filled) < 2 or not head.header or len(filled[0].cells) < 2:
-        return None
-    first, *rows = filled
-    for index, cell in enumerate(first.cells):
-        below = [row.cells[index] for row in rows if "".join(row.cells[index : index + 1]).strip()] if cell else []
-        if cell and (VALUE.fullmatch(cell) or not (below and all(map(VALUE.fullmatch, below)))):
-            return None
-    return first.line
+    return filled[0].line if head.header and margins.starts_with_units([row.cells for row in filled]) else None
 
 
 def is_footer(last: Record, before: Record | None, head: Head) -> bool:
