@@ -99,6 +99,16 @@ def test_a_row_dated_2099_does_not_move_the_checkpoint(load):
     load.assert_equal()
 
 
+@pytest.mark.parametrize("odd", ["NaN", "Infinity"])
+def test_a_number_that_is_not_finite_does_not_move_the_checkpoint(load, odd):
+    load.source.sql(f"create table t (id int, at float8); insert into t values (1, 1.5), (2, '{odd}')")
+    load.define(**KEYED, lookback=0)
+    load.run()
+    load.source.sql("insert into t values (3, 2.5)")
+    assert load.run()["rows_written"] == 1
+    load.assert_equal("id")
+
+
 @pytest.mark.parametrize("page_size", [None, 2])
 def test_null_cursors_and_null_keys(load, page_size):
     load.source.sql("create table t (id int, part text, v text, at timestamp)")

@@ -197,7 +197,11 @@ class Session(ABC):
 
     def is_past(self, sql: str, column: Column) -> str:
         """The condition that a cursor's value may be a checkpoint: nothing lower is still to be handed out."""
-        return f"{sql} <= {self.now(column)}" if types.family(column.type) == "time" else f"{sql} IS NOT NULL"
+        family = types.family(column.type)
+        if family == "time":
+            return f"{sql} <= {self.now(column)}"
+        # NaN and infinity sort above every later value, and only they fail this subtraction.
+        return f"{sql} - {sql} = 0" if family == "number" else f"{sql} IS NOT NULL"
 
     def widest(self, existing: Column, incoming: Column) -> Column | None:
         """`existing` if it holds every value of `incoming`; else it with a type that holds both, if there is one."""
