@@ -6,28 +6,13 @@ from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query
 from sqlpipe.load.state import digest
-from sqlpipe.load.watermark import Reading, Window
+from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.tables import Column, Columns
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.values import string
 
 _COLUMNS = "{file: 'VARCHAR', line: 'BIGINT', reason: 'VARCHAR', text: 'VARCHAR'}"
-
-
-class _Rejected(Reading):
-    writer = label = "rejects"
-    identity = definition = None
-
-    def __init__(self, query: Query) -> None:
-        self._query = query
-
-    def columns(self) -> Columns:
-        return self._query.columns()
-
-    def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query:
-        return self._query
 
 
 def keep(reader: Reader, rejects: list[Reject], to: Dataset) -> None:
@@ -37,6 +22,6 @@ def keep(reader: Reader, rejects: list[Reject], to: Dataset) -> None:
     with file.open("w", encoding="utf-8") as lines:
         lines.writelines(json.dumps(reject._asdict()) + "\n" for reject in rejects)
     options = f"format = 'newline_delimited', columns = {_COLUMNS}, maximum_object_size = {2**27}"
-    reading = _Rejected(Query(session, f"SELECT * FROM read_json({string(str(file))}, {options})"))
+    reading = WholeQuery(Query(session, f"SELECT * FROM read_json({string(str(file))}, {options})"))
     load(lambda *_: reading, destination_of(reader, to), Write(mode="append"), digest(rejects))
     reader.control.notice(f"{len(rejects)} {'rows were' if rejects[1:] else 'row was'} set aside in {to.label}")

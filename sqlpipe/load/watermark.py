@@ -75,6 +75,22 @@ class Reading(ABC):
         return ()
 
 
+class WholeQuery(Reading):
+    """A query that is read whole, and so has no checkpoint."""
+
+    writer = label = ""
+    identity = definition = None
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+
+    def columns(self) -> Columns:
+        return self._query.columns()
+
+    def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query:
+        return self._query
+
+
 def fingerprint(reading: Reading, write: Write) -> str:
     shape = [(column.name, column.native or column.type) for column in reading.columns()]
     return digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)

@@ -6,29 +6,13 @@ from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.stores import database_of, is_sandbox, name_parts
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.tables import TableDestination
-from sqlpipe.load.watermark import Reading, Window
+from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import load
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.tables import Column, Columns, Table, find_column, pick_columns
+from sqlpipe.spec.tables import Table, find_column, pick_columns
 from sqlpipe.spec.writes import AUTO_KEY, Write
 from sqlpipe.sql.statements import names
-
-
-class _Rows(Reading):
-    """A query that is read whole, and so has no checkpoint."""
-
-    writer = label = ""
-    identity = definition = None
-
-    def __init__(self, query: Query) -> None:
-        self._query = query
-
-    def columns(self) -> Columns:
-        return self._query.columns()
-
-    def rows(self, cursor: Column | None = None, window: Window | None = None) -> Query:
-        return self._query
 
 
 def write(source: Source) -> dict[str, int]:
@@ -63,7 +47,7 @@ def _load(source: Source, session: Session) -> int:
         query = _without_known_keys(source, query, session, table)
     settings = {"mode": "merge" if key else "append", "unique_key": key}
     how = Write.parse(settings | {"schema_change": "convert", "null_keys_match": False})
-    counts = load(lambda *_: _Rows(query), TableDestination(session, table), how, context.load_id)
+    counts = load(lambda *_: WholeQuery(query), TableDestination(session, table), how, context.load_id)
     given = [column.name for column in sink or () if column.has_default and find_column(query.columns(), column.name)]
     if given and counts.rows_read and session.dialect in ("duckdb", "postgres"):
         _number_on(session, table, given)
