@@ -261,7 +261,7 @@ class Binder:
             if not group.expressions:
                 group.pop()
             return
-        for key in list(_group_keys(group)):
+        for key in tree.group_keys(group):
             if isinstance(number := tree.constant(key), int):
                 key.replace(_projection(select, number, key))
             else:
@@ -366,12 +366,6 @@ def _projection(select: Node, number: int, key: Node) -> Node:
         raise SqlError(f"there is no column number {number}", position=tree.position(key))
     value: Node = select.expressions[number - 1].this.copy()
     return value
-
-
-def _group_keys(node: Node) -> list[Node]:
-    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
-        return [key for inner in node.iter_expressions() for key in _group_keys(inner)]
-    return [node]
 
 
 def _ungrouped(value: Node) -> list[Node]:

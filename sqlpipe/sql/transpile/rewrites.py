@@ -68,6 +68,9 @@ def lift_inputs(around: Node, lift: Callable[[Node], Node]) -> None:
 def constant_keys(select: Node) -> None:
     """A constant neither sorts nor groups, and a target would read it as a position."""
     for clause in filter(None, map(select.args.get, ("order", "group"))):
+        for sets in clause.find_all(exp.Rollup, exp.Cube, exp.GroupingSets):
+            if any(map(tree.is_constant, tree.group_keys(sets))):
+                raise tree.refuse("a constant in ROLLUP, CUBE or GROUPING SETS", sets)
         keys = [key for key in clause.expressions if key.find(exp.Tuple) or not tree.is_constant(key)]
         clause.set("expressions", keys)
         if not any(clause.args.values()):

@@ -135,6 +135,12 @@ def is_whole_partition(call: Node) -> bool:
     return over is not None and not (over.args.get("order") or over.args.get("spec"))
 
 
+def group_keys(node: Node) -> list[Node]:
+    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
+        return [key for inner in node.iter_expressions() for key in group_keys(inner)]
+    return [node]
+
+
 def own(node: Node) -> Iterator[Node]:
     """The node and those below it, less the insides of subqueries."""
     return node.walk(prune=lambda each: each is not node and isinstance(each, exp.Select | exp.SetOperation))

@@ -28,12 +28,6 @@ def _aggregates(select: Node) -> list[Node]:
     return [node for node in tree.own(select) if tree.is_aggregate(node)]
 
 
-def _keys(node: Node) -> list[Node]:
-    if isinstance(node, (exp.Group, exp.Tuple, exp.Paren, *_SETS)):
-        return [key for inner in node.iter_expressions() for key in _keys(inner)]
-    return [node]
-
-
 def windowed_aggregates(select: Node) -> None:
     """Computes each for every row, in a subquery, and then takes it from any row of the group."""
     group = select.args.get("group")
@@ -48,7 +42,7 @@ def windowed_aggregates(select: Node) -> None:
             if (group and group.find(*_SETS)) or not select.args.get("from_"):
                 raise tree.refuse(f"{call.name}() with ROLLUP, CUBE or GROUPING SETS, or with no FROM,", call)
             over = window.args["over"]
-            keys = [key.copy() for key in _keys(group)] if group else []
+            keys = [key.copy() for key in tree.group_keys(group)] if group else []
             over.set("partition_by", [*keys, *over.args["partition_by"]])
             windows.append(window)
     if windows:
@@ -187,7 +181,7 @@ def computed_keys(select: Node) -> None:
             if part.find(exp.Select):
                 tree.swap(part, computed)
     held: dict[Node, Node] = {}
-    for key in _keys(group) if (group := select.args.get("group")) else ():
+    for key in tree.group_keys(group) if (group := select.args.get("group")) else ():
         if not isinstance(key, exp.Column) or type_of(key) in ("VARCHAR", "BLOB"):
             if (shape := _shape(key)) not in held:
                 held[shape] = computed(exact.key(key.copy()))
