@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 MEMORY = ":memory:"
 BATCH_ROWS = 61_440
-_SCAN_MB_PER_THREAD = 96
+_SCAN_MB_PER_COLUMN = 8
+"""For each thread: room for a few row groups."""
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
@@ -125,7 +126,7 @@ class DuckDB(Database):
                     ) from error
                 holder = _HOLDER.search(str(error))
                 return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
-            self._lift_limit()
+            self._lift_limits()
             receive(self._root.cursor())
             self._users += 1
             return None
@@ -147,35 +148,37 @@ class DuckDB(Database):
             root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
         return root
 
-    def in_little_memory(self, scan: Callable[[], T]) -> T:
-        """Runs a statement that only streams, and may be run twice.
+    def in_little_memory(self, scan: Callable[[], T], width: int, *, may_spill: bool = False) -> T:
+        """Runs a statement that only streams `width` columns. If they do not fit, it is run again with no limit.
 
         To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
         nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
         """
         try:
-            self._lower_limit()
+            self._lower_limits(width, may_spill)
             return scan()
         except SqlpipeError as error:
             if "Out of Memory" not in str(error.__cause__):
                 raise
         finally:
-            self._lift_limit()
+            self._lift_limits()
         return scan()
 
-    def _lower_limit(self) -> None:
+    def _lower_limits(self, width: int, may_spill: bool) -> None:
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:
                 ask = "SELECT current_setting('memory_limit'), current_setting('threads')"
                 [(limit, threads)] = self._root.execute(ask).fetchall()
                 # DuckDB rounds the limit down each time it shows it.
                 self._usual_limit, self._is_limited = self._usual_limit or limit, True
-                self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_THREAD * max(threads, 2)}MB'")
+                self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2)}MB'")
+                if not may_spill:
+                    self._root.execute("SET max_temp_directory_size = '0B'")
 
-    def _lift_limit(self) -> None:
+    def _lift_limits(self) -> None:
         with self._guard:
             if self._root and self._is_limited:
-                self._root.execute(f"SET memory_limit = {string(self._usual_limit)}")
+                self._root.execute(f"SET memory_limit = {string(self._usual_limit)}; RESET max_temp_directory_size")
                 self._is_limited = False
 
     def release(self) -> None:

@@ -124,9 +124,11 @@ class FileDestination(Destination):
         with self._engine.importing(query) as sql:
             columns = self.session.describe(sql)
             save, engine = partial(self._write, sql, in_parts=self._is_folder), self.reader.connections.engine
-            files, rows = (
-                engine.in_little_memory(save) if query.is_scan and query.session.database is engine else save()
-            )
+            if query.is_scan and query.session.database is engine:
+                # Many partitions fill any memory. Otherwise spilling is only slower than starting again.
+                files, rows = engine.in_little_memory(save, len(columns), may_spill=bool(self.dataset.partition_by))
+            else:
+                files, rows = save()
         view = str(Table(f"_sqlpipe_staged_{next(_SCRATCH)}"))
         self._staged[view] = files, columns
         if write.unique_key:

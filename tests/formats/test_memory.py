@@ -26,7 +26,7 @@ def limits(monkeypatch):
 
 
 def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch, limits):
-    monkeypatch.setattr(engines, "_SCAN_MB_PER_THREAD", 0.1)
+    monkeypatch.setattr(engines, "_SCAN_MB_PER_COLUMN", 0.125)
     duckdb.sql(f"copy (select range as id, repeat('x', 500) || range from range(50000)) to '{shop.folder}/a.parquet'")
     assert shop.copy({"path": "a.parquet"}, {"path": "b.parquet"}, mode="replace").output["rows_written"] == 50000
     assert shop.sql(f"select id from '{shop.folder}/b.parquet'") == [(number,) for number in range(50000)]
@@ -39,10 +39,12 @@ def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
 
     def joined():
         with engine.session(Control()) as other:
-            return limit(other), engine.in_little_memory(lambda: limit(other))
+            return limit(other), engine.in_little_memory(lambda: limit(other), 1)
 
     with engine.session(Control()) as session:
         usual = float(limit(session).removesuffix(" GiB"))
-        assert engine.in_little_memory(lambda: limit(session)) != limit(session)
-        for found in (*engine.in_little_memory(joined), limit(session)):
+        assert engine.in_little_memory(lambda: limit(session), 1) != limit(session)
+        for found in (*engine.in_little_memory(joined, 1), limit(session)):
             assert float(found.removesuffix(" GiB")) == pytest.approx(usual, abs=0.5)
+        session.execute("set memory_limit = '60MB'")
+        assert session.execute("create table spilled as select hash(range) from range(12000000)") == 12_000_000
