@@ -140,6 +140,8 @@ def _read(sql: str) -> list[Batch]:
 def _check_routine(sql: str, statement: CreateRoutine) -> None:
     if statement.kind == "TRIGGER":
         raise refuse(f"CREATE {statement.kind}", statement.at)
+    if statement.kind == "TYPE":
+        return
     try:
         procedures.read(statement.text)
     except Rejection as error:

@@ -115,5 +115,5 @@ SELECT SUM(id) + @n, MAX(name), (SELECT COUNT(*) FROM @more) FROM @rows
 GO
 DECLARE @mine dbo.pairs INSERT @mine (id) VALUES (1), (2) EXEC totals @mine EXEC totals @n = 4, @rows = @mine
 --> [[7, "x", 0]]
-DECLARE @mine dbo.nothing --> fails: Cannot find the table type dbo.nothing
+DECLARE @mine dbo.nothing --> refused: Cannot find the table type dbo.nothing
 CREATE TYPE dbo.phone FROM VARCHAR(9) --> refused: a type that is not a table
