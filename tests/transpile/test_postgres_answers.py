@@ -42,6 +42,11 @@ def test_what_fails_on_duckdb_fails_on_postgres(engines, expression):
         assert not isinstance(failure.value, Refused)
 
 
+def test_an_order_by_uuid_shuffles(engines):
+    numbers = [row[0] for row in rows(engines[1], "select range as n from range(100) order by uuid()")[1]]
+    assert numbers != sorted(numbers) == list(range(100))
+
+
 def test_a_mistake_gets_duckdbs_own_words(engines):
     with pytest.raises(SqlpipeError, match=r'Referenced column "unit" not found(.|\n)*"units"'):
         engines[1].query("select unit from sales")

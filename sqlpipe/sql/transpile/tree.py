@@ -150,6 +150,7 @@ def is_constant(node: Node) -> bool:
     return not any(
         (isinstance(each, exp.Column) and each.meta.get("type") != NULL_TYPE)
         or isinstance(each, exp.Select)
+        or is_call(each, "uuid")
         or (isinstance(each, exp.Anonymous) and (each.name in (*AGGREGATES, "grouping") or each.args.get("over")))
         for each in node.walk()
     )
