@@ -52,7 +52,11 @@ def try_cast(text: str, type_name: str, spelling: Spelling | None = None) -> str
     if type_name == "TIME":
         is_clock = matches(f"trim({text})", r"\d?" + iso_clock(6).removeprefix(r"\d"))
         return f"CASE WHEN {is_clock} THEN TRY_CAST({text} AS TIME) END"
-    return f"coalesce(TRY_CAST({text} AS {type_name}), TRY_CAST(trim({text}) AS {type_name}))"
+    value = f"coalesce(TRY_CAST({text} AS {type_name}), TRY_CAST(trim({text}) AS {type_name}))"
+    if type_name.endswith("[]") and types.digits(type_name.rstrip("[]")):
+        before, after = (f"regexp_replace({each}, '[^1-9]', '', 'g')" for each in (text, f"CAST({value} AS VARCHAR)"))
+        return f"CASE WHEN {before} = {after} THEN {value} END"
+    return value
 
 
 def matches(text: str, pattern: str) -> str:
