@@ -113,6 +113,22 @@ def test_late_line_endings_and_footers_are_found_in_a_declared_file(project, lar
     assert "rows.csv:12002: this last row looks like a footer" in failure(project)
 
 
+@pytest.mark.parametrize("count", [2, 9000])
+def test_totals_with_no_label_are_a_footer(project, count):
+    rows = "item,amount\n" + "a,1.50\n" * count
+    save(project, f"{rows},{1.5 * count}\n")
+    assert f"rows.csv:{count + 2}: this last row looks like a footer" in failure(project)
+    save(project, f"{rows},2.50\n")
+    assert table(project)[-1] == table(project, footer=0)[-1]
+
+
+def test_a_declared_list_rounds_no_number(project):
+    save(project, 'id,sizes\n1,"[10, 2.0]"\n')
+    assert table(project, columns={"sizes": "int[]"})[1] == "1|[10, 2]"
+    save(project, "id,sizes\n1,[1.7]\n")
+    assert "'[1.7]' is not a INTEGER[]" in failure(project, columns={"sizes": "int[]"})
+
+
 def test_a_late_day_settles_the_order(project):
     save(project, "id,day\n" + "1,03/04/2024\n" * 9000 + "2,04/13/2024\n")
     assert table(project)[1] == table(project, columns={"day": "date"})[1] == "1|2024-03-04"

@@ -106,6 +106,13 @@ def test_a_row_of_totals_is_not_taken_for_data(shop):
     assert read(shop, book(shop, [["item", "n"], ["Total", 1]]), footer=0) == [("Total", 1)]
 
 
+def test_totals_with_no_label_and_a_repeated_header_are_not_taken_for_data(shop):
+    rows = [["item", "n"], ["a", 1], ["b", 2]]
+    assert "Sheet!B4: the last row looks like totals" in failure(shop, book(shop, [*rows, [None, 3]]))
+    assert read(shop, book(shop, [*rows, [None, 4]]))[-1] == (None, 4)
+    assert "Sheet!A4: this row repeats the header" in failure(shop, book(shop, rows * 2))
+
+
 @pytest.mark.parametrize("options", [{}, {"decimal": ","}])
 def test_a_real_number_keeps_its_point_beside_decimal_commas(shop, options):
     name = book(shop, [["real", "text", "doubtful"], [1.234, "1.234,5", "1.234"]])

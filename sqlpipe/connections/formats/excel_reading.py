@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,6 +99,8 @@ class Sheet:
         )
         end = first + self._height(pc.indices_nonzero(is_filled), first)
         self._check_cells(first, end)
+        if header is not None and not self.is_own:
+            self._check_repeats(header, end)
         has_commas = self.dataset.decimal == "," or self.dataset.thousands == "."
         may_have_commas = has_commas or any(_any_match(self.texts[each][first:], _COMMA_NUMBER) for each in names)
         arrays, fields = {"filled": is_filled[: end - first]}, []
@@ -180,6 +182,13 @@ class Sheet:
             start = cell_name(below[1].number, left)
             hint = f"Set 'header: false' and 'range: {start}' to leave it out, or 'header: true' if it is data."
             raise SqlpipeError("this row looks like the columns' units", self._place(below[0].number, left), hint)
+
+    def _check_repeats(self, header: int, end: int) -> None:
+        named = {column: values for column, values in self.texts.items() if values[header : header + 1].drop_null()}
+        matches = [pc.equal(values[header + 1 : end], values[header]) for values in named.values()]
+        if len(matches) > 1 and (found := pc.index(reduce(pc.and_, matches), True).as_py()) >= 0:
+            hint = "Delete the row, or set 'range' to one table."
+            raise SqlpipeError("this row repeats the header", self._place(header + 1 + found, min(named)), hint)
 
     def _first_rows(self) -> list[_Row]:
         starts = (pc.index(values.is_valid(), True).as_py() for values in self.texts.values())

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 
 Cells = Sequence[str]
 TELLING_ROWS = 60
 VALUE = re.compile(r"\s*[-+(]?\d[\d.,:/\-T ]*[)Z]?\s*")
+_AMOUNT = re.compile(r"-?\d+([.,]\d+)?")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale?|razem)\W*|\W*\d+ (rows?|records?)\b.*", re.I)
 _TOTAL_WORD = re.compile(r"\b((sub)?total[es]?|sum|summe|gesamt\w*|razem|end|eof)\b", re.IGNORECASE)
 
@@ -48,7 +50,17 @@ def is_footer(last: Cells, rows: Sequence[Cells], *, is_apart: bool) -> bool:
         return are_amounts and not any(map(_TOTAL.fullmatch, above))
     if breaks_column and _TOTAL_WORD.search(first):
         return are_amounts
+    if index and all(row and row[0].strip() for row in rows):
+        return are_amounts and _is_sum(first, above)
     return len(cells) == 1 and index == 0 and " " in first and (breaks_column or is_apart)
+
+
+def _is_sum(cell: str, above: Cells) -> bool:
+    """Of a long table only the first rows are at hand, and their sum is less than the whole."""
+    if len(above) < 2 or not all(map(_AMOUNT.fullmatch, (cell, *above))):
+        return False
+    total, *parts = (Decimal(each.replace(",", ".")) for each in (cell, *above))
+    return sum(parts) > 0 and (total == sum(parts) or (len(parts) > TELLING_ROWS // 2 and total > sum(map(abs, parts))))
 
 
 def _shape(text: str) -> str:
