@@ -67,6 +67,8 @@ def test_a_timeout_kills_a_command_and_its_children(shop):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_rolls_back_and_is_recorded(shop, number):
+    # Under nohup the child would inherit, and honour, an ignored SIGHUP.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     shop.sql("create table t as select 1 as n")
     activities = [
         {"name": "slow", "sql": f"delete from t; {ENDLESS}"},
