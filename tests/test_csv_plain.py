@@ -36,7 +36,6 @@ NOT_PLAIN = [
     {"flag": "yes"},
     {"unused": "5"},
     dict.fromkeys(USUAL, ""),
-    {name: name for name in USUAL},
 ]
 
 
@@ -53,3 +52,10 @@ def test_the_quick_route_reads_what_the_usual_one_reads(shop, monkeypatch, last)
     assert verdicts == [last in PLAIN]
     read = "select typeof(t), t::text from {} as t"
     assert shop.sql(read.format("quick")) == shop.sql(read.format("usual"))
+
+
+def test_the_quick_route_does_not_miss_a_repeated_header(shop, monkeypatch):
+    monkeypatch.setattr(plain, "SMALLEST_BYTES", 0)
+    shop.write("big.csv", "\n".join([HEADER, *[",".join(USUAL.values())] * 2100] * 2))
+    step = shop.copy({"path": "big.csv"}, {"table": "quick"}, mode="replace", ok=False)
+    assert "big.csv:2102: this row repeats the header" in step.error
