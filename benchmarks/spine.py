@@ -57,7 +57,7 @@ def models(count: int, runs: int, *, with_dbt: bool = False) -> None:
         for name, text in texts.items():
             write(folder / "models" / f"{name}.sql", text)
         write(folder / "profiles.yml", PROFILE % 4)
-        write(folder / "dbt_project.yml", "name: bench\nprofile: bench\nversion: '1'\n")
+        write(folder / "dbt_project.yml", "name: bench\nprofile: bench\n")
         selects = {name: re.sub(r"\{\{ (?:ref\('(\w+)'\)|config.*) \}\}", r"\1", text) for name, text in texts.items()}
         statements = [f"create or replace table {name} as {sql}" for name, sql in selects.items()]
         script = (
