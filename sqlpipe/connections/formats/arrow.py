@@ -11,7 +11,8 @@ from duckdb.sqltypes import DuckDBPyType
 
 from sqlpipe.connections import streams
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import Format, NoView, unions
+from sqlpipe.connections.formats import unions
+from sqlpipe.connections.formats.viewless import Viewless
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import quote
@@ -37,17 +38,11 @@ STORED_AS = {name: name for name in (*_EVERYWHERE, types.TIMESTAMPTZ)} | {
 """The type that holds each in most formats. Any other but a decimal is stored as text."""
 
 
-class Converted(Format):
-    """DuckDB cannot read it, so it cannot back a view."""
+class Converted(Viewless):
+    """A library reads it, a file at a time."""
 
     failures: tuple[type[Exception], ...] = (OSError, ValueError)
     """What its library raises for a bad file or value."""
-
-    def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
-        assert isinstance(session, DuckDBSession)
-        if pattern:
-            raise NoView(self.dataset)
-        return self.remembered(session, files, lambda: self._read(session, files))
 
     def _read(self, session: DuckDBSession, files: list[Path]) -> Query:
         selects = []

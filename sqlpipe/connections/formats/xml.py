@@ -7,9 +7,9 @@ from typing import Any
 from xml.parsers import expat
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import Format, NoView
 from sqlpipe.connections.formats.json import decoded
 from sqlpipe.connections.formats.json_records import MAX_DEPTH, Records, too_deep
+from sqlpipe.connections.formats.viewless import Viewless
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import Place, SqlpipeError, unsupported
 from sqlpipe.spec.text import ValueOptions
@@ -19,16 +19,10 @@ _SCHEMA_INSTANCE = "http://www.w3.org/2001/XMLSchema-instance "
 _BLOCK = 2**20
 
 
-class Xml(Format):
+class Xml(Viewless):
     extension = ".xml"
     options = ("records", "encoding", *ValueOptions.model_fields)
     tells_file = True
-
-    def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
-        assert isinstance(session, DuckDBSession)
-        if pattern:
-            raise NoView(self.dataset)
-        return self.remembered(session, files, lambda: self._read(session, files))
 
     def _read(self, session: DuckDBSession, files: list[Path]) -> Query:
         folder, root = session.scratch_file().parent, _Tag()
