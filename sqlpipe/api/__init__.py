@@ -1,0 +1,21 @@
+"""The Python API. It wires the parts together, and the command line is a layer over it.
+
+Each module holds the methods of one job, in a class that `Project` inherits.
+"""
+
+from sqlpipe.api.history import Remembering
+from sqlpipe.api.inspecting import Inspecting
+from sqlpipe.api.querying import Querying
+from sqlpipe.api.running import Running
+
+
+class Project(
+    Inspecting,
+    Querying,
+    Remembering,
+    Running,
+):
+    """A project folder and one of its targets.
+
+    Bad input raises `Refused`, with nothing run. A run that fails is returned, with its `status` and `error`.
+    """

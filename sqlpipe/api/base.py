@@ -1,0 +1,136 @@
+"""What every part of the API stands on: the open project, and one call's view of its files."""
+
+import datetime as dt
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.reader import Reader
+from sqlpipe.project import functions, profiles, settings, yaml
+from sqlpipe.project.catalog import ProjectCatalog
+from sqlpipe.project.preflight import Preflight
+from sqlpipe.project.trees import Trees
+from sqlpipe.runner.context import Outside, Workspace
+from sqlpipe.runner.history import History
+from sqlpipe.runner.runs import Runner
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlpipeError, refusing
+from sqlpipe.spec.runs import Listener, Run
+from sqlpipe.spec.secrets import Secrets
+
+Selectors = str | Sequence[str] | None
+Values = Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call's view of the project's files, as they are at that moment."""
+
+    catalog: ProjectCatalog
+    workspace: Workspace
+    preflight: Preflight
+    runner: Runner
+
+    def reader(self) -> Reader:
+        return Reader(self.workspace.connections, Control(lambda text: self.workspace.listener.notice("", text)))
+
+
+class Base:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = ".",
+        target: str | None = None,
+        *,
+        profiles_dir: str | os.PathLike[str] | None = None,
+        now: dt.datetime | None = None,
+        threads: int | None = None,
+        listener: Listener | None = None,
+        stub_external: bool = False,
+        debug: bool = False,
+    ) -> None:
+        self._export, self._is_stubbed, self.secrets = Path(path).resolve(), stub_external, Secrets()
+        self.folder = self._export.parent if self._export.is_file() else self._export
+        self.now = now and (now.astimezone(dt.UTC) if now.tzinfo else now.replace(tzinfo=dt.UTC))
+        self._threads, self._listener, self._debug = threads, listener or Listener(), debug
+        self._trees = Trees(functions.basics(self.secrets, self.now))
+        with self._masking(), refusing():
+            if not self._export.exists():
+                raise SqlpipeError(f"{path} is not a folder", hint="Give a project's folder, or an ADF export.")
+            layout = settings.load(self.folder, self._trees)
+            self.profiles_file = profiles.find(
+                self.folder, Path(profiles_dir) if profiles_dir else None, is_dbt=layout.is_dbt
+            )
+            self.target = profiles.without_profile(target)
+            if self.profiles_file:
+                document = yaml.read(self.profiles_file, os.path.relpath(self.profiles_file, self.folder))
+                self.target = profiles.load(document, layout.settings.profile, target, self._trees, self.secrets)
+        self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
+        self._connections = self._connect()
+        self._history = History(self.folder / Path(self.target.state).expanduser())
+
+    def close(self) -> None:
+        self._connections.close()
+        self._history.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connect(self, *, read_only: bool = False) -> Connections:
+        entries, is_exact = self.target.connections, self.target.collation == "exact"
+        return Connections(entries, self.folder, self.secrets, self.dialect, read_only=read_only, exact_text=is_exact)
+
+    @contextmanager
+    def _call(
+        self, variables: Mapping[str, Any], earlier: Run | None = None, *, read_only: bool = False
+    ) -> Iterator[Call]:
+        now = self.now or (earlier.now if earlier else None)
+        connections = self._connect(read_only=True) if read_only else self._connections
+        with self._masking():
+            for name, value in variables.items():
+                self.secrets.add_setting(name, value)
+            with refusing():
+                layout = settings.load(self.folder, self._trees)
+                catalog = ProjectCatalog(
+                    layout,
+                    self.target,
+                    self.dialect,
+                    functions.basics(self.secrets, now),
+                    variables,
+                    self._export,
+                    self.secrets,
+                )
+            threads = self._threads or self.target.threads
+            workspace = Workspace(
+                catalog,
+                connections,
+                self._history,
+                self._listener,
+                self.target.name,
+                threads,
+                self._debug,
+                Outside(self.target.is_live, self._is_stubbed),
+            )
+            try:
+                yield Call(catalog, workspace, Preflight(catalog, connections), Runner(workspace, now, variables))
+            finally:
+                connections.close() if read_only else connections.release()
+
+    @contextmanager
+    def _masking(self) -> Iterator[None]:
+        try:
+            yield
+        except SqlpipeError as error:
+            if self.secrets.occur_in(str(error)) or self.secrets.occur_in(str(error.__cause__)):
+                raise error.masked(self.secrets.mask) from None
+            raise
+
+
+def listed(selectors: Selectors) -> list[str]:
+    return [selectors] if isinstance(selectors, str) else list(selectors or ())

@@ -1,0 +1,69 @@
+"""Looking at the project without running it."""
+
+from typing import Any
+
+from sqlpipe.api.base import Base, Selectors, Values, listed
+from sqlpipe.project import inspection
+from sqlpipe.runner import builds, preview
+from sqlpipe.spec.errors import Refused, refusing, unsupported
+
+
+class Inspecting(Base):
+    def compile(
+        self,
+        pipeline: str | None = None,
+        parameters: Values = None,
+        *,
+        select: Selectors = None,
+        exclude: Selectors = None,
+        inline: str | None = None,
+        to: str | None = None,
+        vars: Values = None,
+    ) -> list[tuple[str, str]]:
+        """The name and SQL of each statement of a pipeline, of inline SQL, or of the models. It changes nothing.
+
+        They are in the target's dialect, or in the dialect `to`.
+        """
+        with self._call(vars or {}, read_only=True) as call, refusing(), call.reader() as reader:
+            context = preview.context_of(call.workspace)
+            writer = preview.writer_for(reader, context, to)
+            if inline is not None:
+                statements = writer.inline(call.catalog.sql(inline, "inline").evaluate({}))
+            elif pipeline:
+                call.preflight.pipeline(pipeline)
+                call.preflight.refuse()
+                chosen = call.catalog.pipeline(pipeline)
+                statements = preview.pipeline_statements(chosen, parameters or {}, context, writer.activity)
+            else:
+                plan = builds.Plan(inspection.guessed_graph(call.catalog), "build", listed(select), listed(exclude))
+                call.preflight.refuse()
+                statements = writer.plan(plan)
+            found = [(name, self.secrets.mask(sql)) for name, sql in statements]
+            (writer.refusals if pipeline else writer.problems).refuse()
+            return found
+
+    def check(self, *, connect: bool = False, vars: Values = None) -> inspection.Findings:
+        """Validates the whole project offline; with `connect`, its columns and types too."""
+        with self._call(vars or {}, read_only=True) as call:
+            return inspection.check(call.catalog, call.workspace, connect=connect)
+
+    def eval(self, expression: str, context: Values = None, *, dataflow: bool = False) -> Any:
+        """The value of an ADF expression. `context` holds its `parameters`, `variables`, `activities` and so on."""
+        from sqlpipe.adf.expressions.context import evaluate_alone
+
+        if dataflow:
+            raise Refused(unsupported("the data flow expression language"))
+        with self._masking():
+            return evaluate_alone(expression, context or {}, self.now)
+
+    def ls(
+        self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None
+    ) -> list[inspection.Resource]:
+        """The selected nodes; with no selection, the datasets and pipelines too."""
+        with self._call(vars or {}) as call, refusing():
+            return inspection.resources(call.catalog, listed(select), listed(exclude))
+
+    def debug(self) -> list[inspection.Probe]:
+        """Tries each connection of the target."""
+        with self._call({}, read_only=True) as call:
+            return inspection.probes(call.workspace.connections)

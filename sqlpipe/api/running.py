@@ -1,0 +1,97 @@
+"""Starting runs, and going on from one that failed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlpipe.api.base import Base, Selectors, Values, listed
+from sqlpipe.runner import builds, preview, retries
+from sqlpipe.spec.errors import refusing
+from sqlpipe.spec.runs import Run
+
+
+class Running(Base):
+    def run(self, pipeline: str, parameters: Values = None, *, vars: Values = None) -> Run:
+        """Runs a pipeline."""
+        return self._run_pipeline(pipeline, parameters or {}, vars or {})
+
+    def build(
+        self,
+        select: Selectors = None,
+        exclude: Selectors = None,
+        *,
+        vars: Values = None,
+        full_refresh: bool = False,
+        command: str = "build",
+    ) -> Run:
+        """Builds seeds and models and runs their tests; or, as `command` says, only "seed", "run" or "test"."""
+        arguments = {"select": listed(select), "exclude": listed(exclude), "full_refresh": full_refresh}
+        return self._run_nodes(command, arguments, vars or {})
+
+    def copy(self, source: str, to: str, **options: Any) -> Run:
+        """Copies a file, dataset, table or schema. The options are the keys of the `copy` activity.
+
+        `read` and `write` hold settings of the two datasets, such as `delimiter`.
+        """
+        return self._run_copy({"source": source, "to": to, **options})
+
+    def retry(self, run_id: str | None = None, parameters: Values = None, *, vars: Values = None) -> Run:
+        """Goes on from where a run failed. `parameters` and `vars` supply secret ones, which history does not keep."""
+        with self._masking(), refusing():
+            earlier = retries.find(self._history, run_id, self.target.name)
+            arguments, variables = (
+                retries.restore(earlier.arguments, parameters or {}),
+                retries.restore(earlier.vars, vars or {}),
+            )
+        if earlier.pipeline:
+            return self._run_pipeline(earlier.pipeline, arguments, variables, earlier)
+        return (
+            self._run_copy(arguments, earlier)
+            if earlier.command == "copy"
+            else self._run_nodes(earlier.command, arguments, variables, earlier)
+        )
+
+    def _run_pipeline(
+        self, name: str, given: Mapping[str, Any], variables: Mapping[str, Any], earlier: Run | None = None
+    ) -> Run:
+        with self._call(variables, earlier) as call:
+            if pipeline := call.preflight.pipeline(name):
+                self.secrets.add(pipeline.secrets_among(given))
+                with call.preflight.problems.gather():
+                    parameters = pipeline.bind(given, {})
+            call.preflight.refuse()
+            assert pipeline is not None
+            with refusing():
+                preview.refusals(
+                    call.workspace, {each: {} for each in call.preflight.pipelines} | {name: given}
+                ).refuse()
+            return call.runner.wait(call.runner.pipeline(pipeline, parameters, earlier))
+
+    def _run_nodes(
+        self, command: str, arguments: dict[str, Any], variables: Mapping[str, Any], earlier: Run | None = None
+    ) -> Run:
+        with self._call(variables, earlier) as call:
+            plan = call.preflight.plan(command, **arguments)
+            with refusing():
+                preview.refusals(call.workspace, plan).refuse()
+            return call.runner.wait(
+                call.runner.start(command, arguments, lambda context: builds.build(plan, context), earlier)
+            )
+
+    def _run_copy(self, arguments: dict[str, Any], earlier: Run | None = None) -> Run:
+        from sqlpipe.project import endpoints, loose_files
+        from sqlpipe.runner import transfers
+
+        with self._call({}, earlier) as call:
+            options = dict(arguments)
+            with refusing(), call.reader() as reader:
+                source, to = (
+                    endpoints.parse(options.pop(side), call.catalog, self._connections) for side in ("source", "to")
+                )
+                source = loose_files.with_settings(source, options.pop("read", None))
+                to = loose_files.with_settings(to, options.pop("write", None))
+                if isinstance(options.get("rejects"), str):
+                    options["rejects"] = endpoints.parse(options["rejects"], call.catalog, self._connections)
+                copies = transfers.plan(source, to, options, reader, is_retry=earlier is not None)
+            return call.runner.wait(
+                call.runner.start("copy", arguments, lambda context: transfers.run(copies, context), earlier)
+            )
