@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/sqlpipe run daily_customers
 	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
 
-test: lint .venv/postgres-ready .venv/sqlserver-ready
+test: lint .venv/postgres-ready .venv/sqlserver-ready .venv/azurite-ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev-ready
@@ -41,6 +41,12 @@ lock:
 .venv/sqlserver-ready: .venv/postgres-ready
 	[ "$$(uname)" != Linux ] || [ "$$(/sbin/ldconfig -p | grep -oE 'lib(ltdl|gssapi_krb5)\.so' | sort -u | wc -l)" = 2 ] \
 		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libltdl7 libgssapi-krb5-2)
+	touch $@
+
+# Microsoft's emulator of Azure Storage, on the system's Node.js or else conda-forge's.
+.venv/azurite-ready: .venv/ready
+	command -v npm || micromamba create -y -p .venv/node -c conda-forge nodejs
+	PATH="$$PATH:$(CURDIR)/.venv/node/bin" npm install --prefix .venv/azurite --silent --no-audit --no-fund azurite@3.37.0
 	touch $@
 
 # Installs each peer in an environment of its own.
