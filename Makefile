@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/sqlpipe run daily_customers
 	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
 
-test: lint .venv/postgres-ready .venv/sqlserver-ready .venv/azurite-ready
+test: lint .venv/postgres-ready .venv/sqlserver-ready .venv/azurite-ready .venv/chromium-ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev-ready
@@ -47,6 +47,12 @@ lock:
 .venv/azurite-ready: .venv/ready
 	command -v npm || micromamba create -y -p .venv/node -c conda-forge nodejs
 	PATH="$$PATH:$(CURDIR)/.venv/node/bin" npm install --prefix .venv/azurite --silent --no-audit --no-fund azurite@3.37.0
+	touch $@
+
+# The page that `sqlpipe docs` writes is tested in the system's Chromium.
+.venv/chromium-ready: .venv/sqlserver-ready
+	command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium)
 	touch $@
 
 # Installs each peer in an environment of its own.
