@@ -126,9 +126,8 @@ class PipelineReader:
                         if entry.get("depends_on") is None
                         else _needs(entry["depends_on"], known, spot / "depends_on")
                     )
-                activities[name] = self._substituted(name, entry, needs, spot) or self._activity(
-                    name, entry, needs, spot
-                )
+                activity = self._substituted(name, entry, needs, spot) or self._activity(name, entry, needs, spot)
+                activities[name] = replace(activity, written=entry)
         try:
             TopologicalSorter({name: activity.needs for name, activity in activities.items()}).prepare()
         except CycleError as error:

@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 from typing import Any, Literal
@@ -54,6 +54,8 @@ class Activity:
     needs: Needs
     place: Place
     is_substitute: bool = False
+    written: Mapping[str, Any] = field(default_factory=dict)
+    """Its entry as the author gave it, to be shown."""
 
     @property
     def blocks(self) -> list["Block"]:
