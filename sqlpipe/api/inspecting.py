@@ -6,6 +6,7 @@ from sqlpipe.api.base import Base, Selectors, Values, listed
 from sqlpipe.project import inspection
 from sqlpipe.runner import builds, preview
 from sqlpipe.spec.errors import Refused, refusing, unsupported
+from sqlpipe.spec.selection import Choice
 
 
 class Inspecting(Base):
@@ -19,6 +20,7 @@ class Inspecting(Base):
         inline: str | None = None,
         to: str | None = None,
         vars: Values = None,
+        **options: Any,
     ) -> list[tuple[str, str]]:
         """The name and SQL of each statement of a pipeline, of inline SQL, or of the models. It changes nothing.
 
@@ -35,7 +37,8 @@ class Inspecting(Base):
                 chosen = call.catalog.pipeline(pipeline)
                 statements = preview.pipeline_statements(chosen, parameters or {}, context, writer.activity)
             else:
-                plan = builds.Plan(inspection.guessed_graph(call.catalog), "build", listed(select), listed(exclude))
+                graph = inspection.guessed_graph(call.catalog)
+                plan = builds.Plan(graph, "build", listed(select), listed(exclude), **options)
                 call.preflight.refuse()
                 statements = writer.plan(plan)
             found = [(name, self.secrets.mask(sql)) for name, sql in statements]
@@ -57,11 +60,12 @@ class Inspecting(Base):
             return evaluate_alone(expression, context or {}, self.now)
 
     def ls(
-        self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None
+        self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None, **options: Any
     ) -> list[inspection.Resource]:
         """The selected nodes; with no selection, the datasets and pipelines too."""
         with self._call(vars or {}) as call, refusing():
-            return inspection.resources(call.catalog, listed(select), listed(exclude))
+            choice = Choice.parse({"select": listed(select), "exclude": listed(exclude), **options})
+            return inspection.resources(call.catalog, choice)
 
     def debug(self) -> list[inspection.Probe]:
         """Tries each connection of the target."""

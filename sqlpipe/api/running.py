@@ -22,9 +22,14 @@ class Running(Base):
         vars: Values = None,
         full_refresh: bool = False,
         command: str = "build",
+        **options: Any,
     ) -> Run:
-        """Builds seeds and models and runs their tests; or, as `command` says, only "seed", "run" or "test"."""
+        """Builds seeds and models and runs their tests; or, as `command` says, only "seed", "run" or "test".
+
+        The other options are the command's flags, such as `selector`, `resource_types` and `fail_fast`.
+        """
         arguments = {"select": listed(select), "exclude": listed(exclude), "full_refresh": full_refresh}
+        arguments |= {name: value for name, value in options.items() if value}
         return self._run_nodes(command, arguments, vars or {})
 
     def copy(self, source: str, to: str, **options: Any) -> Run:

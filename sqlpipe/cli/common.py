@@ -159,11 +159,21 @@ PARAMETERS = click.option(
     help="A pipeline parameter.",
 )
 THREADS = click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="How many to run at once.")
+_SELECT = ("--select", "-s", "--models", "--model", "-m")
+_TYPES = ("--resource-type", "--resource-types")
+_OTHER_TYPES = ("--exclude-resource-type", "--exclude-resource-types")
 SELECTION = (
-    click.option(
-        "--select", "-s", multiple=True, metavar="SELECTOR...", help="Nodes: name, +name, name+, tag:x, a path."
-    ),
+    click.option(*_SELECT, "select", multiple=True, metavar="SELECTOR...", help="name, +name, name+, tag:x, a path."),
     click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Nodes to leave out."),
+    click.option("--selector", metavar="NAME", help="A selection from selectors.yml."),
+    click.option(*_TYPES, "resource_types", multiple=True, metavar="TYPE...", help="Only nodes of these types."),
+    click.option(*_OTHER_TYPES, "exclude_resource_types", multiple=True, metavar="TYPE...", help="None of these."),
+    click.option(
+        "--indirect-selection",
+        type=click.Choice(["eager", "cautious", "buildable", "empty"]),
+        envvar="DBT_INDIRECT_SELECTION",
+        help="Which tests a node brings (eager).",
+    ),
     VARS,
 )
 
@@ -179,7 +189,7 @@ class _Command(click.Command):
                 argument = f" {argument}"
             if argument.startswith("-"):
                 name = argument.partition("=")[0]
-                flag = name if name in ("--select", "-s", "--exclude") else None
+                flag = name if name in (*_SELECT, "--exclude", *_TYPES, *_OTHER_TYPES) else None
             elif flag and spread[-1] != flag and self.name != "copy":
                 spread.append(flag)
             spread.append(argument)

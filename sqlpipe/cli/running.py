@@ -9,7 +9,13 @@ from sqlpipe.cli.looking import READ
 
 _FULL_REFRESH = click.option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing, ignoring checkpoints.")
 _STUB = click.option("--stub-external", is_flag=True, help="Pass over an ADF export's calls to the outside.")
-_NODES = (*SELECTION, _FULL_REFRESH, THREADS)
+_NODES = (
+    *SELECTION,
+    _FULL_REFRESH,
+    click.option("--fail-fast", "-x", is_flag=True, help="Start nothing more after a failure."),
+    click.option("--warn-error", is_flag=True, help="Let a test's warning fail the run."),
+    THREADS,
+)
 
 
 @command("init", click.argument("folder", required=False))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlpipe.project import configs, copies, generic_tests
+from sqlpipe.project import configs, copies, generic_tests, selectors
 from sqlpipe.project.configs import FolderConfigs, Setting
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.materializations import exact_path, files_of, write_of
@@ -54,7 +54,8 @@ class Assembly:
                 self.broken.add(name)
         self._link()
         with self.problems.gather():
-            graph = Graph(self.nodes.values(), files.layout.name, self.wanted)
+            named = cache(partial(selectors.read, files.layout.folder, files.trees))
+            graph = Graph(self.nodes.values(), files.layout.name, self.wanted, named, is_dbt=files.layout.is_dbt)
         self.problems.refuse()
         return graph
 
@@ -66,10 +67,11 @@ class Assembly:
             raise SqlpipeError(
                 f"the name '{node.name}' is also used by {self.nodes[node.name].place}", node.place, "Rename one."
             )
-        described = self.files.properties.described.get(node.name)
-        self.nodes[node.name] = (
-            replace(node, description=self.files.properties.description(described)) if described else node
-        )
+        if described := self.files.properties.described.get(node.name):
+            description = self.files.properties.description(described)
+            node = replace(node, description=description, described_in=described.place.file)
+        folders = node.folders or tuple(node.place.file.split("/")[1:-1])
+        self.nodes[node.name] = replace(node, package=node.package or self.files.layout.name, folders=folders)
         self.wanted[node.name] = parents or {}
 
     def _link(self) -> None:
@@ -115,9 +117,8 @@ class Assembly:
         return Table(chosen["generate_alias_name"], chosen["generate_schema_name"])
 
     def _seed(self, seed: "Seed") -> None:
-        config = configs.combine(
-            SeedConfig, self._settings(self.files.seed_configs, (*seed.folders, seed.name)), seed.place
-        )
+        settings = self._settings(self.files.seed_configs, (*seed.folders, seed.name))
+        config = configs.combine(SeedConfig, settings, seed.place)
         if not config.enabled:
             self.disabled.add(seed.name)
             return
@@ -126,9 +127,10 @@ class Assembly:
         copy = CopySource.parse({"from": Dataset.parse({"path": exact_path(seed.place.file), **options})})
         write = copy.write("replace", allow_empty=True, owns_table=True)
         table = self._table(seed.name, "seed", config)
-        self._add(
-            Node(seed.name, "seed", seed.place, config.tags, materialized="table", table=table, write=write, copy=copy)
+        node = Node(
+            seed.name, "seed", seed.place, config.tags, materialized="table", table=table, write=write, copy=copy
         )
+        self._add(replace(node, folders=seed.folders, config=configs.merged(settings)))
 
     def _model(self, model: SqlFile) -> None:
         needs = model.needs(self.variables, Table(model.name, self.target.schema))
@@ -147,6 +149,8 @@ class Assembly:
             node = replace(
                 node,
                 tags=config.tags,
+                folders=model.folders,
+                config=configs.merged(settings),
                 materialized=config.materialized,
                 table=None if config.materialized == "ephemeral" else table,
                 elsewhere=files_of(model.name, config),
@@ -174,7 +178,7 @@ class Assembly:
                 continue
             table, tags = Table(*self._render(parts, spot)), config.tags
             columns = {column.name: column.data_type for column in entry.columns if column.data_type}
-            self._add(Node(name, "source", spot, tags, table=table, columns=columns))
+            self._add(Node(name, "source", spot, tags, table=table, columns=columns, config=configs.merged(settings)))
             self._tests(name, Described(entry, spot))
 
     def _source_settings(self, entry: Source | SourceTable, place: Place) -> list[Setting]:
@@ -200,7 +204,10 @@ class Assembly:
                     lambda relation, test=test, where=where, **_: test.select(where, relation)
                 )
                 parents = dict.fromkeys(filter(None, (name, test.check.other)), place)
-                self._test(Node(unique_name, "test", place, render=render), config, parents)
+                node = Node(
+                    unique_name, "test", place, render=render, config=configs.merged(settings), test_name=test.kind
+                )
+                self._test(node, config, parents)
 
     def _condition(self, where: str, settings: list[Setting]) -> SqlText:
         """A test's `where` is SQL as a model is, so a var that a pipeline passes stays a value in it."""
@@ -215,15 +222,15 @@ class Assembly:
             raise needs.error
         for spot in (spot for key, _, spot in needs.settings if key == "where"):
             raise SqlpipeError("'where' is for a built-in test", spot, "Put the condition in the SELECT.")
-        config = configs.combine(
-            TestConfig, [*self.files.test_configs.of((*test.folders, test.name)), *needs.settings], test.place
-        )
+        settings = [*self.files.test_configs.of((*test.folders, test.name)), *needs.settings]
+        config = configs.combine(TestConfig, settings, test.place)
         render = self.relations.renderer(partial(test.render, self.variables, this))
         node = Node(
             test.name,
             "test",
             test.place,
             render=render,
+            config=configs.merged(settings),
             missing_vars=needs.missing_vars,
             datasets=tuple(needs.datasets),
         )

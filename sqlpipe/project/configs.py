@@ -1,6 +1,6 @@
 """A node's config, gathered from project files, YAML properties and `config()`, the last winning."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from sqlpipe.project import yaml
@@ -18,21 +18,25 @@ def settings_of(tree: Mapping[str, Any], place: Place) -> list[Setting]:
     return [(key, value, place / key) for key, value in tree.items()]
 
 
-def combine(spec: type[T], settings: Iterable[Setting], place: Place) -> T:
-    """Tags add up; any other key is replaced. A problem points to where its key was last set."""
+def merged(settings: Iterable[Setting]) -> dict[str, Any]:
+    """Tags add up, and so do keys and values; anything else is replaced."""
     values: dict[str, Any] = {}
-    places: dict[str | int, Place] = {}
-    for key, value, spot in settings:
+    for key, value, _ in settings:
         if key == "tags":
             values[key] = [*values.get(key, ()), *(value if isinstance(value, list) else [value] if value else [])]
         elif not isinstance(value, Unknown):
             values[key] = (
                 values[key] | value if isinstance(value, dict) and isinstance(values.get(key), dict) else value
             )
-        places[key] = spot
+    return values
+
+
+def combine(spec: type[T], settings: Sequence[Setting], place: Place) -> T:
+    """A problem points to where its key was last set."""
     try:
-        return spec.parse(values, Place(""))
+        return spec.parse(merged(settings), Place(""))
     except Refused as refusal:
+        places: dict[str | int, Place] = {key: spot for key, _, spot in settings}
         for problem in refusal.problems:
             problem.place = places.get(problem.place.path[0], place) if problem.place and problem.place.path else place
         raise Refused(*refusal.problems) from None

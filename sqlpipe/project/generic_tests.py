@@ -107,6 +107,7 @@ class GenericTest:
     check: Check
     settings: list[configs.Setting]
     place: Place
+    kind: str
 
     def select(self, where: SqlText | None, relation: Callable[[str], SqlText]) -> SqlText:
         rows = relation(self.model)
@@ -138,4 +139,4 @@ def read(tree: Any, place: Place, model: str, column: str | None, render: Callab
     subject = f"source_{kind}_{model.removeprefix('source:')}" if model.startswith("source:") else f"{kind}_{model}"
     words = "__".join(re.sub(r"\W+", "_", word.strip('"')) for word in (check.column_name, *check.label))
     settings = [(key, value if key == "where" else render(value, spot), spot) for key, value, spot in settings]
-    return GenericTest(str(name or f"{subject.replace('.', '_')}_{words}"), model, check, settings, place)
+    return GenericTest(str(name or f"{subject.replace('.', '_')}_{words}"), model, check, settings, place, kind)

@@ -1,6 +1,5 @@
 """What `check`, `ls` and `debug` report."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlpipe.connections.pool import Connections
@@ -8,10 +7,12 @@ from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.runner import preview
 from sqlpipe.runner.context import Workspace
+from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Place, Problems, Refused, SqlpipeError, unsupported
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.selection import Choice
 
 
 @dataclass(frozen=True)
@@ -127,12 +128,12 @@ def _needs(name: str, preflight: Preflight) -> dict[str, list[str]]:
     }
 
 
-def resources(catalog: ProjectCatalog, select: Sequence[str], exclude: Sequence[str]) -> list[Resource]:
+def resources(catalog: ProjectCatalog, choice: Choice) -> list[Resource]:
     found = [
         Resource(node.name, node.kind, node.place.file, node.materialized, node.tags, node.parents, node.description)
-        for node in catalog.graph().select(select, exclude)
+        for node in choose(catalog.graph(), choice).nodes
     ]
-    if not select:
+    if not (choice.select or choice.selector or choice.resource_types):
         found += [Resource(name, "dataset", each.settings.place.file) for name, each in catalog.datasets.items()]
         for name in catalog.pipeline_names:
             found.append(Resource(name, "pipeline", ""))

@@ -38,10 +38,10 @@ class Preflight:
         with self.problems.gather(place):
             self.connections[name]
 
-    def plan(self, command: str, select: Any = (), exclude: Any = (), *, full_refresh: bool = False) -> Plan:
+    def plan(self, command: str, **options: Any) -> Plan:
         self.connection(TARGET)
         with self.problems.gather():
-            plan = Plan(self.catalog.graph(), command, select, exclude, full_refresh=full_refresh)
+            plan = Plan(self.catalog.graph(), command, **options)
             self._nodes(plan)
         self.refuse()
         return plan

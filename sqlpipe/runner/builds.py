@@ -12,12 +12,14 @@ from sqlpipe.load.views import keep_view
 from sqlpipe.runner import nodes
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.steps import Skip, Step, raise_for_failure, run_steps
+from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Problems, SqlpipeError
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.pipelines import CONDITIONS
 from sqlpipe.spec.runs import Status
+from sqlpipe.spec.selection import BuildOptions
 from sqlpipe.spec.tables import Table
 
 KINDS = {"build": ("model", "seed", "test"), "run": ("model",), "seed": ("seed",), "test": ("test",)}
@@ -29,16 +31,11 @@ class Plan:
     """The nodes that a command runs, and what each waits for."""
 
     def __init__(
-        self,
-        graph: Graph,
-        command: str,
-        select: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        *,
-        full_refresh: bool = False,
+        self, graph: Graph, command: str, select: Sequence[str] = (), exclude: Sequence[str] = (), **options: Any
     ) -> None:
-        self.graph, self.command, self.full_refresh = graph, command, full_refresh
-        selected = graph.select(select, exclude)
+        self.options = BuildOptions.parse({"select": select, "exclude": exclude, **options})
+        self.graph, self.command, self.full_refresh = graph, command, self.options.full_refresh
+        selected, self.unmatched = choose(graph, self.options)
         self.nodes = [node for node in selected if node.kind in KINDS[command] and node.materialized != "ephemeral"]
         self.own_tests: defaultdict[str, list[Node]] = defaultdict(list)
         names = {node.name for node in self.nodes}
@@ -90,10 +87,21 @@ class _Build:
         self.plan = plan
         self._verdicts: dict[str, tuple[int, str] | SqlpipeError] = {}
         self._unpublished: set[str] = set()
+        self._has_failed = False
 
     def work(self, node: Node, context: Context) -> dict[str, Any]:
-        with context.reader() as reader:
-            return (self._test if node.kind == "test" else self._model)(node, context, reader)
+        options = self.plan.options
+        if options.fail_fast and self._has_failed and node.name not in self._verdicts:
+            raise Skip
+        try:
+            with context.reader() as reader:
+                output = (self._test if node.kind == "test" else self._model)(node, context, reader)
+            if options.warn_error and context.result.status is Status.WARNED:
+                raise SqlpipeError(f"{context.result.error}, and --warn-error is set", node.place)
+        except SqlpipeError:
+            self._has_failed = True
+            raise
+        return output
 
     def _model(self, node: Node, context: Context, reader: Reader) -> dict[str, Any]:
         audit = partial(self._audit, node, reader) if node.name in self.plan.own_tests else None
@@ -140,6 +148,8 @@ def build(plan: Plan, context: Context) -> dict[str, Any]:
     plan.refuse_missing_vars()
     work, needs = _Build(plan).work, plan.needs()
     steps = [Step(node.name, node.kind, node.place, needs[node.name], partial(work, node)) for node in plan.nodes]
+    for term in plan.unmatched:
+        context.control.notice(f"the selector '{term}' matches nothing")
     if not steps:
         context.control.notice("nothing is selected")
     outcomes = run_steps(steps, context.without_outputs(), context.workspace.threads)

@@ -1,4 +1,4 @@
-"""The nodes of a project's graph: models, seeds, sources and tests."""
+"""The nodes of a project's graph: models, seeds, snapshots, sources and tests."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from sqlpipe.spec.tables import Table
 from sqlpipe.spec.text import TextOptions
 from sqlpipe.spec.writes import Mode, SchemaChange, Write, WriteOptions
 
-Kind = Literal["model", "seed", "source", "test"]
+Kind = Literal["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis"]
 _HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "grants", "database", "quoting", "persist_docs")
 _LABELS = ("docs", "meta", "group", "access", "description")
 
@@ -159,3 +159,30 @@ class Node:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The types that a source declares."""
     missing_vars: Mapping[str, Place] = field(default_factory=dict)
+    package: str = ""
+    """The project's own name, or that of the package which it comes from."""
+    folders: tuple[str, ...] = ()
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """Its settings as they were written, for selection and the manifest."""
+    described_in: str = ""
+    """The YAML file that has its properties."""
+    test_name: str = ""
+    """Which generic test it is, such as `not_null`."""
+    stem: str = ""
+    """Its name as written, where `name` needs more to be unique."""
+    version: str = ""
+    version_status: Literal["", "latest", "old", "prerelease"] = ""
+
+    @property
+    def short_name(self) -> str:
+        return self.stem or self.name
+
+    @property
+    def fqn(self) -> tuple[str, ...]:
+        """dbt's dotted path to it."""
+        names = self.name.removeprefix("source:").split(".", 1) if self.kind == "source" else [self.short_name]
+        return (self.package, *self.folders, *names, *([f"v{self.version}"] if self.version else ()))
+
+    @property
+    def is_test(self) -> bool:
+        return self.kind in ("test", "unit_test")
