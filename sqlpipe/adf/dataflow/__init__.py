@@ -1,0 +1,1 @@
+"""Mapping data flows: the script language, compiled to DuckDB's SQL."""
