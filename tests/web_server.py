@@ -26,6 +26,8 @@ class Web:
     requests: list = field(default_factory=list)
     replies: dict = field(default_factory=dict)
     """By path: a list of (status, body, headers), of which the last repeats. The path /hang never answers."""
+    answer: object = None
+    """If set, a function from a request to its reply."""
     closing: threading.Event = field(default_factory=threading.Event)
 
 
@@ -33,20 +35,21 @@ def _handler(web):
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            web.requests.append(Request(self.command, self.path, dict(self.headers), body))
+            web.requests.append(request := Request(self.command, self.path, dict(self.headers), body))
             if self.path == "/hang":
                 web.closing.wait()
                 return
-            queue = web.replies.get(self.path, [(200, {"ok": True})])
+            queue = [web.answer(request)] if web.answer else web.replies.get(self.path, [(200, {"ok": True})])
             status, reply, *headers = queue.pop(0) if len(queue) > 1 else queue[0]
             content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
             self.send_response(status)
-            for name, value in {"Content-Length": len(content), **(headers[0] if headers else {})}.items():
+            kind = {} if isinstance(reply, str) else {"Content-Type": "application/json"}
+            for name, value in {"Content-Length": len(content), **kind, **(headers[0] if headers else {})}.items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = answer
+        do_GET = do_POST = do_PUT = do_PATCH = answer
 
         def log_message(self, *_):
             pass
@@ -59,10 +62,12 @@ def serve():
     """Starts a server each time it is called."""
     started = []
 
-    def start():
+    def start(tls=None):
         web = Web()
         server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(web))
-        web.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        web.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         started.append((web, server))
         return web

@@ -12,7 +12,7 @@ from sqlpipe.adf.exports.arm import Secret
 from sqlpipe.adf.translate import pipelines
 from sqlpipe.adf.translate.activities import SQL_FILE
 from sqlpipe.adf.translate.datasets import Uses
-from sqlpipe.adf.translate.properties import credentials, unwrap, with_secrets
+from sqlpipe.adf.translate.properties import credentials, service_name, unwrap, with_secrets
 from sqlpipe.spec.errors import Problems, SqlpipeError
 
 _SQL_KEYS = ("query", "sql", "before")
@@ -153,7 +153,9 @@ def _as_var(value: Any) -> Any:
 
 
 def _profile(datasets: dict[str, Any]) -> str:
-    kinds = {str(each["connection"]): "format" in each for each in datasets.values() if each.get("connection")}
+    kinds = {
+        str(service_name(each["connection"])): "format" in each for each in datasets.values() if each.get("connection")
+    }
     lines = (
         f"  #   {name}: {{type: files, path: data/{name}}}"
         if is_files

@@ -21,9 +21,15 @@ class Factory:
     """What all expressions of a project share."""
 
     def __init__(
-        self, name: Callable[[], str], global_parameters: Mapping[str, Any], now: Callable[[], dt.datetime]
+        self,
+        name: Callable[[], str],
+        global_parameters: Mapping[str, Any],
+        now: Callable[[], dt.datetime],
+        secret: Callable[[str, str, str | None, Mapping[str, Any]], str],
     ) -> None:
         self.name, self.global_parameters, self.now = name, global_parameters, now
+        self.secret = secret
+        """Takes a vault's linked service, a secret's name and version, and that service's parameters."""
 
 
 class Setting(AdfExpression):
@@ -34,7 +40,7 @@ class Setting(AdfExpression):
         self._factory = factory
 
     def evaluate(self, scope: Scope) -> Any:
-        seen = {**scope, "pipeline": _System(self._factory, scope.get("run"))}
+        seen = {**scope, "pipeline": _System(self._factory, scope.get("run")), "secret": self._factory.secret}
         if isinstance(outputs := scope.get("activities"), Outputs):
             seen["activities"] = _Activities(outputs, scope["run"])
         if isinstance(run := scope.get("run"), Mapping):

@@ -2,15 +2,16 @@
 
 import datetime as dt
 import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.base import Spec, Text
-from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.base import Spec, Text, as_text
+from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.tables import Table
@@ -37,10 +38,25 @@ def _known_packing(name: str) -> str:
 Moment = Annotated[dt.datetime | None, BeforeValidator(_in_utc)]
 
 
+class ServiceName(str):
+    """A linked service's name, with what a reference passes to it. Only a live one evaluates that."""
+
+    parameters: Callable[[], Mapping[str, Any]]
+
+
+def _as_service(value: Any) -> str:
+    if not isinstance(name := as_text(value), str):
+        raise ValueError("expected the name of a linked service")
+    return name
+
+
+ServiceField = Annotated[str, PlainValidator(_as_service)]
+
+
 class Store(Spec):
     """Files if it has a `format`, and otherwise a table, query or procedure. The defaults are ADF's."""
 
-    connection: Text
+    connection: ServiceField
     description: Text = ""
 
     schema_name: Annotated[Text | None, Field(alias="schema")] = None
@@ -125,13 +141,12 @@ def is_sandbox(name: str, context: Context) -> bool:
 
 
 def _bound(name: str, context: Context, kind: str, suffix: str) -> str:
-    """The connection of the linked service's name, or else a sandbox. No host in an export is ever contacted."""
+    """The connection of the linked service's name; or else a sandbox, unless the target is live."""
     workspace = context.workspace
     if bound := next((each for each in workspace.connections.entries if each.lower() == name.lower()), None):
         return bound
     if workspace.outside.is_live:
-        raise unsupported(
-            f"connecting to the linked service '{name}' by its own settings", hint=f"Add a connection named {name}."
-        )
+        parameters = name.parameters() if isinstance(name, ServiceName) else {}
+        return workspace.connections.add(workspace.catalog.linked_service(name, parameters))
     place = workspace.history.folder / "sandbox" / (re.sub(r"[^\w -]", "_", name) + suffix)
     return workspace.connections.add(ConnectionEntry(name, kind, lambda: {"path": str(place)}))

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.vaults import Vaults
 from sqlpipe.project import functions, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
@@ -56,7 +57,8 @@ class Base:
         self.folder = self._export.parent if self._export.is_file() else self._export
         self.now = now and (now.astimezone(dt.UTC) if now.tzinfo else now.replace(tzinfo=dt.UTC))
         self._threads, self._listener, self._debug = threads, listener or Listener(), debug
-        self._trees = Trees(functions.basics(self.secrets, self.now))
+        self._vaults = Vaults(self.folder, self.secrets)
+        self._trees = Trees(functions.basics(self.secrets, self._vaults, self.now))
         with self._masking(), refusing():
             if not self._export.exists():
                 raise SqlpipeError(f"{path} is not a folder", hint="Give a project's folder, or an ADF export.")
@@ -69,6 +71,7 @@ class Base:
                 document = yaml.read(self.profiles_file, os.path.relpath(self.profiles_file, self.folder))
                 self.target = profiles.load(document, layout.settings.profile, target, self._trees, self.secrets)
         self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
+        self._vaults.entries = self.target.connections
         self._connections = self._connect()
         self._history = History(self.folder / Path(self.target.state).expanduser())
 
@@ -101,10 +104,11 @@ class Base:
                     layout,
                     self.target,
                     self.dialect,
-                    functions.basics(self.secrets, now),
+                    functions.basics(self.secrets, self._vaults, now),
                     variables,
                     self._export,
                     self.secrets,
+                    self._vaults,
                 )
             threads = self._threads or self.target.threads
             workspace = Workspace(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlpipe.spec.base import Spec
 from sqlpipe.spec.control import Control
+from sqlpipe.spec.secrets import Secrets
 from sqlpipe.spec.tables import Table
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ class Connection(ABC):
 
     def __init__(self, name: str, settings: Any, folder: Path, *, read_only: bool = False) -> None:
         self.name, self.settings, self.folder, self.read_only = name, settings, folder, read_only
+        self.secrets = Secrets()
+        """Is told of each credential that the connection comes by, so that no output shows it."""
 
     @property
     @abstractmethod

@@ -22,12 +22,20 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
     {
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
+        "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "key_vault", "databricks"),
+    refused=("spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "databricks"),
 )
+
+
+def connection_of(entry: ConnectionEntry, folder: Path, secrets: Secrets, *, read_only: bool = False) -> Connection:
+    kind = CONNECTIONS.load(entry.type, entry.place and entry.place / "type")
+    made = kind(entry.name, kind.Settings.parse(entry.settings(), entry.place), folder, read_only=read_only)
+    made.secrets = secrets
+    return made
 
 
 class Connections:
@@ -58,14 +66,13 @@ class Connections:
             if name not in self._made:
                 if (entry := self.entries.get(name)) is None:
                     raise unknown("connection", name, self.entries)
-                kind = CONNECTIONS.load(entry.type, entry.place and entry.place / "type")
-                settings = kind.Settings.parse(entry.settings(), entry.place)
-                self._made[name] = kind(name, settings, self.folder, read_only=self.read_only)
+                self._made[name] = connection_of(entry, self.folder, self.secrets, read_only=self.read_only)
             return self._made[name]
 
     def add(self, entry: ConnectionEntry) -> str:
         """Adds a connection that no profile names."""
-        self.entries = {**self.entries, entry.name: entry}
+        with self._guard:
+            self.entries = {**self.entries, entry.name: entry}
         return entry.name
 
     def database(self, name: str | None = None) -> Database:

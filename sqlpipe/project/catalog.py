@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from sqlpipe.connections.vaults import Vaults
 from sqlpipe.project import datasets, references, yaml
 from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import UNSET, Vars, plain
@@ -25,6 +26,7 @@ from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Expression, Leaf, Scope, Unknown
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.pipelines import Pipeline
+from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql import jinja
 from sqlpipe.sql.templates import SqlTemplate
@@ -45,9 +47,11 @@ class ProjectCatalog:
         command_vars: Mapping[str, Any],
         export: Path,
         secrets: Secrets,
+        vaults: Vaults,
     ) -> None:
         self.layout, self.target, self.dialect = layout, target, dialect
         self._export, self._secrets, self._problems = export, secrets, Problems()
+        self._vaults = vaults
         self._adf_datasets: dict[str, yaml.Document] = {}
         self._functions = {
             **basics,
@@ -190,7 +194,19 @@ class ProjectCatalog:
         from sqlpipe.project.compat import Compat
 
         name, now = self.layout.settings.name, self._functions["now"]
-        return Compat(self._export, name, self._adf_datasets, self.vars, now, self._secrets)
+        return Compat(
+            self._export,
+            name,
+            self._adf_datasets,
+            self.vars,
+            now,
+            self._secrets,
+            self._vaults,
+            is_live=self.target.is_live,
+        )
+
+    def linked_service(self, name: str, parameters: Mapping[str, Any]) -> ConnectionEntry:
+        return self.compat.linked_service(name, parameters)
 
     @cached_property
     def has_export(self) -> bool:

@@ -1,7 +1,7 @@
 """Pipelines with `compat: adf`: those of an export, and those that `import` wrote."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,14 @@ from sqlpipe.adf.activities import ACTIVITIES
 from sqlpipe.adf.exports import Export
 from sqlpipe.adf.exports.arm import Secret
 from sqlpipe.adf.expressions import is_expression
+from sqlpipe.adf.expressions.values import MISSING, member
 from sqlpipe.adf.scope import Factory, Setting
-from sqlpipe.adf.stores import Store
+from sqlpipe.adf.stores import ServiceName, Store
 from sqlpipe.adf.translate import pipelines
 from sqlpipe.adf.translate.activities import KINDS, SQL_FILE
 from sqlpipe.adf.translate.datasets import Uses
 from sqlpipe.adf.translate.properties import credentials, unwrap, with_secrets
+from sqlpipe.connections.vaults import Vaults
 from sqlpipe.project import yaml
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.pipelines import Language
@@ -22,6 +24,7 @@ from sqlpipe.project.trees import Trees
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Leaf, Reference, Scope, evaluate, references
 from sqlpipe.spec.pipelines import Activity
+from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import Secrets
 
 
@@ -88,7 +91,7 @@ class _Use(Expression):
         }
         # With no name for its file, a dataset would mean the whole folder, which a Delete would empty.
         where = [self.declared.get(key) for key in ("container", "folder", "file")]
-        used = {str(member).lower() for root, member, *_ in references(where) if root == "dataset"}
+        used = {str(name).lower() for root, name, *_ in references(where) if root == "dataset"}
         if unset := [
             name for name, value in arguments.items() if value is None and name.lower() in used - given.keys()
         ]:
@@ -96,6 +99,21 @@ class _Use(Expression):
         return Store.parse(
             evaluate(dict(self.declared), {**scope, "dataset": arguments}) | evaluate(self.more, scope), self.place
         )
+
+
+class _Service(Expression):
+    """A linked service with parameters."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self.source, self._given = name, given
+
+    def references(self) -> Iterator[Reference]:
+        return iter(())
+
+    def evaluate(self, scope: Scope) -> ServiceName:
+        name = ServiceName(self.source)
+        name.parameters = lambda: evaluate(self._given, scope)
+        return name
 
 
 class _AdfTrees(Trees):
@@ -110,6 +128,8 @@ class _AdfTrees(Trees):
     def values(self, tree: Any, place: Place) -> Any:
         if isinstance(tree, dict) and tree.keys() == {SQL_FILE}:
             tree = yaml.read_bytes(self._compat.folder / tree[SQL_FILE], tree[SQL_FILE]).decode("utf-8-sig", "replace")
+        if isinstance(tree, dict) and tree.keys() == {"linked_service", "with"}:
+            return _Service(str(tree["linked_service"]), self.values(tree["with"], place))
         if not isinstance(tree, str):
             return super().values(tree, place)
         if isinstance(tree, Secret):
@@ -132,7 +152,7 @@ def linked_services(activity: Activity) -> Iterator[str]:
     settings = activity.settings.tree
     stores = [settings, *(each.declared | each.more for each in settings.values() if isinstance(each, _Use))]
     named = (store.get("connection") for store in stores if not activity.settings.spec.is_external)
-    return (name for name in named if isinstance(name, str))
+    return (each if isinstance(each, str) else each.source for each in named if isinstance(each, str | _Service))
 
 
 class Compat:
@@ -144,11 +164,15 @@ class Compat:
         variables: Vars,
         now: Any,
         secrets: Secrets,
+        vaults: Vaults,
+        *,
+        is_live: bool,
     ) -> None:
         self.export, self.secrets, self._declared = Export(export), secrets, declared
+        self._vaults, self._is_live = vaults, is_live
         self.folder = export if export.is_dir() else export.parent
         self.factory = Factory(
-            lambda: name or self.export.factory_name, _Globals(variables, lambda: self._globals), now
+            lambda: name or self.export.factory_name, _Globals(variables, lambda: self._globals), now, self._secret
         )
         self._uses, self._trees = Uses(self.export), _AdfTrees(self)
         self._datasets: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
@@ -159,6 +183,23 @@ class Compat:
         found: dict[str, Any] = with_secrets(unwrap(self.export.global_parameters))
         self.secrets.add([credentials(value) for value in found.values() if isinstance(value, Secret)])
         return found
+
+    def _secret(self, vault: str, name: str, version: str | None, parameters: Mapping[str, Any]) -> str:
+        """A var or global parameter of the secret's name stands in for it."""
+        if (value := member(self.factory.global_parameters, name)) is not MISSING:
+            self.secrets.add(value)
+            return str(value)
+        is_reachable = self._is_live and self.export.find("linkedservice", vault)
+        unbound = partial(self.linked_service, vault, parameters) if is_reachable else None
+        return self._vaults.secret(vault, name, version, unbound)
+
+    def linked_service(self, name: str, parameters: Mapping[str, Any]) -> ConnectionEntry:
+        from sqlpipe.adf import live
+
+        if (resource := self.export.find("linkedservice", name)) is None:
+            hint = f"Add a connection named {name} to profiles.yml."
+            raise SqlpipeError(f"the target is live, and the linked service '{name}' has no settings here", hint=hint)
+        return live.entry(resource, parameters, self.factory, self.secrets)
 
     def document(self, name: str) -> yaml.Document:
         resource = self.export.get("pipeline", name)
@@ -185,9 +226,9 @@ class Compat:
                 raise unknown("dataset", name, self._declared)
             settings = self._trees.values(yaml.mapping(tree, place, "a dataset"), place)
             parameters, problems = settings.pop("parameters", None) or {}, Problems()
-            for root, member, spot, _ in references(settings):
-                if root == "dataset" and member and member.lower() not in map(str.lower, parameters):
-                    problems.append(unknown(f"parameter of the dataset '{name}':", member, parameters, spot))
+            for root, used, spot, _ in references(settings):
+                if root == "dataset" and used and used.lower() not in map(str.lower, parameters):
+                    problems.append(unknown(f"parameter of the dataset '{name}':", used, parameters, spot))
             problems.refuse()
             self._datasets[name] = settings, parameters
         return self._datasets[name]

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from sqlpipe.connections.vaults import Vaults
 from sqlpipe.spec.errors import SqlpipeError, nearest, unsupported
+from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.sql import jinja
 from sqlpipe.sql.taint import as_data
@@ -16,7 +18,7 @@ UNSET: Any = object()
 _DBT_ONLY = ("adapter", "api", "dbt", "dbt_utils", "graph", "load_relation", "load_result", "run_query", "statement")
 
 
-def basics(secrets: Secrets, now: dt.datetime | None) -> dict[str, Any]:
+def basics(secrets: Secrets, vaults: Vaults, now: dt.datetime | None) -> dict[str, Any]:
     def env_var(name: str, default: Any = UNSET) -> Any:
         if name not in os.environ:
             if default is UNSET:
@@ -25,6 +27,11 @@ def basics(secrets: Secrets, now: dt.datetime | None) -> dict[str, Any]:
             return default
         secrets.add_setting(name, os.environ[name])
         return os.environ[name]
+
+    def secret(vault: str, name: str, version: str | None = None) -> str:
+        if isinstance(name := plain(name), Unknown):
+            return Unknown(f"secret {name}")
+        return vaults.secret(str(plain(vault)), str(name), version and str(plain(version)))
 
     def raise_error(message: str) -> NoReturn:
         raise SqlpipeError(message)
@@ -35,7 +42,7 @@ def basics(secrets: Secrets, now: dt.datetime | None) -> dict[str, Any]:
         "modules": SimpleNamespace(datetime=dt),
         "exceptions": SimpleNamespace(raise_compiler_error=raise_error),
         **{name: _Unsupported(f"dbt's '{name}'") for name in _DBT_ONLY},
-        "secret": _Unsupported("secret()"),
+        "secret": secret,
     }
 
 

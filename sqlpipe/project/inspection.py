@@ -66,8 +66,8 @@ def guessed_graph(catalog: ProjectCatalog) -> Graph:
 
 def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Findings:
     connections = workspace.connections
-    whole = Preflight(catalog, connections)
-    by_pipeline = {name: Preflight(catalog, connections) for name in catalog.pipeline_names}
+    whole = Preflight(catalog, connections, offline=not connect)
+    by_pipeline = {name: Preflight(catalog, connections, offline=not connect) for name in catalog.pipeline_names}
     for name, preflight in by_pipeline.items():
         preflight.pipeline(name)
     # An export needs no profile, and so may have no target.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.pool import CONNECTIONS, Connections
 from sqlpipe.load.models import lineage_of
 from sqlpipe.project import calls
 from sqlpipe.project.catalog import ProjectCatalog
@@ -25,8 +25,9 @@ _WRITE_KEYS = ("mode", *WriteOptions.model_fields)
 
 
 class Preflight:
-    def __init__(self, catalog: ProjectCatalog, connections: Connections) -> None:
+    def __init__(self, catalog: ProjectCatalog, connections: Connections, *, offline: bool = False) -> None:
         self.catalog, self.connections, self.problems = catalog, connections, Problems()
+        self._is_offline = offline
         self.vars_supplied: set[str] = set()
         self.pipelines: list[str] = []
         """Those that were checked, each before the ones that it calls."""
@@ -36,7 +37,10 @@ class Preflight:
 
     def connection(self, name: str, place: Place | None = None) -> None:
         with self.problems.gather(place):
-            self.connections[name]
+            if self._is_offline and (entry := self.connections.entries.get(name)) and entry.asks_vault:
+                CONNECTIONS.load(entry.type, entry.place)
+            else:
+                self.connections[name]
 
     def plan(self, command: str, **options: Any) -> Plan:
         self.connection(TARGET)

@@ -1,8 +1,9 @@
 """profiles.yml: the chosen target, and its connections."""
 
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -106,11 +107,16 @@ def load(
         raise unknown("target", name, profile.outputs, place / ("outputs" if target_name else "target"))
 
     target_place = place / "outputs" / name
-    tree = _rendered(profile.outputs[name], target_place, trees)
-    own_keys = _Shared.model_fields
+    own_keys, written = _Shared.model_fields, yaml.mapping(profile.outputs[name], target_place, "this")
+    # A vault is asked only when the target is opened.
+    withheld = {key: value for key, value in written.items() if key not in own_keys and _asks_vault(value)}
+    tree = _rendered({key: value for key, value in written.items() if key not in withheld}, target_place, trees)
     own = _Shared.parse({key: value for key, value in tree.items() if key in own_keys}, target_place)
     settings = {key: value for key, value in tree.items() if key not in own_keys}
     problems, connections = Problems(), {TARGET: _entry(TARGET, settings, target_place, None, secrets)}
+    if withheld:
+        known, rest = connections[TARGET].settings, cache(partial(_settings, withheld, target_place, trees, secrets))
+        connections[TARGET] = replace(connections[TARGET], settings=lambda: {**known(), **rest()}, asks_vault=True)
     if (kind := connections[TARGET].type) not in TARGET_TYPES:
         where = target_place / "type"
         raise (
@@ -160,7 +166,12 @@ def _entry(name: str, tree: Any, place: Place, trees: Trees | None, secrets: Sec
         raise SqlpipeError("'type' is required", place, "Add one, such as `type: duckdb` or `type: files`.")
     _learn(settings, secrets)
     kind = trees.render(kind, place / "type") if trees else kind
-    return ConnectionEntry(name, str(kind), cache(partial(_settings, settings, place, trees, secrets)), place)
+    rendered = cache(partial(_settings, settings, place, trees, secrets))
+    return ConnectionEntry(name, str(kind), rendered, place, asks_vault=bool(trees) and _asks_vault(settings))
+
+
+def _asks_vault(tree: Any) -> bool:
+    return bool(re.search(r"\{[{%].*\bsecret\(", str(tree), re.DOTALL))
 
 
 def _settings(tree: dict[str, Any], place: Place, trees: Trees | None, secrets: Secrets) -> Mapping[str, Any]:

@@ -20,6 +20,8 @@ class ConnectionEntry:
     settings: Callable[[], Mapping[str, Any]]
     """Called when the connection is first needed, so that an unused one needs no environment variables."""
     place: Place | None = None
+    asks_vault: bool = False
+    """Its settings call `secret()`, so they cannot be checked offline."""
 
 
 class Catalog(Protocol):
@@ -32,6 +34,9 @@ class Catalog(Protocol):
         """The nodes, under the vars that a pipeline passes, which never become SQL, and that pipeline's parameters."""
 
     def pipeline(self, name: str) -> Pipeline: ...
+
+    def linked_service(self, name: str, parameters: Mapping[str, Any]) -> ConnectionEntry:
+        """An export's linked service, as a connection made of its own settings."""
 
     def fixed_datasets(self) -> Mapping[str, Dataset]:
         """The datasets that need no parameter."""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sqlpipe.adf import databases, reading
 from sqlpipe.adf.files import Place
-from sqlpipe.adf.stores import StoreField
+from sqlpipe.adf.stores import ServiceField, StoreField
 from sqlpipe.runner import spool
 from sqlpipe.runner.activities import Action, Statement, data
 from sqlpipe.runner.context import Context
@@ -112,7 +112,7 @@ class Sql(Action):
 
     outputs = None
 
-    connection: Text
+    connection: ServiceField
     dialect: Text = "tsql"
     procedure: Text | None = None
     arguments: dict[str, Any] = {}

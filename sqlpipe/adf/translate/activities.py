@@ -5,7 +5,17 @@ from typing import Any
 
 from sqlpipe.adf.copying.mappings import columns_of
 from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
-from sqlpipe.adf.translate.properties import Properties, Unsupported, reference, secret, unwrap, with_secrets, without
+from sqlpipe.adf.translate.properties import (
+    Properties,
+    Unsupported,
+    reference,
+    secret,
+    service_name,
+    service_of,
+    unwrap,
+    with_secrets,
+    without,
+)
 from sqlpipe.spec.errors import SqlpipeError
 
 RETURN_VALUE = "pipelineReturnValue"
@@ -136,8 +146,8 @@ class Translator:
         return without({"of": of, "log": log if own.take("enableLogging") else None})
 
     def _sql(self, own: Properties, outer: Properties) -> dict[str, Any]:
-        service = reference(unwrap(outer.take("linkedServiceName", "linkedService")))[0] or own.take("database")
-        found = self.uses.export.find("linkedservice", str(service))
+        service = service_of(unwrap(outer.take("linkedServiceName", "linkedService"))) or own.take("database")
+        found = self.uses.export.find("linkedservice", str(service_name(service)))
         dialect = dialect_of(str(found.properties.get("type"))) if found else None
         tree = without({"connection": service, "dialect": dialect}, dialect="tsql")
         if outer.type.lower() != "script":

@@ -5,7 +5,16 @@ from typing import Any
 from sqlpipe.adf.exports import Export, Resource
 from sqlpipe.adf.exports.arm import Unset
 from sqlpipe.adf.stores import NO_MARK, TIME_TYPES
-from sqlpipe.adf.translate.properties import Properties, Unsupported, is_blank, reference, unwrap, with_secrets, without
+from sqlpipe.adf.translate.properties import (
+    Properties,
+    Unsupported,
+    is_blank,
+    reference,
+    service_of,
+    unwrap,
+    with_secrets,
+    without,
+)
 
 _FORMATS = {"delimitedtext": "csv", "text": "csv", "excel": "excel"} | {
     name: name for name in ("json", "parquet", "avro", "orc", "xml", "binary")
@@ -41,7 +50,7 @@ def declaration(resource: Resource) -> dict[str, Any]:
         raise Unsupported(f"{given.where} is a {given.type}, which is not supported by this version of sqlpipe")
     declared = given.inner("parameters").rest()
     defaults = with_secrets({name: (entry or {}).get("defaultValue") for name, entry in declared.items()})
-    tree = {"connection": reference(given.take("linkedServiceName", "linkedService"))[0], "parameters": defaults}
+    tree = {"connection": service_of(given.take("linkedServiceName", "linkedService")), "parameters": defaults}
     own = given.inner("typeProperties")
     own.where = given.where
     if kind in _FORMATS:

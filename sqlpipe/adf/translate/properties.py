@@ -44,7 +44,8 @@ def unwrap(tree: Any) -> Any:
     if kind == "securestring" and "value" in tree:
         return secret(unwrap(tree["value"]))
     if kind == "azurekeyvaultsecret":
-        return f"@pipeline().globalParameters[{literal_or_expression(unwrap(tree.get('secretName')))}]"
+        named = [reference(tree.get("store"))[0], tree.get("secretName"), *filter(None, [tree.get("secretVersion")])]
+        return f"@keyVaultSecret({', '.join(literal_or_expression(unwrap(each)) for each in named)})"
     return {key: unwrap(value) for key, value in tree.items()}
 
 
@@ -131,6 +132,16 @@ def reference(tree: Any) -> tuple[Any, dict[str, Any]]:
         return tree, {}
     parameters = tree.get("parameters")
     return tree.get("referenceName") or tree.get("name"), parameters if isinstance(parameters, dict) else {}
+
+
+def service_of(tree: Any) -> Any:
+    """A reference to a linked service: its name, or {linked_service, with} if it is given parameters."""
+    name, given = reference(tree)
+    return {"linked_service": name, "with": with_secrets(given)} if name and given else name
+
+
+def service_name(connection: Any) -> Any:
+    return connection["linked_service"] if isinstance(connection, dict) else connection
 
 
 def without(tree: dict[str, Any], **defaults: Any) -> dict[str, Any]:

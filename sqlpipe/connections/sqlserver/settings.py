@@ -6,12 +6,9 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from sqlpipe.connections.keywords import read_keywords
 from sqlpipe.spec.base import Keys, Seconds, Spec, Text
 
-_PAIR = re.compile(
-    r"""[\s;]*(?P<key>[^=;]+?)\s*=\s*"""
-    r"""(?P<value>"(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\}\})*\}|(?!["'{\s])[^;]*?)\s*(?:;[\s;]*|\Z)"""
-)
 _SYNONYMS = {"server": "host", "dbname": "database", "username": "user", "UID": "user", "PWD": "password"}
 _SYNONYMS |= {"client_id": "user", "client_secret": "password", "trust_server_certificate": "trust_cert"}
 
@@ -120,19 +117,9 @@ class SqlServerSettings(Spec):
 
 
 def _read_connection_string(text: str) -> dict[str, str]:
-    """Its errors quote no part of it: after a stray semicolon, a keyword is the end of a password."""
-    keys, position, text = {}, 0, text.strip()
-    while position < len(text):
-        pair = _PAIR.match(text, position)
-        keyword = pair["key"].lower().replace(" ", "") if pair else ""
-        if not pair or not (keyword in _OWN_KEYWORDS or keyword in _INERT_KEYWORDS):
-            raise ValueError(
-                f"'connection_string' has an unknown keyword or an open quote at character {position + 1};"
-                " put a value that holds a semicolon in double quotes"
-            )
-        value, position = pair["value"], pair.end()
-        if value[:1] in ('"', "'", "{"):
-            value = value[1:-1].replace(value[-1] * 2, value[-1])
-        if (key := _OWN_KEYWORDS.get(keyword)) and value:
-            keys[key] = _WORDS.get(value.lower(), value.lower()) if key in ("encrypt", "windows_login") else value
-    return keys
+    given = read_keywords(text, {*_OWN_KEYWORDS, *_INERT_KEYWORDS})
+    return {
+        key: _WORDS.get(value.lower(), value.lower()) if key in ("encrypt", "windows_login") else value
+        for keyword, value in given.items()
+        if (key := _OWN_KEYWORDS.get(keyword))
+    }

@@ -49,6 +49,13 @@ def _trigger_outputs(environment: Environment) -> Any:
     return {"body": _root(environment, "trigger_body"), **(outputs if isinstance(outputs, Mapping) else {})}
 
 
+def _secret(environment: Environment, vault: str, name: str, version: str | None = None) -> Any:
+    """Not one of ADF's functions: what a reference to Key Vault is translated to."""
+    if "secret" not in environment.scope:
+        raise Mistake("only a run has vaults")
+    return environment.scope["secret"](vault, name, version, {})
+
+
 _reader = partial(Function, takes_environment=True)
 
 FUNCTIONS = (
@@ -59,6 +66,7 @@ FUNCTIONS = (
     _reader("item", _item),
     _reader("dataset", partial(_root, root="dataset")),
     _reader("linkedService", partial(_root, root="linked_service")),
+    _reader("keyVaultSecret", _secret, TEXT, TEXT, TEXT, optional=1),
     _reader("trigger", partial(_root, root="trigger")),
     _reader("triggerBody", partial(_root, root="trigger_body")),
     _reader("triggerOutputs", _trigger_outputs),
