@@ -398,6 +398,14 @@ class DuckDBSession(Session):
             return self.rebuild(table, sql, "table")
 
 
+def hub_type(text: str) -> str:
+    """DuckDB's own name for a declared type."""
+    try:
+        return str(duckdb.sqltype(text))
+    except duckdb.Error:
+        raise SqlpipeError(f"'{text}' is not a type") from None
+
+
 def _type_text(text: str) -> str:
     """A declared type. A decimal with no size would be DuckDB's DECIMAL(18,3)."""
     if text.strip().lower() in ("decimal", "numeric"):

@@ -7,8 +7,10 @@ from sqlpipe.spec.tables import Columns, pick_columns
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.statements import all_of, names
 
+_HINT = "Add a column to 'unique_key', or name the one that decides in 'latest_by'."
 
-def winners(stage: Stage, write: Write, *, is_resumed: bool = False) -> Query | None:
+
+def winners(stage: Stage, write: Write, *, is_resumed: bool = False, hint: str = _HINT) -> Query | None:
     """The one row that stands for each key, or None if no key is repeated."""
     session, key = stage.session, pick_columns(stage.columns, write.unique_key, "unique_key")
     # A resumed read may hold a row as it was before the kill, and as it is now.
@@ -36,7 +38,6 @@ def winners(stage: Stage, write: Write, *, is_resumed: bool = False) -> Query | 
             f"{column.name} = {'NULL' if value is None else value}" for column, value in zip(key, tie[0], strict=True)
         )
         also = f" and the same {', '.join(column.name for column in order)}" if order else ""
-        hint = "Add a column to 'unique_key', or name the one that decides in 'latest_by'."
         raise SqlpipeError(f"different rows have the key {shown}{also}", hint=hint)
     return stage.query(f"SELECT {names(stage.columns)} FROM {top('row_number')}")
 

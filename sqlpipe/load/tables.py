@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Merge, Query, Session
-from sqlpipe.load import schema
+from sqlpipe.load import contracts, schema
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Reshape, Stage
 from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import State, digest
@@ -101,7 +101,7 @@ class TableDestination(Destination):
         if audit:
             audit(session, f"({stage.select})" if stage.table != self.table else self.relation)
         if stage.table == self.table:
-            self.save_state(state)
+            self._finish(write, state)
         elif self._must_be_kept(write):
             policy = "sync_all_columns" if write.owns_table or write.full_refresh else write.schema_change
             existing = self.columns() or ()
@@ -110,10 +110,12 @@ class TableDestination(Destination):
             moved = moved if moved and session.can_move(self.table, moved) else ()
             with session.transaction(), session.altering(self.table, (*reshape.retyped, *reshape.dropped, *moved)):
                 session.empty(self.table)
+                if write.contract:
+                    contracts.lift(session, self.table)
                 for step in (reshape, Reshape(dropped=moved), Reshape(added=moved)):
                     step.apply(session, self.table)
                 session.insert(self.table, fitted.columns, fitted.select)
-                self.save_state(state)
+                self._finish(write, state)
         else:
             with session.transaction():
                 for column in session.columns(stage.table) or ():
@@ -122,8 +124,13 @@ class TableDestination(Destination):
                 session.promote(stage.table, self.table)
                 if write.mode == "merge" and write.unique_key:
                     session.index(self.table, pick_columns(stage.columns, write.unique_key, "unique_key"))
-                self.save_state(state)
+                self._finish(write, state)
         self._rebuilding.close()
+
+    def _finish(self, write: Write, state: State) -> None:
+        if write.contract:
+            contracts.declare(write.contract, self.session, self.table)
+        self.save_state(state)
 
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
         session = self.session

@@ -7,7 +7,7 @@ from functools import partial
 from sqlpipe.connections import formats
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load import keys, schema, strategies, watermark
+from sqlpipe.load import contracts, increments, keys, schema, snapshots, strategies, watermark
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.paging import Pages
@@ -56,7 +56,7 @@ class _Load:
         )
         self.is_whole = write.mode == "replace" or write.full_refresh
         self.existing: Columns | None = None if self.is_whole else destination.columns()
-        if self.existing and write.owns_table and destination.is_view():
+        if self.existing and write.owns_table and not write.snapshot and destination.is_view():
             # The model was a view until now. Rows written to that could land in the table under it.
             self.is_whole, self.existing = True, None
         self.window: Window | None = None
@@ -84,8 +84,7 @@ class _Load:
         if must_have_rows and not (all_keys or stage).rows:
             hint = "If that is right, set 'allow_empty: true'."
             raise SqlpipeError(f"the source is empty, so {destination.label} was left as it was", hint=hint)
-        if write.unique_key and (rows := keys.winners(stage, write, is_resumed=self.is_resumed)):
-            stage = destination.stage(rows, write, whole=self.existing is None)
+        stage = self._final(stage)
         if self.is_plain_append:
             state.loads[self.load_id] = stage.rows
         if self.existing is None:
@@ -94,6 +93,18 @@ class _Load:
         else:
             destination.change(self._change(stage, all_keys), state, audit, self.counts)
         return self.counts
+
+    def _final(self, stage: Stage) -> Stage:
+        """The rows as they are written: in the contract's columns, one for each key, or as a first snapshot."""
+        write, shaped = self.write, None
+        if write.contract:
+            own = (strategies.DELETED_AT,) if write.deletes == "mark" and self.existing is None else ()
+            shaped = contracts.conformed(stage, write.contract, own)
+        elif write.snapshot and self.existing is None:
+            shaped = snapshots.Versions(stage, write, self.destination).proposed()
+        rows = keys.winners(shaped or stage, write, is_resumed=self.is_resumed) if write.unique_key else None
+        rows = rows or (shaped.query(shaped.select) if shaped else None)
+        return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage
 
     def _stage(self, reading: Reading) -> Stage:
         write, state, destination = self.write, self.state, self.destination
@@ -151,8 +162,12 @@ class _Load:
 
     def _change(self, stage: Stage, all_keys: Stage | None) -> Change:
         write, label, existing = self.write, self.destination.label, self.existing or ()
+        if write.snapshot:
+            return snapshots.Versions(stage, write, self.destination).change(existing)
         own = (strategies.DELETED_AT,) if write.deletes == "mark" else ()
         reshape, stage = schema.fit(stage, existing, write.schema_change, label, own=own)
+        if write.increment:
+            return increments.change(stage, reshape, write, self.destination)
         if write.unique_key:
             key = pick_columns(reshape.of(existing), write.unique_key, "unique_key")
             return strategies.merge(stage, reshape, write, all_keys and schema.fit(all_keys, key, "grow", label)[1])

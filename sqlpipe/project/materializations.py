@@ -1,6 +1,7 @@
 """What a model's config means for where its rows go, and how they are written."""
 
 import glob
+import re
 from typing import Any
 
 from sqlpipe.project.sql_files import Needs
@@ -8,7 +9,7 @@ from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.models import ModelConfig
-from sqlpipe.spec.writes import Mode, Write
+from sqlpipe.spec.writes import Increment, Mode, Write
 
 
 def exact_path(path: str) -> PathText:
@@ -35,7 +36,11 @@ def write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -
         # dbt's own meaning: NULL keys never match, and delete+insert, its default, lets a key repeat.
         grouping = {} if strategy == "append" else {"unique_key" if strategy == "merge" else "replace_by": key}
         policy |= {"null_keys_match": False, "schema_change": config.on_schema_change or "ignore"}
+        policy["increment"] = _increment(config, place) if key and grouping else None
         return Write.parse({"mode": "merge" if key and grouping else "append", **grouping, **policy}, place)
+    if stated := _increment_keys(config):
+        hint = "It belongs to dbt's strategies: give an 'incremental_strategy', and no 'cursor', 'deletes' or the like."
+        raise SqlpipeError(f"'{min(stated)}' has no meaning for this model", place, hint)
     if config.cursor and not (key or config.replace_by or strategy == "append"):
         hint = "Give a 'unique_key', or say incremental_strategy='append' if its rows never change."
         raise SqlpipeError("a model with a 'cursor' must say how to treat rows that it reads again", place, hint)
@@ -43,3 +48,19 @@ def write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -
         policy |= {"unique_key": (), "replace_by": config.replace_by or key}
     mode: Mode = "append" if strategy == "append" or not (key or config.replace_by) else "merge"
     return config.write(mode, schema_change=config.on_schema_change or "grow", **policy)
+
+
+def _increment_keys(config: ModelConfig) -> dict[str, Any]:
+    stated = {field.alias or name: getattr(config, name) for name, field in Increment.model_fields.items()}
+    stated["incremental_predicates"] = config.other_predicates or config.predicates
+    return {key: value for key, value in stated.items() if value}
+
+
+def _increment(config: ModelConfig, place: Place) -> Increment | None:
+    """None if a plain merge or replacement by key will do. As in dbt, only a merge heeds the `merge_` settings."""
+    if config.update_columns and config.exclude_columns:
+        raise SqlpipeError("'merge_update_columns' cannot go with 'merge_exclude_columns'", place, "Keep one of them.")
+    stated = _increment_keys(config)
+    has_expression = not all(re.fullmatch(r"\w+", text) for text in config.unique_key)
+    is_plain = not stated and (config.incremental_strategy == "merge" or not has_expression)
+    return None if is_plain else Increment.parse(stated, place)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
+from sqlpipe.load import contracts
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.destination import Audit, Counts, Destination
 from sqlpipe.load.models import ModelReading
@@ -39,6 +40,7 @@ def materialize(
     assert node.table is not None
     target = reader.connections.database()
     session = reader.session(target)
+    audit = contracts.auditing(node, graph, audit)
     if node.write is None:
         with located(text := _text(node)):
             publish_view(session, node.table, reader.select(text, session, lasting=True), audit)

@@ -28,7 +28,14 @@ def as_text(value: Any) -> Any:
 
 
 def _as_names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    """A comma inside brackets belongs to an expression."""
+    if not isinstance(value, str):
+        return value
+    names: list[str] = []
+    for piece in value.split(","):
+        is_open = names and names[-1].count("(") > names[-1].count(")")
+        names.append(f"{names.pop()},{piece}" if is_open else piece)
+    return [name.strip() for name in names if name.strip()]
 
 
 def _as_list(value: Any) -> Any:

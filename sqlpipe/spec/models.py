@@ -7,12 +7,13 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
+from sqlpipe.spec.contracts import Contract
 from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, OptionalDataset, PathField
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.tables import Table
 from sqlpipe.spec.text import TextOptions
-from sqlpipe.spec.writes import Mode, SchemaChange, Write, WriteOptions
+from sqlpipe.spec.writes import Increment, Mode, SchemaChange, Write, WriteOptions
 
 Kind = Literal["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis"]
 _HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "grants", "database", "quoting", "persist_docs")
@@ -32,7 +33,7 @@ class StoredConfig(NodeConfig):
     full_refresh: bool | None = None
 
 
-class ModelConfig(StoredConfig, WriteOptions, FileOptions):
+class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
     unsupported_keys: ClassVar[Keys] = (
         *_HOOKS,
         "contract",
@@ -40,7 +41,7 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
         "indexes",
         "options",
     )
-    unsupported_keys += ("incremental_predicates", "merge_update_columns", "merge_exclude_columns", "event_time")
+    unsupported_keys += ("merge_clauses", "merge_on_using_columns", "merge_returning_columns", "event_time")
 
     materialized: Literal["view", "table", "incremental", "ephemeral", "external"] = "view"
     engine: Literal["duckdb"] | None = None
@@ -48,6 +49,7 @@ class ModelConfig(StoredConfig, WriteOptions, FileOptions):
     connection: Text | None = None
     incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
     on_schema_change: SchemaChange | None = None
+    other_predicates: Texts = Field(default=(), alias="predicates")
     allow_empty: bool = False
 
     @model_validator(mode="after")
@@ -170,6 +172,7 @@ class Node:
     """Which generic test it is, such as `not_null`."""
     stem: str = ""
     """Its name as written, where `name` needs more to be unique."""
+    contract: Contract | None = None
     version: str = ""
     version_status: Literal["", "latest", "old", "prerelease"] = ""
 

@@ -2,9 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, InstanceOf, PositiveInt, model_validator
 
-from sqlpipe.spec.base import Names, Seconds, Spec, Text
+from sqlpipe.spec.base import Names, Seconds, Spec, Text, Texts
+from sqlpipe.spec.contracts import Contract
+from sqlpipe.spec.snapshots import Snapshotting
 
 Mode = Literal["append", "replace", "merge"]
 SchemaChange = Literal["grow", "ignore", "fail", "append_new_columns", "sync_all_columns", "convert"]
@@ -38,6 +40,17 @@ class WriteOptions(Spec):
         return Write.parse({**given, "mode": mode, **policy})
 
 
+class Increment(Spec):
+    """dbt's settings for a merge or a delete+insert. The conditions are SQL, with dbt's aliases for the two sides."""
+
+    predicates: Texts = Field(default=(), alias="incremental_predicates")
+    update_columns: Texts = Field(default=(), alias="merge_update_columns")
+    exclude_columns: Texts = Field(default=(), alias="merge_exclude_columns")
+    update_condition: Texts = Field(default=(), alias="merge_update_condition")
+    insert_condition: Texts = Field(default=(), alias="merge_insert_condition")
+    set_expressions: dict[Text, Text] = Field(default={}, alias="merge_update_set_expressions")
+
+
 class Write(WriteOptions):
     """The options, and the policy that a front end sets. The defaults are the native ones."""
 
@@ -49,10 +62,13 @@ class Write(WriteOptions):
     new_files: bool = False
     owns_table: bool = False
     """The table is sqlpipe's own, as a model's is, so a replacement need not look for what hangs on it."""
+    increment: Increment | None = None
+    snapshot: Snapshotting | None = None
+    contract: InstanceOf[Contract] | None = None
 
     @model_validator(mode="after")
     def _check_mode(self) -> Self:
-        if self.mode == "merge" and not (self.unique_key or self.replace_by):
+        if self.mode == "merge" and not (self.unique_key or self.replace_by or self.snapshot):
             raise ValueError("a merge needs a 'unique_key' or 'replace_by'")
         if self.mode == "append" and self.unique_key:
             raise ValueError("an append would repeat a 'unique_key'; merge, or leave the key out")

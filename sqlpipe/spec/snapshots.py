@@ -1,0 +1,56 @@
+"""How a snapshot keeps the history of its rows."""
+
+import datetime as dt
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sqlpipe.spec.base import Spec, Text, Texts
+
+
+class MetaColumns(Spec):
+    """The names of the columns that a snapshot adds, in their order in the table."""
+
+    scd_id: Text = Field(default="dbt_scd_id", alias="dbt_scd_id")
+    updated_at: Text = Field(default="dbt_updated_at", alias="dbt_updated_at")
+    valid_from: Text = Field(default="dbt_valid_from", alias="dbt_valid_from")
+    valid_to: Text = Field(default="dbt_valid_to", alias="dbt_valid_to")
+    is_deleted: Text = Field(default="dbt_is_deleted", alias="dbt_is_deleted")
+
+
+class Snapshot(Spec):
+    """The key, `updated_at` and `check_cols` are columns or SQL expressions."""
+
+    strategy: Literal["timestamp", "check"]
+    unique_key: Texts = Field(min_length=1)
+    updated_at: Text | None = None
+    check_cols: Texts = ()
+    hard_deletes: Literal["ignore", "invalidate", "new_record"] = "ignore"
+    invalidate_hard_deletes: bool = False
+    meta_columns: MetaColumns = Field(default_factory=MetaColumns, alias="snapshot_meta_column_names")
+    valid_to_current: Text | None = Field(default=None, alias="dbt_valid_to_current")
+
+    @model_validator(mode="after")
+    def _check_strategy(self) -> Self:
+        needed = "updated_at" if self.strategy == "timestamp" else "check_cols"
+        if not getattr(self, needed):
+            raise ValueError(f"the {self.strategy} strategy needs '{needed}'")
+        if self.strategy == "timestamp" and self.check_cols:
+            raise ValueError("'check_cols' needs strategy='check'")
+        if self.invalidate_hard_deletes and "hard_deletes" in self.model_fields_set:
+            raise ValueError("'hard_deletes' replaces 'invalidate_hard_deletes'; keep one of them")
+        return self
+
+    @property
+    def deletes(self) -> str:
+        return "invalidate" if self.invalidate_hard_deletes else self.hard_deletes
+
+
+class Snapshotting(Spec):
+    """One run of a snapshot."""
+
+    settings: Snapshot
+    now: dt.datetime | None = None
+    """In place of the database's clock."""
+    is_partial: bool = False
+    """The source is not read whole, so a key that it lacks has not been deleted."""
