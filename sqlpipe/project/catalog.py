@@ -16,6 +16,7 @@ from sqlpipe.project.functions import UNSET, Vars, plain
 from sqlpipe.project.nodes import NodeFiles
 from sqlpipe.project.pipelines import Language, PipelineReader
 from sqlpipe.project.profiles import Target
+from sqlpipe.project.properties import Properties
 from sqlpipe.project.relations import Relation, Relations
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.sql_files import source_name, template_of
@@ -168,6 +169,10 @@ class ProjectCatalog:
     @cached_property
     def _node_files(self) -> NodeFiles:
         return NodeFiles(self.layout, self.target, self._documents[0], self.trees, lambda: self.datasets)
+
+    @property
+    def properties(self) -> Properties:
+        return self._node_files.properties
 
     @cached_property
     def _graph(self) -> Graph:

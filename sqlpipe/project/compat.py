@@ -216,14 +216,17 @@ class Compat:
         Deferred(Store, declared | use.more, place).check()
         return use
 
+    def declaration(self, name: str) -> yaml.Document:
+        """A dataset's native keys."""
+        if name in self._declared:
+            return self._declared[name]
+        if resource := self.export.find("dataset", name):
+            return yaml.Document(self._uses.declared(resource.name), Place(resource.file))
+        raise unknown("dataset", name, self._declared)
+
     def _dataset(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         if name not in self._datasets:
-            if name in self._declared:
-                tree, place = self._declared[name]
-            elif resource := self.export.find("dataset", name):
-                tree, place = self._uses.declared(resource.name), Place(resource.file)
-            else:
-                raise unknown("dataset", name, self._declared)
+            tree, place = self.declaration(name)
             settings = self._trees.values(yaml.mapping(tree, place, "a dataset"), place)
             parameters, problems = settings.pop("parameters", None) or {}, Problems()
             for root, used, spot, _ in references(settings):

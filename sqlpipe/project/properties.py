@@ -149,8 +149,12 @@ class Properties:
         """The node's own. Its columns' are rendered too, so that a wrong doc() is found."""
         entry, place = described.entry, described.place
         for index, column in enumerate(entry.columns):
-            self._trees.render(column.description, place / "columns" / index / "description", {"doc": self._doc})
-        return str(self._trees.render(entry.description, place / "description", {"doc": self._doc})).strip()
+            self.text(column.description, place / "columns" / index)
+        return self.text(entry.description, place)
+
+    def text(self, description: str, place: Place) -> str:
+        """The description of the entry at `place`, with its docs blocks filled in."""
+        return str(self._trees.render(description, place / "description", {"doc": self._doc})).strip()
 
     def _doc(self, *names: str) -> str:
         if names[-1] not in self._docs:
