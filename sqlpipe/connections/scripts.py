@@ -59,7 +59,7 @@ class Script:
                 raise SqlpipeError("expected one SELECT, with nothing before it but DECLARE and SET")
             return [sql or f"-- T-SQL, which is interpreted as it runs\n{stand_in.sql}"]
         if written == own:
-            return split_statements(bind(text, own, self._expand), own)
+            return split_statements(bind(self.session.as_written(text), own, self._expand), own)
         if written == "duckdb":
             return self._transpiled(text)
         raise unsupported(f"running {written} SQL on {own}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from sqlpipe.connections.base import Database
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql import types
 from sqlpipe.sql.lexer import code_only
@@ -68,6 +69,9 @@ class Query:
 
 class Session(ABC):
     """Each failure is a `SqlError`. Outside `transaction`, each statement commits by itself."""
+
+    has_atomic_ddl = True
+    """Whether a change to a table can be part of a transaction."""
 
     def __init__(self, database: Database, control: Control) -> None:
         self.database, self.control = database, control
@@ -136,6 +140,10 @@ class Session(ABC):
         """The table that a user means by this name."""
         return table
 
+    def as_written(self, text: SqlText) -> SqlText:
+        """A user's SQL in this dialect, made to mean here what it means in their own sessions."""
+        return text
+
     def scratch(self, name: str, beside: Table) -> Table:
         """Where to keep rows for the length of this session. `create` makes a table with no schema temporary."""
         return Table(name)
@@ -168,7 +176,7 @@ class Session(ABC):
         return sql
 
     def searchable(self, relation: str, key: Columns = ()) -> str:
-        """A relation in a form that a correlated subquery can search. With `key`, it is a table searched by that."""
+        """A relation in a form that a correlated subquery can search. With `key`, it needs no other columns."""
         return relation
 
     def sortable(self, sql: str, column: Column) -> str:
@@ -202,6 +210,10 @@ class Session(ABC):
             return f"{sql} <= {self.now(column)}"
         # NaN and infinity sort above every later value, and only they fail this subtraction.
         return f"{sql} - {sql} = 0" if family == "number" else f"{sql} IS NOT NULL"
+
+    def is_null(self, sql: str, column: Column) -> str:
+        """The condition that a cursor has no value."""
+        return f"{sql} IS NULL"
 
     def widest(self, existing: Column, incoming: Column) -> Column | None:
         """`existing` if it holds every value of `incoming`; else it with a type that holds both, if there is one."""
@@ -302,6 +314,10 @@ class Session(ABC):
         self.drop(table)
         self.execute(f"ALTER TABLE {stage} RENAME TO {quote(table.name)}")
 
+    def rename(self, moves: dict[Table, Table]) -> None:
+        """All or none, on an engine without atomic DDL."""
+        self.execute(f"RENAME TABLE {', '.join(f'{old} TO {new}' for old, new in moves.items())}")
+
     def empty(self, table: Table) -> None:
         self.execute(f"DELETE FROM {table}")
 
@@ -331,6 +347,12 @@ class Session(ABC):
 
     def analyze(self, stage: Table) -> None:  # noqa: B027
         """Readies a filled stage for joins."""
+
+
+def referred_to(table: Table, referrer: str) -> SqlpipeError:
+    """Emptying such a table would cascade into the other, or blank its references."""
+    hint = "Merge into it by a 'unique_key', with 'deletes' if rows should go."
+    return SqlpipeError(f"{table.label} cannot be replaced: {referrer} has a foreign key to it", hint=hint)
 
 
 def _create(table: Table) -> str:

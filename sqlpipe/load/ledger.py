@@ -16,7 +16,7 @@ _COLUMNS = (Column("destination", "VARCHAR"), Column("version", "INTEGER"), Colu
 class Ledger:
     def __init__(self, session: Session, destination: Table) -> None:
         self.session, self.table = session, destination.beside(NAME)
-        self.key = destination.name if session.dialect == "postgres" else destination.name.lower()
+        self.key = destination.name if session.dialect in ("postgres", "mysql") else destination.name.lower()
         self._row = f"{self.table} WHERE destination = {literal(self.key, session.dialect)}"
         self._stored: dict[str, object] = {}
         self._is_prepared = False
@@ -49,10 +49,13 @@ class Ledger:
                 self.session.database.cache.pop(self.table, None)
         self._is_prepared = True
 
+    def holds(self, state: State) -> bool:
+        return state.encode() == self._stored
+
     def save(self, state: State) -> None:
-        record = state.encode()
-        if record == self._stored:
+        if self.holds(state):
             return
+        record = state.encode()
         with self.session.transaction():
             if self._stored:
                 self.session.execute(f"DELETE FROM {self._row}")

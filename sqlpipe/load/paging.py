@@ -77,7 +77,7 @@ class Pages:
         if known[0][0] == marks.rows:
             if self.write.replace_by:
                 return True
-            behind = behind.select(rest=f"WHERE {cursor.sql} IS NULL")
+            behind = behind.select(rest=f"WHERE {behind.session.is_null(cursor.sql, cursor)}")
         if not (late := self._staged(behind)).rows:
             return True
         if not self._holds(late.columns):
@@ -91,8 +91,9 @@ class Pages:
         return self.destination.stage(query, self.write, whole=False)
 
     def _among(self, stage: Stage, columns: Columns) -> str:
-        match = keys.matching(stage, pick_columns(stage.columns, tuple(each.name for each in columns), "page order"))
-        return f"EXISTS (SELECT 1 FROM {self.session.searchable(stage.relation)} AS s WHERE {match})"
+        key = pick_columns(stage.columns, tuple(each.name for each in columns), "page order")
+        source = self.session.searchable(stage.relation, key)
+        return f"EXISTS (SELECT 1 FROM {source} AS s WHERE {keys.matching(stage, key)})"
 
     def _holds(self, columns: Columns) -> bool:
         """Whether the staged pages' types take the rest of the rows, whose types were chosen by their values."""
@@ -118,7 +119,7 @@ class Pages:
             return "TRUE", 0
         last, *position = rows[0]
         is_tied = all_of(session.same(f"t.{column.sql}", f"s.{column.sql}", column) for column in staged)
-        last_row = f"(SELECT {names(staged)} FROM {table} WHERE {_ROW.sql} = {last})"
+        last_row = f"(SELECT {names(staged)} FROM {table} WHERE {_ROW.sql} = {last} LIMIT 1)"
         session.execute(f"DELETE FROM {table} AS t WHERE EXISTS (SELECT 1 FROM {last_row} AS s WHERE {is_tied})")
         session.control.notice("resuming after the pages that an earlier attempt staged")
         return _from(source, order, position), last

@@ -59,6 +59,8 @@ def _common(stage: Stage, column: Column, there: Column, policy: SchemaChange, l
     wide = stage.session.widest(there, column)
     # Other systems have no varchar(50), so their text is no reason to widen one.
     is_vague = stage.inferred or column.type == there.type == "VARCHAR"
+    # Where a change to a table cannot be rolled back, it waits for a value that needs it.
+    is_vague |= not stage.session.has_atomic_ddl and types.family(column.type) == types.family(there.type)
     if wide == there or (is_vague and _survives(stage, column, there)):
         return there
     if wide and policy != "fail":

@@ -39,7 +39,7 @@ def _not_older(stage: Stage, order: Columns) -> str:
 
 
 def _deletions(all_keys: Stage, key: Columns, write: Write) -> list[Edit]:
-    source, match = all_keys.session.searchable(all_keys.relation), keys.matching(all_keys, key)
+    source, match = all_keys.session.searchable(all_keys.relation, key), keys.matching(all_keys, key)
     if write.deletes == "remove":
         return [Edit(source, match, when_unmatched=True, counts_as="rows_deleted")]
     mark, now = DELETED_AT.sql, all_keys.session.now(DELETED_AT)
@@ -53,8 +53,9 @@ def _deletions(all_keys: Stage, key: Columns, write: Write) -> list[Edit]:
 
 def replace_groups(stage: Stage, reshape: Reshape, group: tuple[str, ...], write: Write) -> Change:
     """Rows replace all those that share their values of `group`."""
-    match = keys.matching(stage, pick_columns(stage.columns, group, "replace_by"), nulls_match=write.null_keys_match)
-    return Change(stage, reshape, [Edit(stage.session.searchable(stage.relation), match)] if stage.rows else [])
+    key = pick_columns(stage.columns, group, "replace_by")
+    match = keys.matching(stage, key, nulls_match=write.null_keys_match)
+    return Change(stage, reshape, [Edit(stage.session.searchable(stage.relation, key), match)] if stage.rows else [])
 
 
 def append_past(

@@ -26,7 +26,7 @@ class Window:
         bound = (
             session.earlier(self.start, self.overlap, column) if self.overlap else session.constant(self.start, column)
         )
-        return f"({session.sortable(sql, column)} >= {bound} OR {sql} IS NULL)"
+        return f"({session.sortable(sql, column)} >= {bound} OR {session.is_null(sql, column)})"
 
 
 class Reading(ABC):

@@ -19,7 +19,15 @@ _PATTERNS = {
     "postgres": _POSTGRES,
     "sqlite": _STANDARD.format(names=r"|\[[^\]]*\]?|`[^`]*`?"),
     "tsql": _STANDARD.format(names=r"|\[[^\]]*(?:\]\][^\]]*)*\]?"),
+    "mysql": r"""(?P<escape_string>'(?:[^'\\]+|\\.|'')*+'?)|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)"""
+    r"|(?P<comment>(?:#|--(?=\s|$))[^\n]*|/\*(?![!+]|M!))",
+    "oracle": r"(?P<dollar_string>(?<![\w$#])[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<tag>\S).*?(?P=tag))')|"
+    + _STANDARD.format(names=""),
 }
+_NESTS_COMMENTS = ("duckdb", "postgres", "tsql")
+_HAS_A_BODY = re.compile(
+    r"(?i)\s*(declare|begin\s+(?!work)\w|create\s[^(;]*?\b(procedure|function|trigger|event|package)\s)"
+)
 DIALECTS = tuple(_PATTERNS)
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -34,7 +42,7 @@ def spans(sql: str, dialect: str) -> Iterator[Span]:
     pattern, position = re.compile(_PATTERNS[dialect], re.DOTALL), 0
     while match := pattern.search(sql, position):
         yield Span("code", position, match.start())
-        position = _comment_end(sql, match.end(), dialect != "sqlite") if match[0] == "/*" else match.end()
+        position = _comment_end(sql, match.end(), dialect in _NESTS_COMMENTS) if match[0] == "/*" else match.end()
         yield Span(match.lastgroup, match.start(), position)  # type: ignore[arg-type]
     yield Span("code", position, len(sql))
 
@@ -68,8 +76,13 @@ def split_statements(sql: str, dialect: str) -> list[str]:
         return _batches(sql)
     if ";" not in sql:
         return [sql]
-    pieces = re.finditer(r"[^;]+", code_only(sql, dialect))
-    return [sql[piece.start() : piece.end()] for piece in pieces if piece[0].strip()]
+    statements = []
+    for piece in re.finditer(r"[^;]+", code_only(sql, dialect)):
+        if dialect in ("mysql", "oracle") and _HAS_A_BODY.match(piece[0]):
+            # Its body has semicolons of its own, so it runs to the end of the text.
+            return [*statements, sql[piece.start() :]]
+        statements += [sql[piece.start() : piece.end()]] * bool(piece[0].strip())
+    return statements
 
 
 def _batches(sql: str) -> list[str]:

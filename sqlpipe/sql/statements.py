@@ -14,6 +14,12 @@ def subquery(sql: str, alias: str = "q") -> str:
     return f"(\n{sql}\n) AS {alias}"
 
 
+def reselect(sql: str, fields: str, *, ordered: bool) -> str:
+    """Other fields of a SELECT. An order holds only at the outermost level, and an ordered read is a `Query.select`."""
+    is_star = sql.startswith("SELECT * FROM ")
+    return sql.replace("*", fields, 1) if ordered and is_star else f"SELECT {fields} FROM {subquery(sql)}"
+
+
 def any_of(conditions: Iterable[str]) -> str:
     return f"({' OR '.join(conditions) or 'FALSE'})"
 

@@ -59,6 +59,8 @@ def bracket(name: str) -> str:
 def literal(value: Any, dialect: str = "duckdb") -> str:
     if dialect == "tsql" and (sql := _tsql_literal(value)):
         return sql
+    if dialect in ("mysql", "oracle") and (sql := _plain_literal(value, dialect)):
+        return sql
     match value:
         case None:
             return "NULL"
@@ -104,6 +106,27 @@ def _tsql_literal(value: Any) -> str | None:
         case dt.date() | dt.time():
             return f"CAST('{value.isoformat()}' AS {'DATE' if isinstance(value, dt.date) else 'TIME'})"
     return "N" + _keep_backslashes(string(plain_text(value)))
+
+
+def _plain_literal(value: Any, dialect: str) -> str | None:
+    """For MySQL and Oracle, which have no lists. None for what they write as the others do."""
+    is_mysql = dialect == "mysql"
+    match value:
+        case float() | Decimal() if not math.isfinite(value):
+            raise SqlpipeError(f"the number {value} cannot be written into this SQL")
+        case bool():
+            return f"{value:d}"
+        case None | Unknown() | int() | float() | Decimal():
+            return None
+        case bytes():
+            return f"X'{value.hex()}'" if is_mysql else f"HEXTORAW('{value.hex()}')"
+        case dt.datetime() if value.tzinfo:
+            moment = value.astimezone(dt.UTC).replace(tzinfo=None).isoformat(" ")
+            return f"TIMESTAMP '{moment}{'' if is_mysql else ' +00:00'}'"
+        case dt.date():
+            return f"{'TIMESTAMP' if isinstance(value, dt.datetime) else 'DATE'} '{value}'"
+    text = plain_text(value)
+    return string(text.replace("\\", "\\\\") if is_mysql else text)
 
 
 def _keep_backslashes(text: str) -> str:
@@ -159,6 +182,7 @@ def _in_code(value: Any, before: str, after: str, dialect: str, expand: Expander
         return ", ".join(map(bracket if dialect == "tsql" else quote, value.names))
     if is_list(value) and (membership := _AFTER_IN.search(before)):
         nothing = f"SELECT NULL WHERE {'1 = 0' if dialect == 'tsql' else 'FALSE'}"
+        nothing = "SELECT NULL FROM dual WHERE 1 = 0" if dialect in ("mysql", "oracle") else nothing
         items = ", ".join(literal(item, dialect) for item in value) or nothing
         return items if membership[1] else f"({items})"
     if isinstance(value, dt.date | dt.time) and dialect != "tsql" and _AFTER_TYPE.search(before):

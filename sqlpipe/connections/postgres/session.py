@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlpipe.connections import streams
 from sqlpipe.connections.postgres import catalog, dependents, scans, types
 from sqlpipe.connections.postgres.line import COMPLAINT, Line
-from sqlpipe.connections.session import Merge, Query, Session, Stream, TableKind
+from sqlpipe.connections.session import Merge, Query, Session, Stream, TableKind, referred_to
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
@@ -200,12 +200,8 @@ class PostgresSession(Session):
         return self.execute(f"INSERT INTO {table} ({names(columns)}) OVERRIDING SYSTEM VALUE {sql}")
 
     def empty(self, table: Table) -> None:
-        # A DELETE would cascade into those tables, or blank their references.
         if referrers := self.fetch(catalog.referrers(table)):
-            hint = "Merge into it by a 'unique_key', with 'deletes' if rows should go."
-            raise SqlpipeError(
-                f"{table.label} cannot be replaced: {referrers[0][0]} has a foreign key to it", hint=hint
-            )
+            raise referred_to(table, referrers[0][0])
         self.execute(f"TRUNCATE {table}")
 
     def drop(self, table: Table) -> None:

@@ -6,19 +6,14 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlpipe.connections import streams
+from sqlpipe.connections import storable, streams
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Stream
 from sqlpipe.connections.sqlserver import types
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql.statements import subquery
-from sqlpipe.sql.types import TIMESTAMPTZ
-from sqlpipe.sql.values import string
 
-_IN_CALENDAR = "isfinite({0}) AND year({0}) BETWEEN 1 AND 9999"
-_STORABLE = {
-    **dict.fromkeys(("FLOAT", "DOUBLE"), "isfinite({0})"),
-    **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", TIMESTAMPTZ), _IN_CALENDAR),
+_STORABLE = storable.IN_ISO_RANGE | {
     **dict.fromkeys(("HUGEINT", "UHUGEINT"), "TRY_CAST({0} AS DECIMAL(38,0)) IS NOT NULL"),
     "TIMESTAMP_NS": "isfinite({0}) AND epoch_ns({0}) % 100 = 0",
     "TIME": "hour({0}) < 24",
@@ -38,22 +33,17 @@ def for_bulk_copy(stream: Stream, engine: DuckDBSession) -> Iterator["pa.RecordB
 
 
 def _checked(column: Column) -> str:
-    name, value = column.sql, _converted(column)
-    if column.type not in _STORABLE:
-        return value
-    complaint = string(f"SQL Server cannot hold this value of column '{column.name}': ")
-    is_storable = _STORABLE[column.type].format(name)
-    return f"CASE WHEN {name} IS NULL OR {is_storable} THEN {value} ELSE error({complaint} || {name}) END"
+    return storable.checked(column, _converted(column), _STORABLE, "SQL Server")
 
 
 def _converted(column: Column) -> str:
     stored = types.stored(column)
     if column.type == "UUID":
         return f"unhex(replace(CAST({column.sql} AS VARCHAR), '-', ''))"
-    if column.type.endswith("]") or column.type.startswith(("STRUCT", "MAP", "UNION")):
-        return f"CAST(to_json({column.sql}) AS VARCHAR)"
-    if stored.kind in ("nvarchar", "decimal"):
-        return f"CAST({column.sql} AS {'VARCHAR' if stored.kind == 'nvarchar' else stored.name})"
+    if stored.kind == "nvarchar":
+        return storable.as_text(column.sql, column)
+    if stored.kind == "decimal":
+        return f"CAST({column.sql} AS {stored.name})"
     return column.sql
 
 

@@ -1,14 +1,13 @@
 """How a SQL Server session compares, casts and writes down values."""
 
-import datetime as dt
 import re
 from abc import ABC
 
 from sqlpipe.connections.session import Session
 from sqlpipe.connections.sqlserver import types
 from sqlpipe.connections.sqlserver.types import BYTES, TEXT
-from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column
+from sqlpipe.sql.times import moved_back
 from sqlpipe.sql.types import TIMESTAMPTZ, family
 from sqlpipe.sql.values import literal
 
@@ -119,13 +118,7 @@ class Expressions(Session, ABC):
         return f"CAST({unicode(text)} AS {own.name})"
 
     def earlier(self, text: str, seconds: float, column: Column) -> str:
-        """Down to a whole microsecond, so that the overlap starts at the same row in every system."""
-        try:
-            moment = dt.datetime.fromisoformat(text)
-        except ValueError:
-            raise SqlError(f"the checkpoint '{text}' is not a time") from None
-        first = dt.datetime(_FIRST_YEARS.get(types.native(column).kind, 1), 1, 1, tzinfo=moment.tzinfo and dt.UTC)
-        moment -= min(dt.timedelta(seconds=seconds), moment - first)
+        moment = moved_back(text, seconds, _FIRST_YEARS.get(types.native(column).kind, 1))
         return self.constant(moment.date().isoformat() if column.type == "DATE" else moment.isoformat(" "), column)
 
     def now(self, column: Column) -> str:

@@ -1,6 +1,5 @@
 """One connection of the driver: signing in, sending batches, and what their failures mean."""
 
-import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,11 +7,11 @@ from typing import Any, TypeVar
 
 import mssql_python
 
+from sqlpipe.connections import remote
 from sqlpipe.connections.sqlserver.settings import SqlServerSettings
 from sqlpipe.connections.streams import Scan
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
-from sqlpipe.spec.secrets import Secrets
 
 T = TypeVar("T")
 
@@ -21,7 +20,6 @@ _TRANSIENT_SIGN_INS = {233, 615, 926, 4060, 4221, 10053, 10054, 10060, 10928, 10
 _TRANSIENT_SIGN_INS |= {40613, 42108, 42109, 49918, 49919, 49920}
 _TIMED_OUT_OR_CUT_OFF = ("HYT00", "08S01")
 _LOST_A_LOCK = {1204, 1205, 1222}
-_LONGEST_WAIT = 60
 _VENDOR = re.compile(r"^(?:\[[^\]]*\])+")
 _LIBRARIES_HINT = (
     "It needs libltdl and Kerberos. On Debian or Ubuntu: apt-get install libltdl7 libkrb5-3 libgssapi-krb5-2."
@@ -52,23 +50,15 @@ class Line:
         return SqlpipeError(f"cannot connect to {self._settings.server}: {reason}", hint=hint * ("certif" in reason))
 
     def _retrying(self, attempt: Callable[[], T], is_transient: Callable[[Any], bool], control: Control) -> T:
-        for failures in itertools.count():
-            try:
-                return attempt()
-            except mssql_python.Error as error:
-                if failures >= self._settings.retries or not is_transient(error):
-                    raise
-                wait = min(self._settings.retry_interval * 2**failures, _LONGEST_WAIT)
-                control.notice(f"trying again in {wait:g} s: {self.explain(error)}")
-            control.sleep(wait)
-        raise AssertionError
+        def passing(error: Exception) -> str:
+            return self.explain(error) if isinstance(error, mssql_python.Error) and is_transient(error) else ""
+
+        return remote.retrying(attempt, passing, self._settings.retries, self._settings.retry_interval, control)
 
     def explain(self, error: Exception) -> str:
         text = _VENDOR.sub("", getattr(error, "ddbc_error", "") or str(error)).strip()
         number = getattr(error, "native_error", None) or 0
-        secrets = Secrets()
-        secrets.add(self._settings.password)
-        return secrets.mask(f"{text} (error {number})" if number > 0 else text)
+        return remote.masked(f"{text} (error {number})" if number > 0 else text, self._settings.password)
 
     @contextmanager
     def failures(self, sql: str, control: Control) -> Iterator[None]:

@@ -20,7 +20,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, pick_columns, quote
 from sqlpipe.sql.lexer import code_only
-from sqlpipe.sql.statements import names, subquery
+from sqlpipe.sql.statements import names, reselect, subquery
 from sqlpipe.sql.values import bracket
 
 if TYPE_CHECKING:
@@ -128,9 +128,7 @@ class SqlServerSession(Expressions, Catalog):
                 f"CAST({column.sql} AS {types.TEXT}) AS {column.sql}" if kind in types.AS_TEXT else column.sql
                 for column, kind in zip(columns, kinds, strict=True)
             )
-            # An order holds only at the outermost level, and an ordered read is a `Query.select`.
-            is_star = sql.startswith("SELECT * FROM ")
-            sql = sql.replace("*", fields, 1) if ordered and is_star else f"SELECT {fields} FROM {subquery(sql)}"
+            sql = reselect(sql, fields, ordered=ordered)
         with self.run(sql) as batches:
             yield Stream(columns, batches)
 
