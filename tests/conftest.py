@@ -17,7 +17,16 @@ import sqlpipe
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
-pytest_plugins = ["azurite", "factories", "loading", "servers", "sqlserver_double", "vault_server", "web_server"]
+pytest_plugins = [
+    "azurite",
+    "file_stores",
+    "factories",
+    "loading",
+    "servers",
+    "sqlserver_double",
+    "vault_server",
+    "web_server",
+]
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "sqlpipe"]

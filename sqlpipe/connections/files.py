@@ -1,20 +1,28 @@
-"""A folder of files."""
+"""A folder of files, on this machine or in a store."""
 
 import glob
 import os
+import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from sqlpipe.connections import formats
+from sqlpipe.connections import formats, stores
 from sqlpipe.connections.base import Connection
+from sqlpipe.connections.stores.copies import as_urls
+from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.base import Spec, Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import PathText
+
+if TYPE_CHECKING:
+    from sqlpipe.connections.stores.base import Store
 
 OWN_FOLDER = "_sqlpipe"
 """Beside a dataset's files: its checkpoint, lock and unpublished files."""
@@ -23,6 +31,13 @@ _ESCAPE = re.compile(r"\[([*?[])\]")
 
 class FilesSettings(Spec):
     path: Text = "."
+
+    @classmethod
+    def parse(cls, data: Any, place: Place | None = None) -> Any:
+        """The other keys are those of the store that the path names."""
+        if scheme := stores.scheme_of(str(data.get("path"))):
+            return stores.STORES.load(scheme, place and place / "path").Settings.parse(data, place)
+        return super().parse(data, place)
 
 
 @dataclass(frozen=True)
@@ -47,24 +62,42 @@ class Files(Connection):
 
     @property
     def address(self) -> str:
-        return f"files:{self.settings.path}"
+        return f"files:{self.store.address if self.store else self.settings.path}"
+
+    @cached_property
+    def store(self) -> "Store | None":
+        """None for a folder on this machine."""
+        scheme = stores.scheme_of(self.settings.path)
+        return stores.STORES.load(scheme)(self.settings, self.folder) if scheme else None
 
     @cached_property
     def root(self) -> Path:
-        return self.folder / _local(self.settings.path)
+        return self.store.path(self.store.base) if self.store else self.folder / _local(self.settings.path)
 
     def probe(self, control: Control) -> str:
+        if self.store:
+            with control.as_current():
+                return self.store.probe()
         return f"folder {self.root}{'' if self.root.is_dir() else ' (not made yet)'}"
+
+    def close(self) -> None:
+        if store := vars(self).get("store"):
+            store.close()
 
     def locate(self, path: PathText) -> Path:
         """The absolute path. That of a named connection may not lead out of its folder."""
-        full = Path(os.path.normpath(self.root / _local(path.text)))
-        if self.name and not full.is_relative_to(os.path.normpath(self.root)):
+        if self.store:
+            inner = _within_store(path.text)
+            full, is_inside = self.root / inner, inner.partition("/")[0] != ".."
+        else:
+            full = Path(os.path.normpath(self.root / _local(path.text)))
+            is_inside = not self.name or full.is_relative_to(os.path.normpath(self.root))
+        if not is_inside:
             raise SqlpipeError(f"the path '{path.text}' leads out of the folder of connection '{self.name}'")
         return full
 
     def relative(self, file: Path) -> str:
-        return os.path.relpath(file, self.root)
+        return str(file.relative_to(self.root)) if self.store else os.path.relpath(file, self.root)
 
     def identified(self, dataset: Dataset) -> Dataset:
         """With `format: delta` if its folder is a Delta table, many of whose Parquet files may be out of date."""
@@ -79,16 +112,26 @@ class Files(Connection):
         path = path or dataset.path
         assert path is not None
         full = self.locate(path)
-        pattern = os.path.normpath(Path(glob.escape(str(self.root))) / _local(path.pattern))
+        root = glob.escape(str(Path(*self.root.parts)))
+        pattern = os.path.normpath(Path(root) / (_within_store if self.store else _local)(path.pattern))
         if path.text.endswith("/"):
             pattern += f"/**/*{formats.of(self.identified(dataset)).extension}"
-        elif not path.is_glob or full.is_file():
-            return Matches([full] if full.is_file() else [], glob.escape(str(full)))
+        elif (file := _as_file(full)) or not path.is_glob or self._is_query(path):
+            return Matches([file] if file else [], glob.escape(str(Path(*full.parts))))
         pattern = _in_any_case(pattern)
         # A glob passes over hidden files by itself. `~$` marks the lock file of a document that is open in Office.
-        found = map(Path, sorted(glob.glob(pattern, recursive=True)))
-        kept = (file for file in found if OWN_FOLDER not in file.parts and not file.name.startswith("~$"))
+        kept = (file for file in self._glob(pattern) if OWN_FOLDER not in file.parts and not file.name.startswith("~$"))
         return Matches([file for file in kept if file.is_file()], pattern)
+
+    def _is_query(self, path: PathText) -> bool:
+        return bool(self.store and self.store.is_read_only and not glob.has_magic(path.pattern.partition("?")[0]))
+
+    def _glob(self, pattern: str) -> Iterable[Path]:
+        if not isinstance(self.root, RemotePath):
+            return map(Path, sorted(glob.glob(pattern, recursive=True)))
+        from sqlpipe.connections.stores import globs
+
+        return globs.matching(self.root, pattern.split("/", len(self.root.parts))[-1])
 
     def find(self, dataset: Dataset) -> Matches:
         """The files at the dataset's path, or else at its archive."""
@@ -108,6 +151,12 @@ class Files(Connection):
         return matches
 
 
+def require_kind(path: Path, is_folder: bool) -> None:
+    """Before a write: what is already at the path must be the kind of thing that will be."""
+    if path.is_file() if is_folder else path.is_dir():
+        raise SqlpipeError(f"{path} is {'not ' * is_folder}a folder", hint="A folder's path ends in /.")
+
+
 def archive_of(dataset: Dataset) -> PathText:
     """Where the dataset's files are once archived. An archive that is a folder keeps their names."""
     path, archive = dataset.path, dataset.archive
@@ -120,7 +169,7 @@ def archive_of(dataset: Dataset) -> PathText:
 
 def shown(file: Path, folder: Path) -> str:
     """A file's name in a message: from the project's folder, if it is in there."""
-    return str(file).removeprefix(f"{folder}{os.sep}")
+    return as_urls(str(file)).removeprefix(f"{folder}{os.sep}")
 
 
 def _in_any_case(pattern: str) -> str:
@@ -131,8 +180,23 @@ def _in_any_case(pattern: str) -> str:
     return stem + "".join(f"[{mark.lower()}{mark.upper()}]" if mark.isalpha() else mark for mark in extension)
 
 
+def _as_file(path: Path) -> Path | None:
+    found = path.seen() if isinstance(path, RemotePath) else path
+    return found if found and found.is_file() else None
+
+
+def _refuse_url(path: str) -> None:
+    if scheme := stores.scheme_of(path):
+        hint = "Give the URL of its folder to a files connection, and name that as 'connection'."
+        raise SqlpipeError(f"a dataset's path cannot be a {scheme}:// URL", hint=hint)
+
+
+def _within_store(path: str) -> str:
+    """Even one that starts with / starts at the connection's folder."""
+    _refuse_url(path)
+    return posixpath.normpath(path.lstrip("/"))
+
+
 def _local(path: str) -> Path:
-    scheme, is_url, _ = path.partition("://")
-    if is_url:
-        raise unsupported(f"a path on {scheme}://")
+    _refuse_url(path)
     return Path(path).expanduser() if path.startswith("~/") else Path(path)

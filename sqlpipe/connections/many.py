@@ -12,6 +12,8 @@ from sqlpipe.connections.files import Matches
 from sqlpipe.connections.formats import Format, NoView, unions
 from sqlpipe.connections.formats.partitioned import NULL_FOLDER
 from sqlpipe.connections.session import Query
+from sqlpipe.connections.stores import copies
+from sqlpipe.connections.stores.paths import RemotePath, UrlPath
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import find_column, quote
 from sqlpipe.sql import inference, types
@@ -24,10 +26,18 @@ _PATH = "_sqlpipe_path"
 def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, lasting: bool = False) -> Query:
     """Only folders that the dataset's path leaves open are partitions. A file's own column wins over one."""
     dataset, base, pattern = kind.dataset, matches.base, matches.pattern if lasting else None
+    if kind.is_table:
+        return kind.read(session, matches.files, pattern)
+    if isinstance(root, RemotePath):
+        if lasting:
+            raise NoView(dataset, "is not on this machine")
+        files = copies.local(session, matches.files, lazily=kind.reads_in_parts)
+        here = files[0].parents[len(matches.files[0].parts) - 1]
+        matches, base, root = replace(matches, files=files), here.joinpath(*base.parts), here.joinpath(*root.parts)
     folders = {file.parent: file for file in matches.files}
     pairs = (step.partition("=") for folder in folders for step in folder.parts[len(base.parts) :])
     keys = list(dict.fromkeys(key for key, is_pair, _ in pairs if is_pair and key))
-    if kind.is_table or not (keys or dataset.file_column):
+    if not (keys or dataset.file_column):
         return kind.read(session, matches.files, pattern)
     # A format would give a declared column that its files lack as NULLs.
     in_folders = {unquote(key).lower() for key in keys}
@@ -41,7 +51,7 @@ def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, 
     if name := dataset.file_column:
         if find_column(columns, name) or name.lower() in map(str.lower, texts):
             raise SqlpipeError(f"{dataset.label} already has a column '{name}'", hint="Choose another 'file_column'.")
-        prefix = os.path.join(os.path.normpath(root), "")
+        prefix = os.path.join(str(root) if isinstance(root, UrlPath) else os.path.normpath(root), "")
         relative = f"CASE WHEN starts_with({_PATH}, {string(prefix)}) THEN {_PATH}[{len(prefix) + 1}:] ELSE {_PATH} END"
         fields.append(f"{relative} AS {quote(name)}")
     query = query.select(", ".join(fields))

@@ -5,13 +5,16 @@ A publish first saves what it means to do, then does it. Whoever comes next comp
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlpipe.connections import locks
+from sqlpipe.connections import locks, moving
 from sqlpipe.connections.files import OWN_FOLDER
+from sqlpipe.connections.moving import sync as sync
+from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Place, SqlpipeError
 
@@ -26,17 +29,39 @@ class Sidecar:
         self.folder = self.home / OWN_FOLDER / ("" if is_folder else f"{path.name}.d")
         self.file = self.folder / "state"
 
+    @property
+    def pages(self) -> Path:
+        """On this machine: the file in which a paged load keeps what it has read."""
+        return self.folder / "pages"
+
     @contextmanager
     def locked(self, control: Control) -> Iterator[None]:
         with locks.hold([self.folder / "lock"], control, f"another step or run is writing {self.path}"):
             self._complete(self.read())
             yield
 
-    def read(self) -> dict[str, Any]:
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Under the lock: an empty folder on this machine, for the files to publish."""
+        folder = self.folder / "staged"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
         try:
-            record: dict[str, Any] = json.loads(self.file.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+            yield folder
+        finally:
+            if "pending" not in self.read():
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _content(self) -> bytes | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return self.file.read_bytes()
+        return None
+
+    def read(self) -> dict[str, Any]:
+        if (content := self._content()) is None:
             return {}
+        try:
+            record: dict[str, Any] = json.loads(content)
         except ValueError as error:
             hint = "Remove it, and the next load reads its source again in full."
             raise SqlpipeError(f"this checkpoint file is damaged: {error}", Place(str(self.file)), hint) from error
@@ -51,10 +76,16 @@ class Sidecar:
         draft.replace(self.file)
         sync(self.folder)
 
+    def confirm(self) -> None:
+        """Raises if the lock is no longer held, which only a store's can cease to be."""
+
     def publish(self, record: dict[str, Any], staged: dict[Path, Path], obsolete: list[Path]) -> None:
         """Moves each staged file to its place, removes the obsolete ones, and saves the record."""
         for file in staged:
             sync(file)
+        self._commit(record, staged, obsolete)
+
+    def _commit(self, record: dict[str, Any], staged: dict[Path, Path], obsolete: list[Path]) -> None:
         moves = [[str(path.relative_to(self.home)) for path in pair] for pair in staged.items()]
         record = record | {
             "pending": {"move": moves, "remove": [str(file.relative_to(self.home)) for file in obsolete]}
@@ -64,22 +95,42 @@ class Sidecar:
 
     def _complete(self, record: dict[str, Any]) -> None:
         if pending := record.pop("pending", None):
-            for staged, final in pending["move"]:
-                if (self.home / staged).exists():
-                    (self.home / final).parent.mkdir(parents=True, exist_ok=True)
-                    (self.home / staged).replace(self.home / final)
-            for obsolete in pending["remove"]:
-                (self.home / obsolete).unlink(missing_ok=True)
-                with suppress(OSError):
-                    for emptied in Path(obsolete).parents[:-1]:
-                        (self.home / emptied).rmdir()
-            for folder in {self.home, *((self.home / final).parent for _, final in pending["move"])}:
-                sync(folder)
-            self.save(record)
+            moves = {self.home / staged: self.home / final for staged, final in pending["move"]}
+            # A stop would leave readers with some of the old files and some of the new.
+            with Control().as_current():
+                self._apply(moves, [self.home / name for name in pending["remove"]])
+                self.save(record)
+
+    def _apply(self, moves: dict[Path, Path], obsolete: list[Path]) -> None:
+        moving.move({staged: final for staged, final in moves.items() if staged.exists()})
+        self._remove(obsolete)
+        for folder in {self.home, *(final.parent for final in moves.values())}:
+            sync(folder)
+
+    def _remove(self, files: list[Path]) -> None:
+        moving.remove(files)
+        for emptied in sorted({each for file in files for each in file.relative_to(self.home).parents[:-1]})[::-1]:
+            with suppress(OSError):
+                (self.home / emptied).rmdir()
+
+
+def sidecar_of(path: Path, is_folder: bool) -> Sidecar:
+    if isinstance(path, RemotePath):
+        from sqlpipe.connections.stores.sidecar import StoreSidecar
+
+        return StoreSidecar(path, is_folder)
+    return Sidecar(path, is_folder)
 
 
 def sidecars(root: Path) -> Iterator[Sidecar]:
     """Those of every dataset under a folder."""
+    if isinstance(root, RemotePath):
+        for file in () if root.store.is_read_only else moving.files_under(root):
+            if file.parts[-2:] == (OWN_FOLDER, "state"):
+                yield sidecar_of(file.parents[1], is_folder=True)
+            elif file.name == "state" and file.parts[-3] == OWN_FOLDER:
+                yield sidecar_of(file.parents[2] / file.parent.stem, is_folder=False)
+        return
     for home, inner, _ in os.walk(root):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
         if OWN_FOLDER in inner:
@@ -90,21 +141,13 @@ def sidecars(root: Path) -> Iterator[Sidecar]:
             )
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def settle(path: Path, is_folder: bool, control: Control) -> dict[str, str]:
     """Before a read: waits out or completes a publish, and gives the types that the files were written with."""
-    sidecar = Sidecar(path, is_folder)
+    sidecar = sidecar_of(path, is_folder)
     if "pending" in (record := sidecar.read()):
         with sidecar.locked(control):
             record = sidecar.read()
-    return dict(record.get("types", {})) if record.get("stamp") == stamp(path, is_folder) else {}
+    return dict(record["types"]) if "types" in record and record.get("stamp") == stamp(path, is_folder) else {}
 
 
 def stamp(path: Path, is_folder: bool) -> int | None:

@@ -11,6 +11,7 @@ from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.scripts import Options, Script
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.stores import copies
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, nearest
@@ -20,12 +21,18 @@ from sqlpipe.sql.locate import located
 from sqlpipe.sql.statements import names
 
 
+def _name_originals(_: object, error: BaseException | None, __: object) -> None:
+    if isinstance(error, SqlpipeError):
+        copies.name_originals(error)
+
+
 class Reader(ExitStack):
     """Holds the sessions and spools of one step, until its `with` block ends."""
 
     def __init__(self, connections: Connections, control: Control) -> None:
         super().__init__()
         self.connections, self.control = connections, control
+        self.push(_name_originals)
 
     def session(self, database: Database, near: Session | None = None) -> Session:
         """`near` if it is on that database, so that rows stay in the engine; otherwise a new session."""

@@ -3,30 +3,35 @@
 import hashlib
 from pathlib import Path
 
+from sqlpipe.connections import moving
 from sqlpipe.connections.files import Files
-from sqlpipe.spec.control import Control
+from sqlpipe.connections.session import Session
+from sqlpipe.connections.stores import copies
 from sqlpipe.spec.errors import Place, SqlpipeError
 
 Seen = dict[str, str]
-"""By path: a file's size, its time and a digest of its bytes."""
+"""By path: a file's version and a digest of its bytes."""
 
 
 class Arrivals:
     """A file is known by its path and its bytes, so one that was only touched or fetched again is not new."""
 
-    def __init__(self, home: Files, seen: Seen, control: Control, *, reloads: bool) -> None:
-        self._home, self._seen, self._control, self._reloads = home, seen, control, reloads
+    def __init__(self, home: Files, seen: Seen, session: Session, *, reloads: bool) -> None:
+        self._home, self._seen, self._session, self._reloads = home, seen, session, reloads
         self._chosen: dict[Path, str] = {}
 
     def choose(self, files: list[Path]) -> list[Path]:
         """The files to load, which are then noted as seen."""
+        changed = {}
         for file in files:
             name, version = self._home.relative(file), _version(file)
             known_version, _, known_bytes = self._seen.get(name, "").rpartition(" ")
-            if version == known_version:
-                continue
-            self._control.check()
-            with file.open("rb") as stream:
+            if version != known_version or not version:
+                changed[file] = name, version, known_bytes
+        for file, copy in zip(changed, copies.local(self._session, changed), strict=True):
+            name, version, known_bytes = changed[file]
+            self._session.control.check()
+            with copy.open("rb") as stream:
                 content = hashlib.file_digest(stream, "sha256").hexdigest()[:24]
             if content != known_bytes:
                 if known_bytes and not self._reloads:
@@ -47,7 +52,6 @@ class Arrivals:
 
 def _version(file: Path) -> str:
     try:
-        status = file.stat()
+        return moving.version(file)
     except FileNotFoundError:
         return "gone"
-    return f"{status.st_size} {status.st_mtime_ns}"

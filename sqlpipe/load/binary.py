@@ -2,19 +2,20 @@
 
 import filecmp
 import glob
-import shutil
 from itertools import takewhile
 from pathlib import Path
 
-from sqlpipe.connections import publishing
+from sqlpipe.connections import moving, publishing
+from sqlpipe.connections.files import require_kind
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.stores import copies
+from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.load.destination import Counts
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.models import CopySource
 
 _OF_A_DATASET = {"description", "connection", "path", "archive", "format"}
-_BLOCK = 2**20
 
 
 def is_binary(*datasets: Dataset) -> bool:
@@ -26,31 +27,25 @@ def copy(reader: Reader, settings: CopySource, to: Dataset) -> Counts:
     source = _checked(settings, to)
     assert to.path is not None
     path, is_folder = reader.connections.files(to.connection).locate(to.path), to.path.text.endswith("/")
-    if path.exists() and path.is_dir() != is_folder:
-        raise SqlpipeError(f"{path} is {'not ' * is_folder}a folder", hint="A folder's path ends in /.")
+    require_kind(path, is_folder)
     places = _places(reader, source, path, is_folder=is_folder)
-    sidecar = publishing.Sidecar(path, is_folder)
-    with sidecar.locked(reader.control):
-        staging, own = sidecar.folder / "staged", set(sidecar.read().get("copied", ()))
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        try:
-            moves = {}
-            for index, (file, place) in enumerate(places.items()):
-                if place.is_file() and filecmp.cmp(file, place, shallow=False):
-                    continue
-                if place.is_dir() or (place.exists() and settings.mode == "append"):
-                    raise SqlpipeError(
-                        f"{place} is already there, and differs", hint="Use 'mode: replace' to overwrite."
-                    )
-                moves[_copied(reader, file, staging / str(index))] = place
-            names = {str(place.relative_to(sidecar.home)) for place in places.values()}
-            stale = own - names if settings.mode == "replace" else set()
-            obsolete = [sidecar.home / name for name in sorted(stale)]
-            sidecar.publish({"copied": sorted((own | names) - stale)}, moves, obsolete)
-        finally:
-            if "pending" not in sidecar.read():
-                shutil.rmtree(staging, ignore_errors=True)
+    sidecar = publishing.sidecar_of(path, is_folder)
+    with sidecar.locked(reader.control), sidecar.staging() as staging:
+        own, there = set(sidecar.read().get("copied", ())), moving.present(places.values())
+        same = _same(reader, {file: there[place] for file, place in places.items() if place in there})
+        moves = {file: place for file, place in places.items() if file not in same}
+        for place in moves.values():
+            if place in there and (there[place].is_dir() or settings.mode == "append"):
+                raise SqlpipeError(f"{place} is already there, and differs", hint="Use 'mode: replace' to overwrite.")
+        # A file that is to be uploaded needs no copy here first.
+        if isinstance(next(iter(places)), RemotePath) or not isinstance(path, RemotePath):
+            staged = {file: staging / str(index) for index, file in enumerate(moves)}
+            moving.fetch(staged)
+            moves = {staged[file]: place for file, place in moves.items()}
+        names = {str(place.relative_to(sidecar.home)) for place in places.values()}
+        stale = own - names if settings.mode == "replace" else set()
+        obsolete = [sidecar.home / name for name in sorted(stale)]
+        sidecar.publish({"copied": sorted((own | names) - stale)}, moves, obsolete)
     return Counts(len(places), len(moves), len(obsolete))
 
 
@@ -87,9 +82,11 @@ def _places(reader: Reader, source: Dataset, path: Path, *, is_folder: bool) -> 
     return {file: path / file.relative_to(base) for file in matches.files}
 
 
-def _copied(reader: Reader, file: Path, staged: Path) -> Path:
-    with file.open("rb") as source, staged.open("wb") as out:
-        while block := source.read(_BLOCK):
-            reader.control.check()
-            out.write(block)
-    return staged
+def _same(reader: Reader, places: dict[Path, Path]) -> set[Path]:
+    """The files whose bytes are already at their places."""
+    alike = [file for file, place in places.items() if place.is_file() and place.stat().st_size == file.stat().st_size]
+    if not alike:
+        return set()
+    engine = reader.engine()
+    pairs = zip(alike, copies.local(engine, alike), copies.local(engine, map(places.__getitem__, alike)), strict=True)
+    return {file for file, one, other in pairs if filecmp.cmp(one, other, shallow=False)}

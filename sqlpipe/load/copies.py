@@ -46,7 +46,9 @@ class CopyReading(Reading):
             home = reader.connections.files(source.connection)
             # One file may feed a destination several times over, from different parts of it.
             seen = state.files.setdefault(digest(home.address, source.sheet, source.range, source.records), {})
-            self._arrivals = Arrivals(home, seen, reader.control, reloads=bool(copy.unique_key or copy.replace_by))
+            # The files that are fetched to be told apart are the ones that this session then reads.
+            self._near = reader.engine(self._near)
+            self._arrivals = Arrivals(home, seen, self._near, reloads=bool(copy.unique_key or copy.replace_by))
             reader.format_of(source)
             self._chosen = self._arrivals.choose(home.require(source).files)
             if not self._chosen:

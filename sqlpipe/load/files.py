@@ -1,7 +1,6 @@
 """A file, or a folder of files, as a destination."""
 
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,10 +8,11 @@ from itertools import count
 from pathlib import Path
 
 from sqlpipe.connections import formats, publishing
-from sqlpipe.connections.files import OWN_FOLDER
+from sqlpipe.connections.files import OWN_FOLDER, require_kind
 from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.stores import copies
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
 from sqlpipe.load.state import State, digest
 from sqlpipe.spec.datasets import Dataset
@@ -39,22 +39,18 @@ class FileDestination(Destination):
         self._files = reader.connections.files(dataset.connection)
         self._format = formats.of(dataset)
         self._path, self._is_folder = self._files.locate(dataset.path), dataset.path.text.endswith("/")
-        if self._path.exists() and self._path.is_dir() != self._is_folder:
-            raise SqlpipeError(f"{self._path} is {'not ' * self._is_folder}a folder", hint="A folder's path ends in /.")
+        require_kind(self._path, self._is_folder)
         if not self._is_folder and (dataset.partition_by or self._format.is_table):
             raise SqlpipeError(f"{self.label} needs a folder", hint="A folder's path ends in /.")
-        self._sidecar = publishing.Sidecar(self._path, self._is_folder)
-        self._staging = self._sidecar.folder / "staged"
+        self._sidecar = publishing.sidecar_of(self._path, self._is_folder)
         self._staged: dict[str, tuple[list[Path], Columns]] = {}
         self._pages: Table | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with self._sidecar.locked(self.reader.control):
+        with self._sidecar.locked(self.reader.control), self._sidecar.staging() as self._staging:
             self._open()
             self._published: Query | None = None
-            shutil.rmtree(self._staging, ignore_errors=True)
-            self._staging.mkdir()
             try:
                 yield
             finally:
@@ -62,11 +58,8 @@ class FileDestination(Destination):
                 if self._pages:
                     with self.session.tidying():
                         self.session.execute(f"DETACH {self._pages.database}")
-                record = self._sidecar.read()
-                if "pending" not in record:
-                    shutil.rmtree(self._staging, ignore_errors=True)
-                if not record.get("paging"):
-                    for leftover in self._sidecar.folder.glob("pages*"):
+                if not self._sidecar.read().get("paging"):
+                    for leftover in self._sidecar.pages.parent.glob(f"{self._sidecar.pages.name}*"):
                         leftover.unlink()
 
     def _open(self) -> None:
@@ -75,7 +68,8 @@ class FileDestination(Destination):
         if self._record.get("stamp") != publishing.stamp(self._path, self._is_folder):
             self._record = {key: self._record[key] for key in ("paging", "types") if key in self._record}
         self._existing = self._files.match(self.dataset).files
-        self._format.prepare_to_write(self._existing)
+        is_inspected = self._format.inspects_existing
+        self._format.prepare_to_write(copies.local(self.session, self._existing) if is_inspected else [])
 
     def read_state(self, *, will_save: bool) -> State:
         return State.decode(self._record)
@@ -88,7 +82,9 @@ class FileDestination(Destination):
     def _read(self, files: list[Path], types: dict[str, str]) -> Query:
         stored = self.dataset.model_copy(update={"columns": types})
         is_own = "types" in self._record or self._staging in files[-1].parents
-        return self.reader.declare(formats.of(stored, is_own=is_own).read(self.session, files), types)
+        kind = formats.of(stored, is_own=is_own)
+        readable = copies.local(self.session, files, lazily=kind.reads_in_parts)
+        return self.reader.declare(kind.read(self.session, readable), types)
 
     def _rows(self) -> Query:
         self._published = self._published or self._read(self._existing, self._record.get("types", self.dataset.columns))
@@ -104,9 +100,7 @@ class FileDestination(Destination):
     def page_table(self, writer: str) -> Table:
         if self._pages is None:
             self._pages = Table(f"pages_{digest(writer)}", "main", f"_sqlpipe_pages_{next(_SCRATCH)}")
-            self.session.execute(
-                f"ATTACH {string(str(self._sidecar.folder / 'pages'))} AS {self._pages.database} (TYPE duckdb)"
-            )
+            self.session.execute(f"ATTACH {string(str(self._sidecar.pages))} AS {self._pages.database} (TYPE duckdb)")
         return self._pages
 
     def _new_place(self) -> Path:

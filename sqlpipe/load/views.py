@@ -17,7 +17,9 @@ _MARK = "sqlpipe dataset "
 
 def keep_view(reader: Reader, session: Session, view: Table, dataset: Dataset) -> None:
     """Makes or refreshes the view, unless its files are as they were, or the name is someone else's."""
-    files = reader.connections.files(dataset.connection).find(dataset).files
+    if (home := reader.connections.files(dataset.connection)).store:
+        return
+    files = home.find(dataset).files
     comment = _MARK + digest(dataset, [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
     where = f"view_name = {string(view.name)} AND schema_name = {string(view.schema or '')}"
     found = session.fetch(f"SELECT comment FROM duckdb_views() WHERE {where} AND database_name = current_database()")

@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.pool import Connections
+from sqlpipe.connections.stores import STORES, scheme_of
+from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
@@ -25,6 +27,8 @@ def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Datas
         # Part of it would be taken for the host or the database, which errors and history show.
         hint = "Write / as %2F, @ as %40, # as %23 and a space as %20."
         raise SqlpipeError("a URL's password has a character that must be escaped", hint=hint)
+    if scheme_of(text) in STORES:
+        return _in_store(text, connections)
     place, _, table = text.rpartition("#") if "#" in text else (text, "", "")
     if entry := _database(place, connections):
         return Dataset(connection=connections.add(entry), table=table or "*")
@@ -51,8 +55,32 @@ def destination(text: str, catalog: ProjectCatalog, connections: Connections) ->
 
 
 def path_of(text: str, root: Path) -> PathText:
+    if isinstance(root, RemotePath):
+        is_bare = not (glob.has_magic(text) or text.endswith("/") or Path(text).suffix)
+        return PathText(text + "/" * (is_bare and (root / text).is_dir()))
     text += "/" * ((root / text).is_dir() and not text.endswith("/"))
     return PathText(text, glob.escape(text) if (root / text).exists() else text)
+
+
+def _in_store(text: str, connections: Connections) -> Dataset:
+    """The server or container is a connection, which keeps the URL's secrets. The rest is a path on it."""
+    scheme, _, rest = text.partition("://")
+    is_web = scheme.lower() in ("http", "https")
+    # Elsewhere, ? is a wildcard unless a SAS follows it.
+    rest, _, query = rest.partition("#")[0].partition("?") if is_web or "sig=" in rest else (rest, "", "")
+    steps, depth = rest.split("/"), 2 if is_web and scheme_of(text) == "az" else 1
+    root, path = f"{scheme}://{'/'.join(steps[:depth])}/", "/".join(steps[depth:])
+    connections.secrets.add_setting("url", root)
+    connections.secrets.add([query, *(value for key, value in parse_qsl(query) if key == "sig")])
+    name = re.sub(r":[^/@]*@", "@", root).removesuffix("/")
+    settings = {"path": f"{root}?{query}" if query else root}
+    while name in connections.entries and connections.entries[name].settings() != settings:
+        # The two sides of a copy may differ only in their secrets.
+        name += "/"
+    home = connections.files(connections.add(ConnectionEntry(name, "files", lambda: settings)))
+    if is_web and scheme_of(text) != "az":
+        return Dataset(connection=name, path=PathText(path, glob.escape(path)))
+    return Dataset(connection=name, path=path_of((unquote(path) if is_web else path) or "./", home.root))
 
 
 def _database(place: str, connections: Connections) -> ConnectionEntry | None:

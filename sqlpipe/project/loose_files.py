@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlpipe.connections import formats
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.stores import copies
 from sqlpipe.project.endpoints import path_of
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
@@ -54,7 +55,9 @@ def describe(reader: Reader, dataset: Dataset) -> dict[str, Any]:
     columns = reader.dataset(
         dataset.model_copy(update={"select": ()}) if dataset.select else dataset, session
     ).columns()
-    detected = reader.format_of(dataset)[0].detected(session, home.require(dataset).files)
+    kind = reader.format_of(dataset)[0]
+    files = [] if kind.reads_in_parts else copies.local(session, home.require(dataset).files)
+    detected = kind.detected(session, files)
     given = {key: value for key, value in _stated(dataset).items() if key not in ("path", "archive", "columns")}
     declared = {column.name: _spelled(column.type) for column in columns}
     return {"path": dataset.path.text} | detected | given | {"columns": declared}

@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from sqlpipe.spec.errors import Cancelled, SqlpipeError
 
 _REPEAT_SECONDS = 0.05
+_CURRENT: ContextVar["Control"] = ContextVar("control")
 
 
 class Control:
@@ -21,6 +23,19 @@ class Control:
         self.reason: SqlpipeError | None = None
         self._stoppers: list[Callable[[], object]] = []
         self._lock = threading.RLock()
+
+    @staticmethod
+    def current() -> "Control":
+        """That of the step which this thread is running, for code that cannot be handed it: a path's methods."""
+        return _CURRENT.get(None) or Control()
+
+    @contextmanager
+    def as_current(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            yield
+        finally:
+            _CURRENT.reset(token)
 
     def stop(self, reason: SqlpipeError) -> None:
         with self._lock:
@@ -66,7 +81,10 @@ class Control:
             timer.daemon = True
             timer.start()
         try:
-            with self.stoppable(lambda: child.stop(Cancelled(self.reason.message if self.reason else "cancelled"))):
+            with (
+                self.stoppable(lambda: child.stop(Cancelled(self.reason.message if self.reason else "cancelled"))),
+                child.as_current(),
+            ):
                 yield child
         finally:
             if timer:

@@ -23,9 +23,8 @@ DELTA_LOG = "_delta_log"
 class NoView(SqlpipeError):
     """DuckDB alone cannot read these files, so no view can."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        message = f"a view cannot read {dataset.label}, which has to be converted for DuckDB on each read"
-        super().__init__(message, hint="Use materialized='table'.")
+    def __init__(self, dataset: Dataset, why: str = "has to be converted for DuckDB on each read") -> None:
+        super().__init__(f"a view cannot read {dataset.label}, which {why}", hint="Use materialized='table'.")
 
 
 class Reject(NamedTuple):
@@ -49,6 +48,10 @@ class Format(ABC):
     """Whether `read` obeys `rejects`."""
     is_table: ClassVar[bool] = False
     """Whether a folder is one table, whose files mean nothing apart."""
+    reads_in_parts: ClassVar[bool] = False
+    """Whether only DuckDB opens the files, and reads no more of each than it needs."""
+    inspects_existing: ClassVar[bool] = False
+    """Whether `prepare_to_write` is given the files that are there, which in a store means fetching them."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset

@@ -19,6 +19,7 @@ from sqlpipe.spec.text import ValueOptions
 
 class Excel(Converted):
     extension = ".xlsx"
+    inspects_existing = True
     options = ("sheet", "range", "header", "footer", "error_cells", *ValueOptions.model_fields)
     failures = (*FAILURES, FastExcelError, XlsxWriterException)
 

@@ -23,7 +23,7 @@ _TYPE_WORD = re.compile(rf"""'[^']*'|"[^"]*"|\b({"|".join(_STAND_INS)})\b""")
 class Parquet(Format):
     extension = ".parquet"
     options = ("partition_by",)
-    tells_file = True
+    tells_file = reads_in_parts = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         whole = self._select(files)
@@ -65,7 +65,8 @@ def _by_schema(session: Session, files: list[Path]) -> list[list[Path]]:
     fields = "list((name, type, converted_type, logical_type, scale, precision, num_children) ORDER BY column_id)"
     sql = f"SELECT file_name, {fields} AS fields FROM parquet_schema({file_list(files)}) GROUP BY 1"
     groups = session.fetch(f"SELECT list(file_name ORDER BY file_name) FROM ({sql}) GROUP BY fields ORDER BY 1")
-    return [list(map(Path, group)) for (group,) in groups]
+    named = {str(file): file for file in files}
+    return [[named[name] for name in group] for (group,) in groups]
 
 
 def _types_of(session: Session, sql: str) -> dict[str, str]:

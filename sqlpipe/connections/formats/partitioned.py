@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from sqlpipe.connections.formats import file_list
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.stores import copies
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql.casts import exact_cast
 from sqlpipe.sql.values import literal
@@ -27,6 +28,7 @@ def folder_of_nulls(keys: Sequence[str]) -> Path:
 
 def read(session: Session, files: Mapping[Path, Values], types: Mapping[str, str]) -> Query:
     """The rows in exactly these columns. One that neither a file nor its values have is NULL."""
+    files = dict(zip(copies.local(session, files, lazily=True), files.values(), strict=True))
     keys = list(dict.fromkeys(key for values in files.values() for key in values))
     source, found = "(SELECT 1 WHERE FALSE)", []
     if files:

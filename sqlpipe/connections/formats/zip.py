@@ -26,6 +26,7 @@ class Zip(Format):
     """Members are unpacked under numbers, never under their own names, so none can land outside its folder."""
 
     extension = ".zip"
+    inspects_existing = True
     options = tuple(FileOptions.model_fields)
     sets_rows_aside = True
 

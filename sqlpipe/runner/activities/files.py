@@ -1,15 +1,13 @@
 """Activities that look at, move and delete files, and look at tables."""
 
 import datetime as dt
-import errno
-import shutil
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from sqlpipe.connections import publishing
+from sqlpipe.connections import moving
 from sqlpipe.connections.files import OWN_FOLDER, Files
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
@@ -116,15 +114,12 @@ class Move(Action):
             return {"files": []}
         there = _files_of(self.to or source, context)
         moves = self._plan(matches.files, home, there)
-        if self.if_exists == "fail" and (taken := [place for place in moves.values() if place.exists()]):
-            raise SqlpipeError(f"{taken[0]} already exists", hint="Set 'if_exists' to 'replace' or 'skip'.")
-        moved = []
-        for file, place in moves.items():
-            context.control.check()
-            if not (self.if_exists == "skip" and place.exists()):
-                _move(file, place)
-                moved.append(there.relative(place))
-        return {"files": moved}
+        taken = moving.present(moves.values())
+        if self.if_exists == "fail" and taken:
+            raise SqlpipeError(f"{min(taken)} already exists", hint="Set 'if_exists' to 'replace' or 'skip'.")
+        moves = {file: place for file, place in moves.items() if not (self.if_exists == "skip" and place in taken)}
+        moving.move(moves)
+        return {"files": [there.relative(place) for place in moves.values()]}
 
     def _plan(self, files: list[Path], home: Files, there: Files) -> dict[Path, Path]:
         origin, path = self.source.path, self.to.path if self.to else self.source.archive
@@ -149,21 +144,6 @@ class Move(Action):
         }
 
 
-def _move(file: Path, place: Path) -> None:
-    place.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        file.replace(place)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        # Between file systems, the copy must be whole before it has its name, and before the original goes.
-        draft = place.with_name(f".{place.name}.moving")
-        shutil.copy2(file, draft)
-        publishing.sync(draft)
-        draft.replace(place)
-        file.unlink()
-
-
 class Delete(Action):
     """Deletes the files at a dataset's path, never those in its archive. None there is no error."""
 
@@ -176,7 +156,5 @@ class Delete(Action):
         files, path = home.match(self.of).files, self.of.path
         if path and not path.text.endswith("/") and home.locate(path).is_dir():
             raise SqlpipeError(f"'{path.text}' is a folder", hint=f'Name the files in it, as in "{path.text}/*".')
-        for file in files:
-            context.control.check()
-            file.unlink(missing_ok=True)
+        moving.remove(files)
         return {"files": [home.relative(file) for file in files]}
