@@ -224,5 +224,4 @@ def test_eval_from_python(shop):
         for context, message in [({"params": {}}, "'parameters'"), ({"variables": 1}, "object"), ({"now": "x"}, "'x'")]:
             with pytest.raises(sqlpipe.Refused, match=message):
                 project.eval("@1", context)
-        with pytest.raises(sqlpipe.Refused, match="data flow"):
-            project.eval("1", dataflow=True)
+        assert project.eval("$n + 1", {"parameters": {"n": 2}}, dataflow=True) == 3

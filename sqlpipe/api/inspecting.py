@@ -5,7 +5,7 @@ from typing import Any
 from sqlpipe.api.base import Base, Selectors, Values, listed
 from sqlpipe.project import inspection
 from sqlpipe.runner import builds, preview
-from sqlpipe.spec.errors import Refused, refusing, unsupported
+from sqlpipe.spec.errors import refusing
 from sqlpipe.spec.selection import Choice
 
 
@@ -52,10 +52,11 @@ class Inspecting(Base):
 
     def eval(self, expression: str, context: Values = None, *, dataflow: bool = False) -> Any:
         """The value of an ADF expression. `context` holds its `parameters`, `variables`, `activities` and so on."""
-        from sqlpipe.adf.expressions.context import evaluate_alone
-
         if dataflow:
-            raise Refused(unsupported("the data flow expression language"))
+            from sqlpipe.adf.dataflow.expressions.alone import evaluate_alone
+        else:
+            from sqlpipe.adf.expressions.context import evaluate_alone
+
         with self._masking():
             return evaluate_alone(expression, context or {}, self.now)
 

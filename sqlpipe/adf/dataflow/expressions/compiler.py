@@ -1,0 +1,238 @@
+"""Walks an expression's tree, and hands each call's arguments to its row of the table."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from sqlpipe.adf.dataflow import types
+from sqlpipe.adf.dataflow.expressions import table, terms
+from sqlpipe.adf.dataflow.expressions.casts import cast
+from sqlpipe.adf.dataflow.expressions.table import Function
+from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, Undecided, known, literal, noted, reads
+from sqlpipe.adf.dataflow.scope import UNDECIDED, Scope, Value
+from sqlpipe.adf.dataflow.tree import Assignment, Call, Literal, Mistake, Name, Node, NotBuilt, UserFunction, Variable
+from sqlpipe.spec.errors import nearest
+
+MAX_SQL = 2**24
+_LAMBDA_VARIABLES = ("item", "item1", "item2", "index", "key", "value", "acc", "result")
+_DEPTH = "#"
+"""Among a scope's variables: how many lambdas stand around an expression."""
+
+
+def compile_value(node: Node, scope: Scope) -> Value:
+    try:
+        return _compile(node, scope)
+    except RecursionError:
+        raise Mistake("the expression nests too deeply", "Keep a part of it in a column.", node.at) from None
+
+
+def condition(node: Node, scope: Scope) -> str:
+    value = compile_value(node, scope)
+    if value.type.name not in ("boolean", "null", "any"):
+        raise Mistake(f"a condition must be a boolean, not {value.type}", "Compare it with something.", node.at)
+    return cast(value, types.BOOLEAN).sql
+
+
+def constant(node: Node, scope: Scope) -> Any:
+    """The Python value of an expression that reads no row."""
+    return _evaluated(compile_value(node, scope), scope, "this value", node.at)
+
+
+def _evaluated(value: Value, scope: Scope, what: str, at: int) -> Any:
+    if value.type == types.ANY:
+        raise Undecided
+    if known(value) is not UNKNOWN:
+        return known(value)
+    if names := reads(value):
+        raise Mistake(f"{what} cannot depend on '{min(names)}'", "Use only literals and parameters in it.", at)
+    return scope.around.fetch(f"SELECT {value.sql}")[0][0]
+
+
+def _compile(node: Node, scope: Scope) -> Value:
+    try:
+        match node:
+            case Literal():
+                return literal(node.value, node.type)
+            case Name() if not node.stream and node.name in scope.variables:
+                return scope.variables[node.name]
+            case Name():
+                return noted(scope.column(node.name, node.stream), reads=frozenset([node.name]))
+            case Variable():
+                return _variable(node.name, scope)
+            case Call():
+                value = _call(node, scope)
+                if len(value.sql) > MAX_SQL:
+                    raise Mistake(f"the expression's SQL is longer than the limit of {MAX_SQL:,} characters")
+                return value
+        raise Mistake("a value is expected here", "To compare, write == and not =.")
+    except Mistake as mistake:
+        mistake.at = node.at if mistake.at is None else mistake.at
+        raise
+
+
+def _variable(name: str, scope: Scope) -> Value:
+    if name in scope.variables:
+        return scope.variables[name]
+    if name[0] != "$" or name == "$$" or name[1:].isdigit():
+        places = {"#": "a function such as map() or filter()", "$": "a column pattern", ":": "a step that defines it"}
+        raise Mistake(f"{name} has no value here", f"It stands only inside {places[name[0]]}.")
+    parameters = scope.around.parameters
+    spelled = name[1:] if name[1:] in parameters else {each.lower(): each for each in parameters}.get(name[1:].lower())
+    if spelled is None:
+        raise Mistake(f"unknown parameter '{name}'", nearest(name, (f"${each}" for each in parameters)))
+    return noted(parameters[spelled], reads=frozenset())
+
+
+@cache
+def functions() -> Mapping[str, Function]:
+    from sqlpipe.adf.dataflow.expressions.functions import ALL
+
+    return {name.lower(): function for function in ALL for name in function.names.split()}
+
+
+def _call(node: Call, scope: Scope) -> Value:
+    name = node.name.lower()
+    if node.cache:
+        from sqlpipe.adf.dataflow.expressions import caches
+
+        return caches.call(node, [_compile(each, scope) for each in node.arguments], scope)
+    if name == "@()":
+        return _struct(node, scope)
+    if name in functions():
+        return _apply(functions()[name], node, scope)
+    if defined := next((each for each in scope.around.functions.values() if each.name.lower() == name), None):
+        return _call_defined(defined, node, scope)
+    if name == "error_function":
+        raise Mistake("the expression was left unfinished, as ERROR_FUNCTION", "Complete it in ADF, or in the script.")
+    names = [each for function in functions().values() for each in function.names.split() if each.isalnum()]
+    hint = nearest(node.name, [*names, *scope.around.functions])
+    raise NotBuilt(f"the function {node.name}()", hint if hint.startswith("Did") else "")
+
+
+def _apply(function: Function, node: Call, scope: Scope) -> Value:
+    if function.step and (scope.grouping is None or (function.step == "window" and scope.grouping.over is None)):
+        steps = "a window step" if function.step == "window" else "an aggregate, pivot or window step"
+        raise Mistake(f"{node.name}() can be used only in {steps}, and not inside another such function")
+    inner = replace(scope, grouping=None) if function.step else scope
+    nodes = node.arguments
+    given: list[tuple[Value | Lambda, str, int]] = []
+    for argument, parameter in zip(nodes, function.parameters_for(node.name, len(nodes)), strict=True):
+        value = Lambda(argument, inner) if parameter == "lambda" else _compile(argument, inner)
+        spread = getattr(value, "columns", None) if "*" in parameter else None
+        given += [(each, parameter, argument.at) for each in spread or [value]]
+    try:
+        result = _build(function, node.name, given, scope)
+    except Undecided:
+        for each, _, _ in given:
+            if isinstance(each, Lambda):
+                each.check()
+        return UNDECIDED
+    names = frozenset().union(*(each.reads if isinstance(each, Lambda) else reads(each) for each, _, _ in given))
+    if function.step or function.reads_row:
+        names |= {f"{node.name}()"}
+    return noted(result, reads=names | (getattr(result, "reads", None) or frozenset()))
+
+
+def _build(function: Function, name: str, given: list[tuple["Value | Lambda", str, int]], scope: Scope) -> Value:
+    arguments: list[Any] = [scope] if function.signature.startswith("scope") else []
+    is_undecided = False
+    for number, (value, parameter, at) in enumerate(given, 1):
+        if isinstance(value, Lambda):
+            arguments.append(value)
+            continue
+        what = f"argument {number} of {name}()" if name[0].isalpha() else f"an operand of {name}"
+        if value.type == types.ANY:
+            if "!" in parameter or "lambda" in function.signature:
+                raise Undecided
+            is_undecided, value = True, Value('"?"', table.KINDS[table.kind_name(parameter)].usual)
+        value = table.fitted(value, parameter, what)
+        if "~" in parameter and known(value) is UNKNOWN and not reads(value):
+            value = literal(_evaluated(value, scope, what, at), value.type)
+        arguments.append(_evaluated(value, scope, what, at) if "!" in parameter else value)
+    if not is_undecided:
+        return function.build(*arguments)
+    # Built on stand-ins, a call still shows a format or an option that would be refused.
+    try:
+        function.build(*arguments)
+    except NotBuilt:
+        raise
+    except Mistake:
+        pass
+    raise Undecided
+
+
+class Lambda:
+    """An argument that is compiled once its function has said what #item and the like are."""
+
+    def __init__(self, node: Node, scope: Scope) -> None:
+        self.node, self.scope = node, scope
+        self.depth = known(scope.variables.get(_DEPTH, literal(0))) + 1
+        self.reads = frozenset[str]()
+        self.is_compiled = False
+
+    def name(self, variable: str) -> str:
+        """In SQL."""
+        return f"_{variable}{f'_{self.depth}' * (self.depth > 1)}"
+
+    def of(self, **variables: Value) -> Value:
+        own = frozenset(f"#{name}_{self.depth}" for name in variables)
+        bound = {_DEPTH: literal(self.depth)}
+        for name, value in variables.items():
+            bound[f"#{name}"] = bound[f"#{name}_{self.depth}"] = noted(value, reads=own)
+        self.is_compiled = True
+        body = _compile(self.node, replace(self.scope, variables={**self.scope.variables, **bound}))
+        if body.type == types.ANY:
+            raise Undecided
+        self.reads |= reads(body) - own
+        return body
+
+    def check(self) -> None:
+        if not self.is_compiled:
+            with suppress(Undecided):
+                self.of(**dict.fromkeys(_LAMBDA_VARIABLES, UNDECIDED))
+
+
+def _struct(node: Call, scope: Scope) -> Value:
+    members = {}
+    for each in node.arguments:
+        target, value = (each.target, each.value) if isinstance(each, Assignment) else (each, each)
+        if isinstance(target, Call) and target.name == "." and target is value:
+            target = target.arguments[1]
+        try:
+            name = target.name if isinstance(target, Name) else str(constant(target, scope))
+        except Undecided:
+            return UNDECIDED
+        if name in members:
+            raise Mistake(f"the structure has two members called '{name}'", at=each.at)
+        members[name] = _compile(value, scope)
+    if any(each.type == types.ANY for each in members.values()):
+        return UNDECIDED
+    return noted(terms.struct_of(members), reads=frozenset().union(*map(reads, members.values())))
+
+
+def _call_defined(function: UserFunction, node: Call, scope: Scope) -> Value:
+    if (mark := f"{function.name}()") in scope.variables:
+        raise Mistake(f"the function {mark} calls itself, which a data flow's function cannot do")
+    if len(node.arguments) != len(function.arguments):
+        raise Mistake(f"{mark} takes {len(function.arguments)} arguments, not {len(node.arguments)}")
+    given = [cast(_compile(each, scope), kind) for each, kind in zip(node.arguments, function.arguments, strict=True)]
+    outer = {name: value for name, value in scope.variables.items() if name.endswith("()") or name == _DEPTH}
+    depth = known(outer.get(_DEPTH, literal(0)))
+
+    def body(*arguments: Value) -> Value:
+        names = {
+            f"i{number}": each if each is original else noted(each, reads=frozenset([f"i{number}"]))
+            for number, (each, original) in enumerate(zip(arguments, given, strict=True), 1)
+        }
+        variables = {**outer, **names, mark: UNDECIDED, _DEPTH: literal(depth)}
+        try:
+            return cast(_compile(function.body, Scope(scope.around, variables=variables)), function.result)
+        except Mistake as mistake:
+            # Its place is in the library, which is another text.
+            mistake.at, mistake.message = node.at, f"in {mark}: {mistake.message}"
+            raise
+
+    result = terms.let(body, *given)
+    return UNDECIDED if result.type == types.ANY else noted(result, reads=frozenset().union(*map(reads, given)))
