@@ -15,9 +15,12 @@ from sqlpipe.project import functions, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.project.trees import Trees
+from sqlpipe.runner import pruning
 from sqlpipe.runner.context import Outside, Workspace
 from sqlpipe.runner.history import History
 from sqlpipe.runner.runs import Runner
+from sqlpipe.runner.state import Store
+from sqlpipe.runner.state.sqlite import SqliteStore
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError, refusing
 from sqlpipe.spec.runs import Listener, Run
@@ -73,7 +76,7 @@ class Base:
         self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
         self._vaults.entries = self.target.connections
         self._connections = self._connect()
-        self._history = History(self.folder / Path(self.target.state).expanduser())
+        self._history = self._open_history()
 
     def close(self) -> None:
         self._connections.close()
@@ -84,6 +87,25 @@ class Base:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _open_history(self) -> History:
+        state = self.target.state
+        if state not in self.target.connections:
+            folder = self.folder / Path(state).expanduser()
+            return History(folder, lambda: SqliteStore(folder))
+
+        def connect() -> Store:
+            settings = self._connections[state].settings
+            from sqlpipe.runner.state.postgres import PostgresStore
+
+            return PostgresStore(state, settings)
+
+        return History(self.folder / profiles.Target.state, connect)
+
+    def _after_run(self, run: Run) -> None:
+        """What follows the end of any run, once that is on record. For a run whose process died, a tick calls it."""
+        if self.target.keep_runs is not None:
+            pruning.prune(self._history, self.target.name, self.target.keep_runs)
 
     def _connect(self, *, read_only: bool = False) -> Connections:
         entries, is_exact = self.target.connections, self.target.collation == "exact"
@@ -120,6 +142,7 @@ class Base:
                 threads,
                 self._debug,
                 Outside(self.target.is_live, self._is_stubbed),
+                after_run=self._after_run,
             )
             try:
                 yield Call(catalog, workspace, Preflight(catalog, connections), Runner(workspace, now, variables))

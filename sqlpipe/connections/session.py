@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlpipe.connections.base import Database
@@ -67,11 +68,26 @@ class Query:
         return replace(self, sql=f"SELECT {what} FROM {subquery(self.sql)} {rest}".rstrip())
 
 
+def _noted(send: Callable[..., Any]) -> Callable[..., Any]:
+    """So that history has the statements of every engine, less the questions that `fetch` asks of it."""
+
+    @wraps(send)
+    def note_and_send(session: "Session", sql: str, *more: Any, **options: Any) -> Any:
+        session.control.sent.append(sql)
+        return send(session, sql, *more, **options)
+
+    return note_and_send
+
+
 class Session(ABC):
     """Each failure is a `SqlError`. Outside `transaction`, each statement commits by itself."""
 
     has_atomic_ddl = True
     """Whether a change to a table can be part of a transaction."""
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls).keys() & {"execute", "run", "read"}:
+            setattr(cls, name, _noted(vars(cls)[name]))
 
     def __init__(self, database: Database, control: Control) -> None:
         self.database, self.control = database, control

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from sqlpipe.project import yaml
 from sqlpipe.project.trees import Trees
-from sqlpipe.spec.base import Spec, Text
+from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.protocols import ConnectionEntry
@@ -30,6 +30,7 @@ class _Shared(Spec):
     substitutes: dict[str, dict[str, Any]] = {}
     linked_services: Literal["sandbox", "live"] | None = None
     state: Text | None = None
+    keep_runs: Seconds | None = None
     threads: PositiveInt | None = None
     collation: Literal["exact", "native"] | None = None
 
@@ -53,6 +54,7 @@ class Target:
     collation: str = "exact"
     substitutes: Mapping[str, yaml.Document] = field(default_factory=dict)
     is_live: bool = False
+    keep_runs: float | None = None
 
     @property
     def dialect(self) -> str:
@@ -131,8 +133,10 @@ def load(
                     raise SqlpipeError("the name 'target' is taken by the target itself", hint="Choose another.")
                 connections[each] = _entry(each, entry, owner_place / "connections" / each, trees, secrets)
     problems.refuse()
-    if (state := own.state or profile.state or Target.state) in connections:
-        raise unsupported("keeping 'state' on a connection", place / "state", "Give a folder.")
+    state = own.state or profile.state or Target.state
+    if "://" in state or (state in connections and connections[state].type != "postgres"):
+        message = "'state' must be a folder, or the name of a postgres connection"
+        raise SqlpipeError(message, (target_place if own.state else place) / "state")
     public = {key: value for key, value in settings.items() if not SECRET_NAME.search(key)}
     schema = str(settings.get("schema") or TARGET_TYPES[kind])
     threads = own.threads or profile.threads or Target.threads
@@ -143,9 +147,10 @@ def load(
         for key, entry in owner.substitutes.items()
     }
     is_live = (own.linked_services or profile.linked_services) == "live"
-    return Target(
+    target = Target(
         name, kind, schema, threads, state, profile_name, connections, public, collation, substitutes, is_live
     )
+    return replace(target, keep_runs=profile.keep_runs if own.keep_runs is None else own.keep_runs)
 
 
 def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ()) -> dict[str, Any]:

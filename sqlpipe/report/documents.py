@@ -11,18 +11,22 @@ from sqlpipe.spec.runs import Run
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_STEP = ("name", "status", "output", "error", "duration", "kind", "path", "rows", "attempts", "reused")
+_STEP = ["name", "status", "output", "error", "duration", "kind", "path", "rows", "attempts", "reused"]
+_STEP += ["started_at", "inputs", "sql"]
+_SUBJECT = {"start": "window_start", "end": "window_end", "path": "path"}
 
 
 def summary(run: Run) -> dict[str, Any]:
     own = {name: getattr(run, name) for name in ("command", "target", "started_at", "duration", "error", "retry_of")}
+    facts = run.firing.facts if run.firing else {}
     return {
         "run_id": run.run_id,
         "pipeline": run.pipeline,
-        "trigger": None,
-        "scheduled_at": None,
+        "trigger": run.trigger,
+        "scheduled_at": run.scheduled_at,
         "status": run.status,
         **own,
+        **{key: facts[name] for name, key in _SUBJECT.items() if name in facts},
     }
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from sqlpipe.runner import records
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.steps import Outcome, Step, StepFailed, describe_error, raise_for_failure, run_steps
 from sqlpipe.runner.variables import Outputs, Variables
@@ -11,7 +12,8 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import evaluate
 from sqlpipe.spec.graph import reach
 from sqlpipe.spec.pipelines import Activity, Block, Pipeline
-from sqlpipe.spec.runs import Status
+from sqlpipe.spec.runs import Run, Status
+from sqlpipe.spec.secrets import MASK
 
 MAX_PARALLEL = 256
 
@@ -20,7 +22,12 @@ def _step(activity: Activity) -> Step:
     action = activity.settings.spec
 
     def work(context: Context) -> Any:
-        output = activity.settings.evaluate(context.scope).run(context)
+        settings = activity.settings.evaluate(context.scope)
+        try:
+            output = settings.run(context)
+        finally:
+            # Afterwards, since an activity learns some secrets as it runs.
+            context.result.inputs = MASK if context.is_secure else records.inputs(settings, context.workspace.secrets)
         if activity.is_substitute:
             context.result.status = Status.STUBBED
         return output
@@ -66,6 +73,13 @@ def _leaves(block: Block, outcomes: dict[str, Outcome]) -> list[Outcome]:
     return [outcome for name, outcome in outcomes.items() if name in judged]
 
 
+def trigger_of(run: Run) -> dict[str, Any]:
+    """`trigger` in expressions."""
+    return (
+        run.firing.facts if run.firing else {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at}
+    )
+
+
 def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> Context:
     """The context inside a pipeline, which sees nothing of its caller."""
     run = context.run
@@ -80,7 +94,7 @@ def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> C
             "caller": context.names.get("run"),
             "started_at": run.now or run.started_at,
         },
-        "trigger": {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at},
+        "trigger": trigger_of(run),
     }
     first_values = replace(context, path=f"{context.path}#variables").decide(
         lambda: evaluate(dict(pipeline.variables), names)

@@ -39,6 +39,10 @@ class Workspace:
     threads: int
     debug: bool = False
     outside: Outside = field(default_factory=Outside)
+    after_run: Callable[[Run], None] = lambda _: None
+    """Called at least once for each run that has ended, even one whose process died."""
+    wake: Callable[[], None] = lambda: None
+    """Tells a tick that one of its runs is over."""
 
     @property
     def secrets(self) -> Secrets:

@@ -68,7 +68,8 @@ def run_test(test: Node, reader: Reader, session: Session, stand_in: str | None 
     """How many rows fail the test, and a few of them. `stand_in` is its one model, before that is published."""
     text = _text(test, stand_ins=stand_in and {test.parents[0]: stand_in})
     with located(text):
-        failing = subquery(reader.select(text, session))
+        failing = subquery(sql := reader.select(text, session))
+        reader.control.sent.append(sql)
         if not (failures := session.fetch(f"SELECT count(*) FROM {failing}")[0][0]):
             return 0, ""
         columns = session.describe(f"SELECT * FROM {failing}")[:6]

@@ -1,16 +1,20 @@
 """Runs steps of any kind under their conditions and policy, and records each."""
 
+import datetime as dt
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from sqlpipe.runner import records
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.scheduler import run_graph
 from sqlpipe.runner.variables import Withheld
-from sqlpipe.spec.errors import Cancelled, Place, Refused, SqlpipeError, explained, trace
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import Cancelled, Place, Refused, SqlError, SqlpipeError, explained, trace
 from sqlpipe.spec.pipelines import Needs, Policy
 from sqlpipe.spec.runs import Status, StepResult
 from sqlpipe.spec.secrets import MASK
@@ -129,7 +133,7 @@ def _remake(step: Step, context: Context) -> Any:
 
 def _execute(step: Step, context: Context) -> Outcome:
     result, started = context.result, time.perf_counter()
-    outcome = Outcome(result)
+    outcome, result.started_at = Outcome(result), dt.datetime.now(dt.UTC)
     try:
         policy = step.policy(context)
         outcome.is_allowed_to_fail = policy.allow_failure
@@ -167,7 +171,7 @@ def _with_retries(step: Step, context: Context, policy: Policy) -> Any:
         # A container's next attempt goes through its `append`s again, so a failed one must leave none behind.
         variables = context.variables.fork() if step.is_container and not is_last else context.variables
         try:
-            with context.control.child(notice, policy.timeout) as control:
+            with context.control.child(notice, policy.timeout) as control, _noting_sql(context, control):
                 workspace.listener.step_started(result, control)
                 output = step.work(
                     replace(
@@ -185,6 +189,19 @@ def _with_retries(step: Step, context: Context, policy: Policy) -> Any:
             if variables is not context.variables:
                 context.variables.merge(variables, appends_only=False)
             return output
+
+
+@contextmanager
+def _noting_sql(context: Context, control: Control) -> Iterator[None]:
+    try:
+        yield
+    except SqlError as error:
+        if error.sql and error.sql not in control.sent:
+            control.sent.append(error.sql)
+        raise
+    finally:
+        if not context.is_secure:
+            context.result.sql = records.statements(control.sent, context.workspace.secrets)
 
 
 def _message(error: Exception, step: Step, context: Context) -> str:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 from sqlpipe.spec.errors import Cancelled, SqlpipeError
 
 _REPEAT_SECONDS = 0.05
+_STATEMENTS = 100
 _CURRENT: ContextVar["Control"] = ContextVar("control")
 
 
@@ -20,6 +22,8 @@ class Control:
         self.rows = 0
         """Rows moved, or items done, so far: for the progress view."""
         self.total: int | None = None
+        self.sent: deque[str] = deque(maxlen=_STATEMENTS)
+        """The latest SQL, for history."""
         self.reason: SqlpipeError | None = None
         self._stoppers: list[Callable[[], object]] = []
         self._lock = threading.RLock()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlpipe.spec.control import Control
 
@@ -42,6 +43,38 @@ class StepResult:
     """The result is that of an earlier attempt, which a retry did not repeat."""
     withheld: bool = False
     """The output held a secret, so history does not have it whole."""
+    started_at: dt.datetime | None = None
+    inputs: Any = None
+    """An activity's settings as they were resolved, masked and cut short."""
+    sql: list[str] = field(default_factory=list)
+    """What its last attempt sent, likewise."""
+
+
+@dataclass(frozen=True)
+class Firing:
+    """Why a trigger started a run. Times are in UTC."""
+
+    trigger_id: int
+    type: str
+    name: str
+    scheduled_at: dt.datetime
+    zone: str = "UTC"
+    start: dt.datetime | None = None
+    end: dt.datetime | None = None
+    path: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """Its window or its file, which a later run may deal with in its place."""
+        return self.path or (f"{self.start.isoformat()}/{self.end.isoformat()}" if self.start and self.end else "")
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """`trigger` in expressions, with times in its own zone."""
+        zone = dt.UTC if self.zone == "UTC" else ZoneInfo(self.zone)
+        times = {"scheduled_at": self.scheduled_at, "start": self.start, "end": self.end}
+        local = {name: time.astimezone(zone) for name, time in times.items() if time}
+        return {"type": self.type, "name": self.name, **local} | ({"path": self.path} if self.path else {})
 
 
 @dataclass
@@ -62,11 +95,20 @@ class Run:
     first_id: str = ""
     """The run that began this chain of retries."""
     now: dt.datetime | None = None
+    firing: Firing | None = None
     read_steps: Callable[[], list[StepResult]] = field(default=list, repr=False, compare=False)
 
     @cached_property
     def steps(self) -> list[StepResult]:
         return self.read_steps()
+
+    @property
+    def trigger(self) -> str | None:
+        return self.firing.name if self.firing else None
+
+    @property
+    def scheduled_at(self) -> dt.datetime | None:
+        return self.firing.facts["scheduled_at"] if self.firing else None
 
     @property
     def succeeded(self) -> bool:
@@ -82,6 +124,10 @@ class Run:
 
 class Listener:
     """Hears of a run as it goes, from any thread, with secrets masked. This one says nothing."""
+
+    def for_run(self, run: Run) -> "Listener":
+        """The listener for one of several runs that go at once."""
+        return self
 
     def run_started(self, run: Run) -> None: ...
 
