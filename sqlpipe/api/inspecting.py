@@ -38,7 +38,7 @@ class Inspecting(Base):
                 statements = preview.pipeline_statements(chosen, parameters or {}, context, writer.activity)
             else:
                 graph = inspection.guessed_graph(call.catalog)
-                plan = builds.Plan(graph, "build", listed(select), listed(exclude), **options)
+                plan = builds.Plan(graph, "compile", listed(select), listed(exclude), **options)
                 call.preflight.refuse()
                 statements = writer.plan(plan)
             found = [(name, self.secrets.mask(sql)) for name, sql in statements]

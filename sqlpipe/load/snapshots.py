@@ -47,6 +47,12 @@ class Versions:
         key = ", ".join(f"{sql} AS _sqlpipe_key_{index}" for index, sql in enumerate(self._key))
         return f"(SELECT *, {key} FROM {relation} AS k)"
 
+    def checked(self) -> Columns:
+        """The snapshot's columns, if its settings make sense for the source's."""
+        for text in () if self.settings.check_cols in ((), ("all",)) else self.settings.check_cols:
+            self._checked(text, self.read.columns)
+        return self.proposed().columns
+
     def proposed(self) -> Stage:
         """Each key's row, as the version that it would be."""
         settings, columns = self.settings, self.read.columns

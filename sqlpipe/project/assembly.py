@@ -1,5 +1,6 @@
 """Builds the graph of models, seeds, sources and tests, under one set of vars."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -7,13 +8,23 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlpipe.project import configs, copies, generic_tests, selectors
+from sqlpipe.project import (
+    configs,
+    contracts,
+    copies,
+    exposures,
+    external_sources,
+    generic_tests,
+    selectors,
+    snapshots,
+    unit_tests,
+)
 from sqlpipe.project.configs import FolderConfigs, Setting
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.materializations import exact_path, files_of, write_of
 from sqlpipe.project.properties import Described, Source, SourceConfig, SourceTable, tests_of
 from sqlpipe.project.relations import Relations
-from sqlpipe.project.sql_files import SqlFile, source_name, template_of
+from sqlpipe.project.sql_files import SqlFile, ref_name, source_name, template_of
 from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import SqlText
@@ -29,6 +40,7 @@ if TYPE_CHECKING:
 class Assembly:
     def __init__(self, files: "NodeFiles", variables: Vars, dialect: str) -> None:
         self.files, self.variables, self.target = files, variables, files.target
+        self.dialect = dialect
         self.problems = Problems(files.problems)
         self.nodes: dict[str, Node] = {}
         self.relations = Relations(self.nodes, dialect, has_views_of_files=self.target.type == "duckdb")
@@ -41,10 +53,14 @@ class Assembly:
         makers: list[tuple[str, Place, Callable[[], None]]] = [
             *((seed.name, seed.place, partial(self._seed, seed)) for seed in files.seeds),
             *((model.name, model.place, partial(self._model, model)) for model in files.models),
+            *((each.name, each.place, partial(self._snapshot, each)) for each in files.snapshots),
             *(("", place, partial(self._copies, tree, place)) for tree, place in files.properties.copies),
             *(("", place, partial(self._source, source, place)) for source, place in files.properties.sources),
             *(("", each.place, partial(self._tests, name, each)) for name, each in files.properties.described.items()),
             *((test.name, test.place, partial(self._singular_test, test)) for test in files.tests),
+            *(("", place, partial(self._unit_test, tree, place)) for tree, place in files.properties.unit_tests),
+            *(("", place, partial(self._exposure, tree, place)) for tree, place in files.properties.exposures),
+            *(("", each.place, partial(self._analysis, each)) for each in files.analyses),
         ]
         for name, place, make in makers:
             before = len(self.problems)
@@ -70,6 +86,8 @@ class Assembly:
         if described := self.files.properties.described.get(node.name):
             description = self.files.properties.description(described)
             node = replace(node, description=description, described_in=described.place.file)
+            if version := described.version:
+                node = replace(node, stem=version.model, version=version.number, version_status=version.status)
         folders = node.folders or tuple(node.place.file.split("/")[1:-1])
         self.nodes[node.name] = replace(node, package=node.package or self.files.layout.name, folders=folders)
         self.wanted[node.name] = parents or {}
@@ -78,8 +96,11 @@ class Assembly:
         """Gives each node its parents, and drops the tests of disabled models."""
         tables: dict[str, Node] = {}
         for name, node in list(self.nodes.items()):
-            wanted = self.wanted[name]
-            if node.kind == "test" and self.disabled.intersection(wanted) - self.nodes.keys():
+            wanted = self.wanted[name] = {self.relations.resolve(key): at for key, at in self.wanted[name].items()}
+            if node.unit:
+                given = {self.relations.resolve(key): rows for key, rows in node.unit.given.items()}
+                node = replace(node, unit=replace(node.unit, given=given))
+            if node.is_test and self.disabled.intersection(wanted) - self.nodes.keys():
                 del self.nodes[name]
                 continue
             for parent, place in wanted.items():
@@ -99,7 +120,7 @@ class Assembly:
         settings = list(folders.of(path))
         if described := self.files.properties.described.get(path[-1]):
             place = described.place
-            settings += [("tags", list(described.entry.tags), place / "tags")]
+            settings += configs.settings_of(described.entry.labels | {"tags": list(described.entry.tags)}, place)
             settings += configs.settings_of(self._render(described.entry.config, place / "config"), place / "config")
         return settings
 
@@ -135,6 +156,7 @@ class Assembly:
     def _model(self, model: SqlFile) -> None:
         needs = model.needs(self.variables, Table(model.name, self.target.schema))
         node = Node(model.name, "model", model.place, missing_vars=needs.missing_vars)
+        parents = dict(needs.parents)
         with self.problems.gather(model.place):
             if needs.error:
                 raise needs.error
@@ -146,6 +168,10 @@ class Assembly:
                 return
             table = self._table(model.name, "model", config)
             render = partial(model.render, self.variables, table)
+            described, dialect = self.files.properties.described.get(model.name), self.dialect
+            contract = contracts.read(config, described, dialect, self._render, self._named)
+            parents |= dict.fromkeys(contract.parents - {model.name}, place) if contract else {}
+            write = write_of(config, needs, place, is_dbt=self.files.layout.is_dbt)
             node = replace(
                 node,
                 tags=config.tags,
@@ -154,13 +180,80 @@ class Assembly:
                 materialized=config.materialized,
                 table=None if config.materialized == "ephemeral" else table,
                 elsewhere=files_of(model.name, config),
-                write=write_of(config, needs, place, is_dbt=self.files.layout.is_dbt),
+                write=write.model_copy(update={"contract": contract}) if write and contract else write,
+                contract=contract,
                 render=self.relations.renderer(render),
                 local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
                 full_refresh=config.full_refresh,
                 datasets=tuple(needs.datasets),
             )
+        self._add(node, parents)
+
+    def _named(self, call: str, place: Place) -> str:
+        """The node that the text of a call, such as `ref('orders')`, names."""
+        names = {"ref": ref_name, "source": source_name, "dataset": lambda name, /, **_: f"dataset:{name}"}
+        if not (found := re.fullmatch(r"(?s)[\s{]*((?:ref|source|dataset)\s*\(.*\))[\s}]*", call)):
+            raise SqlpipeError(f"'{call}' names no model or source", place, "Write it as ref('orders').")
+        return str(self.files.trees.render(f"{{{{ {found[1]} }}}}", place, {"var": self.variables.var, **names}))
+
+    def _snapshot(self, file: SqlFile) -> None:
+        needs = file.needs(self.variables, Table(file.name, self.target.schema))
+        if needs.error:
+            raise needs.error
+        settings = self._settings(self.files.snapshot_configs, (*file.folders, file.name)) + needs.settings
+        if str((written := configs.merged(settings)).get("enabled")).lower() == "false":
+            self.disabled.add(file.name)
+            return
+        config = configs.combine(snapshots.SnapshotConfig, settings, file.place)
+        table = self._table(file.name, "snapshot", config)
+        table = replace(table, schema=config.target_schema or table.schema)
+        node = Node(
+            file.name,
+            "snapshot",
+            file.place,
+            config.tags,
+            materialized="snapshot",
+            table=replace(table, database=config.target_database or table.database),
+            write=config.write(),
+            render=self.relations.renderer(partial(file.render, self.variables, table)),
+            full_refresh=False,
+            datasets=tuple(needs.datasets),
+            missing_vars=needs.missing_vars,
+            folders=file.folders,
+            config=written,
+        )
         self._add(node, needs.parents)
+
+    def _unit_test(self, tree: Any, place: Place) -> None:
+        entry = unit_tests.Entry.parse(tree, place)
+        usual = {**self.files.trees.functions, "var": self.variables.var}
+        unit = self.files.unit_tests.read(entry, place, self._named, usual, self._render)
+        versions = [each for each in self.nodes.values() if each.version and each.stem == entry.model]
+        chosen = [each.name for each in versions if not entry.versions or entry.versions.has(each.version)]
+        for model in chosen if versions else [entry.model]:
+            folders = (*place.file.split("/")[1:-1], entry.model)
+            settings = [*self.files.unit_test_configs.of((*folders, entry.name))]
+            settings += configs.settings_of(self._render(entry.config, place / "config"), place / "config")
+            config = configs.combine(unit_tests.UnitTestConfig, settings, place)
+            stem = f"{entry.name}_v{self.nodes[model].version}" if versions else entry.name
+            name = f"{model}.{stem}" if stem in self.nodes else stem
+            node = Node(name, "unit_test", place, config.tags, unit=unit, folders=folders, stem=entry.name)
+            if config.enabled:
+                described = replace(node, description=entry.description, config=configs.merged(settings))
+                self._add(described, {model: place / "model"})
+
+    def _exposure(self, tree: Any, place: Place) -> None:
+        if found := exposures.read(tree, place, self._render, self._named, self.files.properties.text):
+            self._add(*found)
+
+    def _analysis(self, file: SqlFile) -> None:
+        this = Table(file.name, self.target.schema)
+        needs, render = file.needs(self.variables, this), partial(file.render, self.variables, this)
+        written = configs.merged(needs.settings)
+        node = Node(f"analysis:{file.name}", "analysis", file.place, tuple(written.get("tags", ())), stem=file.name)
+        if str(written.get("enabled")).lower() != "false":
+            node = replace(node, render=self.relations.renderer(render), missing_vars=needs.missing_vars)
+            self._add(replace(node, folders=("analysis", *file.folders), config=written), needs.parents)
 
     def _copies(self, tree: Any, place: Place) -> None:
         for node in copies.read(tree, place, self.files.layout, self.files.trees, self.target.schema, self.variables):
@@ -178,7 +271,13 @@ class Assembly:
                 continue
             table, tags = Table(*self._render(parts, spot)), config.tags
             columns = {column.name: column.data_type for column in entry.columns if column.data_type}
-            self._add(Node(name, "source", spot, tags, table=table, columns=columns, config=configs.merged(settings)))
+            written = configs.merged(settings)
+            meta = {**self._render(source.meta | entry.meta, spot), **written.get("meta", {}), **written}
+            with self.problems.gather(spot):
+                location = external_sources.location(entry.name, table, meta) if self.target.type == "duckdb" else None
+                self._add(
+                    Node(name, "source", spot, tags, table=table, columns=columns, config=written, location=location)
+                )
             self._tests(name, Described(entry, spot))
 
     def _source_settings(self, entry: Source | SourceTable, place: Place) -> list[Setting]:

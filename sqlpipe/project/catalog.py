@@ -19,7 +19,7 @@ from sqlpipe.project.profiles import Target
 from sqlpipe.project.properties import Properties
 from sqlpipe.project.relations import Relation, Relations
 from sqlpipe.project.settings import Layout
-from sqlpipe.project.sql_files import source_name, template_of
+from sqlpipe.project.sql_files import ref_name, source_name, template_of
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner.activities import ACTIVITIES
 from sqlpipe.spec.datasets import Dataset
@@ -60,7 +60,7 @@ class ProjectCatalog:
             "project_name": layout.name,
             "run_started_at": basics["now"](),
             "invocation_id": os.urandom(16).hex(),
-            "ref": lambda *names: self._relation(names[-1]),
+            "ref": lambda *names, **which: self._relation(ref_name(*names, **which)),
             "source": lambda *names: self._relation(source_name(*names)),
             "dataset": lambda name, /, **given: jinja.current().hold(
                 self.dataset(plain(name), plain(given), jinja.current().names)
@@ -114,7 +114,9 @@ class ProjectCatalog:
         """The YAML files that are not pipelines, and the pipelines by name."""
         settings = self.layout.settings
         others, pipelines = list[yaml.Document](), dict[str, yaml.Document]()
-        beside_models = self.layout.files((*settings.model_paths, *settings.seed_paths), *_YAML)
+        beside_models = self.layout.files(
+            (*settings.model_paths, *settings.seed_paths, *settings.snapshot_paths), *_YAML
+        )
         for file, name, _ in dict.fromkeys(beside_models + self.layout.files(settings.pipeline_paths, *_YAML)):
             is_among_pipelines = name.startswith(
                 tuple(f"{os.path.normpath(path)}/" for path in settings.pipeline_paths)

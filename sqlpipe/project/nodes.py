@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sqlpipe.project import yaml
+from sqlpipe.project import snapshots, unit_tests, yaml
 from sqlpipe.project.assembly import Assembly
 from sqlpipe.project.configs import FolderConfigs
 from sqlpipe.project.datasets import Datasets
@@ -16,6 +16,7 @@ from sqlpipe.project.trees import Trees
 from sqlpipe.spec.errors import Place, Problems, unsupported
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import ModelConfig, SeedConfig, TestConfig
+from sqlpipe.sql.templates import ModelTemplate
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class NodeFiles:
         settings = layout.settings
         self.unreadable: set[str] = set()
         self.models = list(self._sql_files(settings.model_paths, datasets))
-        self.tests = list(self._sql_files(settings.test_paths, datasets))
+        self.tests = list(self._sql_files(settings.test_paths, datasets, unit_tests.FOLDER))
         self.seeds = [
             Seed(file.stem, folders, Place(name)) for file, name, folders in layout.files(settings.seed_paths, ".csv")
         ]
@@ -51,14 +52,25 @@ class NodeFiles:
         self.seed_configs.check_used(((*seed.folders, seed.name) for seed in self.seeds), self.problems)
         if not self.unreadable and not self.properties.copies:
             self.model_configs.check_used(((*model.folders, model.name) for model in self.models), self.problems)
-        for folders, suffix, what in (
-            (settings.model_paths, ".py", "a Python model"),
-            (settings.snapshot_paths, ".sql", "a snapshot"),
-        ):
-            self.problems.extend(unsupported(what, Place(name)) for _, name, _ in layout.files(folders, suffix))
+        python = layout.files(settings.model_paths, ".py")
+        self.problems.extend(unsupported("a Python model", Place(name)) for _, name, _ in python)
+        self.snapshots = list(self._snapshots(datasets))
+        self.snapshot_configs = FolderConfigs(layout, ("snapshots",), snapshots.SnapshotConfig, trees)
+        self.unit_test_configs = FolderConfigs(layout, ("unit_tests",), unit_tests.UnitTestConfig, trees)
+        self.unit_tests = unit_tests.UnitTests(layout)
+        self.analyses = list(self._sql_files(settings.analysis_paths, datasets)) if layout.is_dbt else []
 
-    def _sql_files(self, paths: tuple[str, ...], datasets: Callable[[], Datasets]) -> Iterator[SqlFile]:
+    def _snapshots(self, datasets: Callable[[], Datasets]) -> Iterator[SqlFile]:
+        for name, folders, text, place in snapshots.texts(self.layout, self.properties, self.problems):
+            self.unreadable.add(name)
+            with self.problems.gather():
+                yield SqlFile(name, folders, ModelTemplate(text, place, self.trees.functions), datasets)
+                self.unreadable.remove(name)
+
+    def _sql_files(self, paths: tuple[str, ...], datasets: Callable[[], Datasets], but: str = "") -> Iterator[SqlFile]:
         for file, name, folders in self.layout.files(paths, ".sql"):
+            if folders[:1] == (but,):
+                continue
             self.unreadable.add(file.stem)
             with self.problems.gather():
                 yield SqlFile(

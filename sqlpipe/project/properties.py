@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from sqlpipe.project import yaml
+from sqlpipe.project import versions, yaml
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.models import NodeConfig
 from sqlpipe.spec.tables import quote
 
@@ -20,10 +20,9 @@ _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?
 
 
 class PropertiesFile(Spec):
-    unsupported_keys: ClassVar[Keys] = ("unit_tests", "snapshots", "triggers")
+    unsupported_keys: ClassVar[Keys] = ("triggers",)
     inert_keys: ClassVar[Keys] = (
         "version",
-        "exposures",
         "macros",
         "analyses",
         "groups",
@@ -35,17 +34,21 @@ class PropertiesFile(Spec):
 
     models: list[Any] = []
     seeds: list[Any] = []
+    snapshots: list[Any] = []
+    unit_tests: list[Any] = []
+    exposures: list[Any] = []
     sources: list[Any] = []
     copies: list[Any] = []
     datasets: Any = None
 
 
 class _Tested(Spec):
-    inert_keys: ClassVar[Keys] = ("meta", "docs", "access", "group")
+    inert_keys: ClassVar[Keys] = ("docs",)
 
     name: Text
     description: Text = ""
     tags: Texts = ()
+    meta: dict[str, Any] = {}
     config: dict[str, Any] = {}
     tests: list[Any] = []
     data_tests: list[Any] = []
@@ -54,13 +57,13 @@ class _Tested(Spec):
 class ColumnEntry(_Tested):
     inert_keys: ClassVar[Keys] = (
         *_Tested.inert_keys,
-        "constraints",
         "policy_tags",
         "granularity",
     )
 
     data_type: Text | None = None
     quote: bool = False
+    constraints: list[Any] = []
 
     @property
     def sql(self) -> str:
@@ -68,10 +71,19 @@ class ColumnEntry(_Tested):
 
 
 class Entry(_Tested):
-    unsupported_keys: ClassVar[Keys] = ("versions", "latest_version")
-    inert_keys: ClassVar[Keys] = (*_Tested.inert_keys, "constraints", "deprecation_date", "time_spine")
+    inert_keys: ClassVar[Keys] = (*_Tested.inert_keys, "deprecation_date", "time_spine")
 
     columns: list[ColumnEntry] = []
+    constraints: list[Any] = []
+    access: Text | None = None
+    group: Text | None = None
+    relation: Text | None = None
+    """What a snapshot reads."""
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The settings that may stand beside `config`, as well as in it."""
+        return {key: value for key in ("tags", "meta", "access", "group") if (value := getattr(self, key))}
 
 
 class SourceTable(Entry):
@@ -79,7 +91,6 @@ class SourceTable(Entry):
     inert_keys: ClassVar[Keys] = ("docs", "freshness", "loaded_at_field", "quoting")
 
     identifier: Text | None = None
-    meta: dict[str, Any] = {}
 
 
 class SourceConfig(NodeConfig):
@@ -89,6 +100,9 @@ class SourceConfig(NodeConfig):
         "loaded_at_field",
         "loaded_at_query",
         "event_time",
+        "external_location",
+        "formatter",
+        "plugin",
     )
 
 
@@ -110,6 +124,7 @@ class Source(Spec):
 class Described:
     entry: Entry
     place: Place
+    version: versions.Version | None = None
 
 
 class Properties:
@@ -118,10 +133,12 @@ class Properties:
         self.described: dict[str, Described] = {}
         self.sources: list[tuple[Source, Place]] = []
         self.copies: list[tuple[Any, Place]] = []
+        self.unit_tests: list[tuple[Any, Place]] = []
+        self.exposures: list[tuple[Any, Place]] = []
         for tree, place in documents:
             with problems.gather():
                 PropertiesFile.parse(tree, place)
-            for section in ("models", "seeds", "sources", "copies"):
+            for section in ("models", "seeds", "snapshots", "sources", "copies", "unit_tests", "exposures"):
                 for entry, spot in (
                     yaml.entries(tree[section], place / section, "") if isinstance(tree.get(section), list) else ()
                 ):
@@ -129,21 +146,22 @@ class Properties:
                         self._add(section, entry, spot)
 
     def _add(self, section: str, tree: Any, place: Place) -> None:
-        if section == "copies":
-            self.copies.append((tree, place))
+        if section in ("copies", "unit_tests", "exposures"):
+            getattr(self, section).append((tree, place))
         elif section == "sources":
-            source = Source.parse(tree, place)
-            settings = [source.meta, source.config, *((table.meta, table.config) for table in source.tables)]
-            if "external_location" in repr(settings):
-                raise unsupported("'external_location'", place, "Declare the file under 'datasets'.")
-            self.sources.append((source, place))
+            self.sources.append((Source.parse(tree, place), place))
+        elif isinstance(tree, dict) and tree.get("versions"):
+            files = {file.stem for file, _, _ in self._layout.files(self._layout.settings.model_paths, ".sql")}
+            for each, spot, version in versions.entries(tree, place, files):
+                self._describe(Described(Entry.parse(each, spot), place, version))
         else:
-            entry = Entry.parse(tree, place)
-            if entry.name in self.described:
-                raise SqlpipeError(
-                    f"'{entry.name}' is also described at {self.described[entry.name].place}", hint="Keep one."
-                )
-            self.described[entry.name] = Described(entry, place)
+            self._describe(Described(Entry.parse(tree, place), place))
+
+    def _describe(self, described: Described) -> None:
+        name = described.entry.name
+        if name in self.described:
+            raise SqlpipeError(f"'{name}' is also described at {self.described[name].place}", hint="Keep one.")
+        self.described[name] = described
 
     def description(self, described: Described) -> str:
         """The node's own. Its columns' are rendered too, so that a wrong doc() is found."""

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from graphlib import TopologicalSorter
+from typing import Any
 
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
 from sqlpipe.spec.expressions import SqlText, Value
 from sqlpipe.spec.models import Node, Renderer
 from sqlpipe.spec.tables import Table
-from sqlpipe.sql.lexer import code_only
+from sqlpipe.sql.selects import unterminated
 
 _RENDER = Callable[..., SqlText]
 
@@ -34,15 +35,31 @@ class Relations:
             sources = (each.removeprefix("source:") for each, node in self._nodes.items() if node.kind == "source")
             return unknown("source", name.removeprefix("source:"), sources, place)
         return unknown(
-            "model", name, (each for each, node in self._nodes.items() if node.kind in ("model", "seed")), place
+            "model",
+            name,
+            (each for each, node in self._nodes.items() if node.kind in ("model", "seed", "snapshot")),
+            place,
         )
+
+    def resolve(self, name: str) -> str:
+        """The node that a ref means, which for a model with versions is one of those."""
+        return self._versions.get(name, name)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        versioned = [node for node in self._nodes.values() if node.version]
+        latest = {node.stem: node.name for node in versioned if node.version_status == "latest"}
+        return latest | {f"{node.stem}.v{node.version}": node.name for node in versioned}
 
     def of(self, name: str, stand_ins: Mapping[str, str] | None = None, *, timeless: bool = False) -> SqlText:
         """What goes in a FROM clause: a name, a dataset, or an ephemeral model's own SELECT."""
+        name = self.resolve(name)
         if stand_ins and name in stand_ins:
             return SqlText(stand_ins[name])
         if (node := self._nodes.get(name)) is None:
             raise self.missing(name)
+        if node.location:
+            return node.location
         if node.elsewhere and not (self._has_views and node.elsewhere.path):
             return SqlText(Value(node.elsewhere))
         if node.table:
@@ -55,7 +72,9 @@ class Relations:
         for each in self._ephemeral_line(name, stand_ins):
             if (render := self._nodes[each].render) is None:
                 raise self.missing(each)
-            select = SqlText.join("(\n", self._unterminated(render(stand_ins=stand_ins, timeless=timeless)), "\n)")
+            select = SqlText.join(
+                "(\n", unterminated(render(stand_ins=stand_ins, timeless=timeless), self._dialect), "\n)"
+            )
             if each == name and not pieces:
                 return select
             stand_ins[each] = f"_sqlpipe_cte_{len(stand_ins)}"
@@ -73,20 +92,16 @@ class Relations:
                 waiting += parents[each]
         return iter(TopologicalSorter(parents).static_order())
 
-    def _unterminated(self, text: SqlText) -> SqlText:
-        *rest, last = text.parts or [""]
-        if isinstance(last, str) and (
-            code := code_only("".join(part for part in text.parts if isinstance(part, str)), self._dialect)
-        ).rstrip().endswith(";"):
-            last = last[: len(code.rstrip().rstrip("; \n")) - len(code)]
-        return SqlText(*rest, last, origins=text.origins)
-
     def renderer(self, render: _RENDER, *, is_local: bool = False) -> Renderer:
         def rendered(
-            *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
+            *,
+            incremental: bool = False,
+            stand_ins: Mapping[str, str] | None = None,
+            timeless: bool = False,
+            scope: Mapping[str, Any] | None = None,
         ) -> SqlText:
             relation = partial(self.of, stand_ins=stand_ins, timeless=timeless)
-            text = render(relation, incremental=incremental, timeless=timeless)
+            text = render(relation, incremental=incremental, timeless=timeless, scope=scope or {})
             return self._fetched(text) if is_local else text
 
         return rendered

@@ -14,7 +14,7 @@ from sqlpipe.spec.base import Keys, Spec, Text, Texts
 
 DBT_FILE = "dbt_project.yml"
 FILE = "sqlpipe.yml"
-_TREES = ("vars", "models", "seeds", "tests", "data_tests", "datasets")
+_TREES = ("vars", "models", "seeds", "snapshots", "unit_tests", "tests", "data_tests", "datasets")
 
 
 class ProjectSettings(Spec):
@@ -28,15 +28,13 @@ class ProjectSettings(Spec):
         "dispatch",
         "query-comment",
     )
-    inert_keys += ("target-path", "log-path", "packages-install-path", "asset-paths", "analysis-paths", "dbt-cloud")
+    inert_keys += ("target-path", "log-path", "packages-install-path", "asset-paths", "dbt-cloud")
     inert_keys += (
-        "snapshots",
         "analyses",
         "exposures",
         "metrics",
         "semantic-models",
         "saved-queries",
-        "unit_tests",
         "restrict-access",
     )
 
@@ -48,11 +46,14 @@ class ProjectSettings(Spec):
     test_paths: Texts = Field(default=("tests",), alias="test-paths")
     macro_paths: Texts = Field(default=("macros",), alias="macro-paths")
     snapshot_paths: Texts = Field(default=("snapshots",), alias="snapshot-paths")
+    analysis_paths: Texts = Field(default=("analyses",), alias="analysis-paths")
     pipeline_paths: Texts = Field(default=("pipelines",), alias="pipeline-paths")
     docs_paths: Texts = Field(default=(), alias="docs-paths")
     vars: dict[str, Any] = {}
     models: dict[str, Any] = {}
     seeds: dict[str, Any] = {}
+    snapshots: dict[str, Any] = {}
+    unit_tests: dict[str, Any] = {}
     tests: dict[str, Any] = {}
     data_tests: dict[str, Any] = {}
     datasets: dict[str, Any] = {}

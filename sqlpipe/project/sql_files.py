@@ -33,6 +33,11 @@ def source_name(*names: str) -> str:
     return f"source:{names[0]}.{names[1]}"
 
 
+def ref_name(*names: str, v: object = None, version: object = None) -> str:
+    wanted = version if v is None else v
+    return names[-1] if wanted is None else f"{names[-1]}.v{wanted}"
+
+
 @dataclass
 class Needs:
     """What a first rendering asked for."""
@@ -108,7 +113,7 @@ class SqlFile:
             return False
 
         names: dict[str, Any] = {
-            "ref": lambda *names: depend(names[-1]),
+            "ref": lambda *names, **which: depend(ref_name(*names, **which)),
             "source": lambda *names: depend(source_name(*names)),
             "var": var,
             "dataset": dataset,
@@ -124,7 +129,14 @@ class SqlFile:
         return needs
 
     def render(
-        self, variables: Vars, this: Table, relation: Callable[[str], SqlText], *, incremental: bool, timeless: bool
+        self,
+        variables: Vars,
+        this: Table,
+        relation: Callable[[str], SqlText],
+        *,
+        incremental: bool,
+        timeless: bool,
+        scope: Mapping[str, Any],
     ) -> SqlText:
         inlined: list[SqlText] = []
 
@@ -139,7 +151,7 @@ class SqlFile:
             )
 
         names: dict[str, Any] = {
-            "ref": lambda *names: use(names[-1]),
+            "ref": lambda *names, **which: use(ref_name(*names, **which)),
             "source": lambda *names: use(source_name(*names)),
             "var": variables.var,
             "dataset": dataset,
@@ -149,6 +161,6 @@ class SqlFile:
         }
         stopped = {"run_started_at": _EPOCH, "now": lambda: _EPOCH, "invocation_id": ""} if timeless else {}
         text = self.template.evaluate(
-            {**names, **stopped, "this": this, "execute": True}, has_data=bool(variables.passed)
+            {**names, **stopped, "this": this, "execute": True, **scope}, has_data=bool(variables.passed)
         )
         return SqlText(*text.parts, origins=(*(origin for each in inlined for origin in each.origins), *text.origins))

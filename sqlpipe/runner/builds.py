@@ -22,7 +22,14 @@ from sqlpipe.spec.runs import Status
 from sqlpipe.spec.selection import BuildOptions
 from sqlpipe.spec.tables import Table
 
-KINDS = {"build": ("model", "seed", "test"), "run": ("model",), "seed": ("seed",), "test": ("test",)}
+KINDS: dict[str, tuple[str, ...]] = {
+    "run": ("model",),
+    "seed": ("seed",),
+    "snapshot": ("snapshot",),
+    "test": ("test", "unit_test"),
+}
+KINDS["build"] = tuple(kind for kinds in KINDS.values() for kind in kinds)
+KINDS["compile"] = ("model", "seed", "snapshot", "test", "analysis")
 _NOT_FAILED = CONDITIONS["succeeded"] | CONDITIONS["skipped"]
 NeedsByName = dict[str, dict[str, frozenset[Status] | None]]
 
@@ -63,6 +70,10 @@ class Plan:
         for name, node in self.graph.nodes.items():
             above[name] = set().union(*({parent} if parent in chosen else above[parent] for parent in node.parents))
         needs: NeedsByName = {node.name: dict.fromkeys(above[node.name]) for node in self.nodes}
+        for unit in (node for node in self.nodes if node.unit and node.parents[0] in chosen):
+            # A unit test runs before its model, which it holds back if it fails.
+            needs[unit.name] = dict.fromkeys(above[unit.parents[0]])
+            needs[unit.parents[0]][unit.name] = None
         own = {test.name: model for model, tests in self.own_tests.items() for test in tests}
         for test in (node for node in self.nodes if node.kind == "test"):
             if test.name in own:
@@ -76,7 +87,7 @@ class Plan:
         """The nearest chosen models below those that the test reads."""
         found, waiting = set[str](), list(test.parents)
         for name in waiting:
-            below = {child for child in self.graph.children[name] if self.graph.nodes[child].kind != "test"} - found
+            below = {child for child in self.graph.children[name] if not self.graph.nodes[child].is_test} - found
             found |= below
             waiting += below - chosen
         return (found & chosen).difference(test.parents)
@@ -95,7 +106,9 @@ class _Build:
             raise Skip
         try:
             with context.reader() as reader:
-                output = (self._test if node.kind == "test" else self._model)(node, context, reader)
+                output = {"test": self._test, "unit_test": self._unit_test}.get(node.kind, self._model)(
+                    node, context, reader
+                )
             if options.warn_error and context.result.status is Status.WARNED:
                 raise SqlpipeError(f"{context.result.error}, and --warn-error is set", node.place)
         except SqlpipeError:
@@ -127,6 +140,17 @@ class _Build:
         if failed:
             raise SqlpipeError(f"not published, because it fails {', '.join(failed)}", node.place)
 
+    def _unit_test(self, test: Node, context: Context, reader: Reader) -> dict[str, Any]:
+        from sqlpipe.runner.shapes import Shapes
+        from sqlpipe.runner.unit_tests import Trial
+
+        failures, examples = Trial(test, Shapes(reader, self.plan.graph), context.workspace.catalog).run()
+        output = context.result.output = {"failures": failures}
+        if failures:
+            message = f"{failures:,} {'row differs' if failures == 1 else 'rows differ'} from what is expected"
+            raise SqlpipeError(message, test.place, examples)
+        return output
+
     def _test(self, test: Node, context: Context, reader: Reader) -> dict[str, Any]:
         verdict = self._verdicts.get(test.name)
         if verdict is None and self._unpublished.intersection(test.parents):
@@ -147,7 +171,10 @@ def build(plan: Plan, context: Context) -> dict[str, Any]:
     """Returns a result for each node by name, or raises if any failed."""
     plan.refuse_missing_vars()
     work, needs = _Build(plan).work, plan.needs()
-    steps = [Step(node.name, node.kind, node.place, needs[node.name], partial(work, node)) for node in plan.nodes]
+    steps = [
+        Step(node.name, "test" if node.is_test else node.kind, node.place, needs[node.name], partial(work, node))
+        for node in plan.nodes
+    ]
     for term in plan.unmatched:
         context.control.notice(f"the selector '{term}' matches nothing")
     if not steps:

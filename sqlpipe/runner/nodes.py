@@ -58,6 +58,8 @@ def materialize(
 
     rebuilds = full_refresh if node.full_refresh is None else node.full_refresh
     write = node.write.model_copy(update={"full_refresh": True}) if rebuilds else node.write
+    if write.snapshot and context.run.now:
+        write = write.model_copy(update={"snapshot": write.snapshot.model_copy(update={"now": context.run.now})})
     counts = load(source, destination(node, reader, session), write, context.load_id, audit)
     if node.elsewhere and node.elsewhere.path and session.dialect == "duckdb":
         show_files(reader, session, node.table, node.elsewhere)
@@ -87,7 +89,7 @@ def run_test(test: Node, reader: Reader, session: Session, stand_in: str | None 
 
 
 def statements(nodes: Iterable[Node], context: Context) -> Iterator[tuple[str, str]]:
-    for node in nodes:
+    for node in (node for node in nodes if not node.unit):
         with context.reader() as reader:
             yield node.name, _statement(node, reader, reader.session(reader.connections.database()))
 
@@ -101,7 +103,7 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
     builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table) == "table"
     text = _text(node, incremental=bool(builds_on))
     sql = reader.select(text, session, new_rows=lambda column: Unknown(f"{column} is past the checkpoint")).strip()
-    if node.kind == "test":
+    if node.kind in ("test", "analysis"):
         return sql
     if node.write and (node.elsewhere or node.write.mode != "replace"):
         return commented(node.write, label, sql)
@@ -115,6 +117,10 @@ def commented(write: Write, label: str, sql: str) -> str:
 
 
 def summary(write: Write, label: str) -> str:
+    if snapshot := write.snapshot and write.snapshot.settings:
+        return " ".join(
+            f"{snapshot.strategy} snapshot into {label}; unique_key {', '.join(snapshot.unique_key)}".split()
+        )
     settings = {name: getattr(write, name) for name in ("unique_key", "latest_by", "replace_by", "cursor", "deletes")}
     details = "".join(
         f"; {name} {value if isinstance(value, str) else ', '.join(value)}" for name, value in settings.items() if value

@@ -71,11 +71,12 @@ class Port(Rehearsal):
             if node.kind == "seed":
                 return self._seed(node.table, node.copy)
             return self._copy(node.copy, node.write, node.elsewhere or Dataset(table=str(node.table)))
-        assert node.render is not None
+        if node.render is None:
+            return []
         super().node(node)
         rows = node.render()
         if node.table is None:
-            return self.sql(rows, note="a test: each row that it gives is a failure")
+            return self.sql(rows, note="a test: each row that it gives is a failure" * node.is_test)
         if node.write is None:
             return [*self._schema(node.table), *self.sql(f"CREATE VIEW {node.table} AS\n", rows)]
         columns, later = self.transpiler.find(node.table).columns or (), node.render(incremental=True)
@@ -84,6 +85,9 @@ class Port(Rehearsal):
             return self._create(node.table, columns, "engine: duckdb, so sqlpipe computes these rows, and loads them")
         if node.elsewhere:
             return self.sql(rows, note=nodes.summary(node.write, node.elsewhere.label))
+        if node.write.snapshot or node.write.increment:
+            summary = nodes.summary(node.write, self.named(node.table).label)
+            return self.sql(later, note=f"{summary}\nsqlpipe writes these rows; this script only reads them")
         return self._write(node.table, node.write, columns, rows, later)
 
     def _seed(self, table: Table, copy: CopySource) -> list[str]:

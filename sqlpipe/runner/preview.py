@@ -11,7 +11,7 @@ from sqlpipe.connections.reader import Reader
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.runner import nodes
 from sqlpipe.runner.activities import Action, Statement
-from sqlpipe.runner.builds import Plan
+from sqlpipe.runner.builds import KINDS, Plan
 from sqlpipe.runner.context import Context, Workspace
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET, Dataset
@@ -170,6 +170,8 @@ def _transpiled_problems(graph: Graph, context: Context) -> Problems:
     with context.reader() as reader:
         rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
         unknown = reach(graph.children, (name for name, node in graph.nodes.items() if node.missing_vars))
-        stored = (node for node in graph.nodes.values() if node.kind != "source" and node.materialized != "ephemeral")
+        stored = (
+            node for node in graph.nodes.values() if node.kind in KINDS["build"] and node.materialized != "ephemeral"
+        )
         list(rehearsal.nodes((node for node in stored if node.name not in unknown), graph))
     return rehearsal.problems

@@ -26,3 +26,5 @@ class Contract:
     constraints: tuple[Constraint, ...] = ()
     dialect: str = "duckdb"
     """That of the types."""
+    parents: frozenset[str] = frozenset()
+    """The nodes that its foreign keys point to."""

@@ -13,6 +13,7 @@ from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.tables import Table
 from sqlpipe.spec.text import TextOptions
+from sqlpipe.spec.unit_tests import UnitTest
 from sqlpipe.spec.writes import Increment, Mode, SchemaChange, Write, WriteOptions
 
 Kind = Literal["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis"]
@@ -33,10 +34,15 @@ class StoredConfig(NodeConfig):
     full_refresh: bool | None = None
 
 
+class ContractConfig(Spec):
+    inert_keys: ClassVar[Keys] = ("alias_types",)
+
+    enforced: bool = False
+
+
 class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
     unsupported_keys: ClassVar[Keys] = (
         *_HOOKS,
-        "contract",
         "sql_header",
         "indexes",
         "options",
@@ -49,6 +55,7 @@ class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
     connection: Text | None = None
     incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
     on_schema_change: SchemaChange | None = None
+    contract: ContractConfig = Field(default_factory=ContractConfig)
     other_predicates: Texts = Field(default=(), alias="predicates")
     allow_empty: bool = False
 
@@ -132,9 +139,17 @@ class NewRows:
 
 class Renderer(Protocol):
     def __call__(
-        self, *, incremental: bool = False, stand_ins: Mapping[str, str] | None = None, timeless: bool = False
+        self,
+        *,
+        incremental: bool = False,
+        stand_ins: Mapping[str, str] | None = None,
+        timeless: bool = False,
+        scope: Mapping[str, Any] | None = None,
     ) -> SqlText:
-        """The node's SELECT. `stand_ins` replace refs by name; `timeless` stops the clock, for a fingerprint."""
+        """The node's SELECT. `stand_ins` replace refs by name; `timeless` stops the clock, for a fingerprint.
+
+        `scope` replaces any name that the template and its macros see, as a unit test does.
+        """
 
 
 @dataclass(frozen=True)
@@ -173,6 +188,9 @@ class Node:
     stem: str = ""
     """Its name as written, where `name` needs more to be unique."""
     contract: Contract | None = None
+    unit: UnitTest | None = None
+    location: SqlText | None = None
+    """What a source reads in place of a table."""
     version: str = ""
     version_status: Literal["", "latest", "old", "prerelease"] = ""
 

@@ -1,0 +1,114 @@
+"""The columns that nodes would have, found by having the target bind their SQL. No row is read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.load import contracts, snapshots
+from sqlpipe.load.copies import CopyReading
+from sqlpipe.load.destination import Stage
+from sqlpipe.load.strategies import DELETED_AT
+from sqlpipe.load.tables import TableDestination
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.models import Node
+from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.sql.locate import located
+from sqlpipe.sql.selects import under
+
+
+class Shapes:
+    def __init__(self, reader: Reader, graph: Graph) -> None:
+        self.reader, self.graph = reader, graph
+        self.session = reader.session(reader.connections.database())
+        self.known: dict[str, Columns] = {}
+
+    def type_name(self, column: Column) -> str:
+        """In the dialect that the project is written in."""
+        return self.session.type_name(column) if self.reader.connections.dialect != "duckdb" else column.type
+
+    def no_rows(self, columns: Columns) -> SqlText:
+        nulls = ", ".join(f"CAST(NULL AS {self.type_name(column)}) AS {column.sql}" for column in columns)
+        return SqlText(f"SELECT {nulls} WHERE 1 = 0")
+
+    def describe(self, text: SqlText) -> Columns:
+        with located(text):
+            for dataset in (value for value in text.values if isinstance(value, Dataset)):
+                self.reader.dataset(dataset, self.session)
+            return self.session.describe(self.select(text))
+
+    def select(self, text: SqlText) -> str:
+        return self.reader.select(text, self.session, new_rows=lambda _: "1 = 1")
+
+    def of(self, name: str) -> Columns:
+        """Those of its table if that is there, or else those that a build would give it."""
+        missing: dict[str, tuple[str, ...]] = {}
+        waiting = [name]
+        for each in waiting:
+            node = self.graph.nodes[each]
+            if each not in self.known and each not in missing:
+                if node.table and not node.location and (stored := self.session.columns(node.table)):
+                    self.known[each] = stored
+                else:
+                    missing[each] = node.parents
+                    waiting += node.parents
+        for node in (node for each, node in self.graph.nodes.items() if each in missing):
+            self.learn(node)
+        return self.known[name]
+
+    def learn(self, node: Node) -> Columns:
+        """Those that a build would give it. Its parents' must be known."""
+        if node.kind == "source":
+            columns = self._source(node)
+        elif node.copy:
+            columns = CopyReading(self.reader, node.copy, self.session).columns()
+        else:
+            columns = self.describe(self.over_stand_ins(node))
+        if node.contract:
+            columns = contracts.check_columns(node.contract, columns, self.session)
+        if node.write and node.write.snapshot and node.table:
+            nulls = ", ".join(f"{self.session.cast('NULL', column)} AS {column.sql}" for column in columns)
+            stage = Stage(self.session, f"(SELECT {nulls})", 0)
+            columns = snapshots.Versions(stage, node.write, TableDestination(self.session, node.table)).checked()
+        elif node.write and node.write.deletes == "mark":
+            columns += (DELETED_AT,)
+        self.known[node.name] = columns
+        return columns
+
+    def _source(self, node: Node) -> Columns:
+        if node.location:
+            return self.describe(SqlText.join("SELECT * FROM ", node.location))
+        assert node.table is not None
+        if stored := self.session.columns(self.session.find(node.table)):
+            return stored
+        if not node.columns:
+            hint = "Load it first, or give its columns a 'data_type'."
+            raise SqlpipeError(f"the source table {node.table.label} does not exist", node.place, hint)
+        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {quote(name)}" for name, kind in node.columns.items())
+        return self.describe(SqlText(f"SELECT {nulls}"))
+
+    def over_stand_ins(self, node: Node, this: Columns | None = None) -> SqlText:
+        """Its SELECT over empty parents. With `this`, it is the one that builds on a table of those columns."""
+        inputs = {name: self.no_rows(self.known[name]) for name in node.parents}
+        return over(
+            node, inputs, self.reader.connections.dialect, self.no_rows(this) if this else None, incremental=bool(this)
+        )
+
+
+def over(
+    node: Node,
+    inputs: Mapping[str, SqlText],
+    dialect: str,
+    this: SqlText | None = None,
+    scope: Mapping[str, Any] | None = None,
+    *,
+    incremental: bool = False,
+) -> SqlText:
+    """The node's SELECT, with other SELECTs in the place of the nodes that it reads, and of its own table."""
+    assert node.render is not None
+    names = {name: f"_sqlpipe_input_{index}" for index, name in enumerate(inputs)}
+    ctes = {names[name]: text for name, text in inputs.items()} | ({"_sqlpipe_this": this} if this else {})
+    scope = {**(scope or {}), **({"this": Table("_sqlpipe_this")} if this else {})}
+    return under(ctes, node.render(incremental=incremental, stand_ins=names, scope=scope), dialect)
