@@ -1,5 +1,6 @@
 """Each kind of place for files, on a real server on loopback, with a way to look into it that is not sqlpipe's."""
 
+import datetime as dt
 import itertools
 import os
 import sys
@@ -62,6 +63,12 @@ class Container(Place):
             "path": f"az://{self.name}/top",
             "connection_string": service.connection_string,
         }
+
+    def sas(self, permission="racwdl"):
+        from azure.storage.blob import generate_container_sas
+
+        expiry = dt.datetime.now(dt.UTC) + dt.timedelta(hours=1)
+        return generate_container_sas(self.service.account, self.name, self.service.key, None, permission, expiry)
 
     def put(self, name, content):
         self.client.upload_blob(f"top/{name}", content, overwrite=True)

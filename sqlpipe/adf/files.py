@@ -1,18 +1,20 @@
 """Which files an ADF dataset means."""
 
 import datetime as dt
-import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sqlpipe.adf.stores import Store, files_of
-from sqlpipe.connections.files import OWN_FOLDER, Files
+from sqlpipe.connections import moving
+from sqlpipe.connections.files import OWN_FOLDER, Files, as_file
+from sqlpipe.connections.stores.paths import DRAFT_PREFIX
+from sqlpipe.load.state import digest
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import PathText
-
-DRAFT_PREFIX = ".sqlpipe-draft-"
+from sqlpipe.spec.protocols import ConnectionEntry
 
 
 def is_own(name: str) -> bool:
@@ -41,12 +43,21 @@ class Place:
 
     @classmethod
     def of(cls, store: Store, context: Context) -> "Place":
-        return cls(store, files_of(store.connection, context))
+        home = files_of(store.connection, context)
+        return cls(store, _with_headers(home, store.headers, context) if store.headers and _is_web(home) else home)
 
     def locate(self, *parts: str) -> Path:
         text = "/".join(filter(None, (part.replace("\\", "/").strip("/") for part in (self.store.container, *parts))))
+        if _is_web(self.home):
+            return self.home.locate(PathText(text.removeprefix(f"{self.home.root}/")))
         # Of an HTTP dataset's URL, the path names the file.
-        return self.home.locate(PathText("./" + re.sub(r"^\w+://[^/]*/|\?\w+=.*", "", text)))
+        return self.in_service(re.sub(r"^\w+://[^/]*/|\?\w+=.*", "", text))
+
+    def in_service(self, path: str) -> Path:
+        """On a whole SFTP server, a dataset whose folder does not start with / starts where its user signs in."""
+        server, is_absolute = self.home.store, (self.store.wildcard_folder or self.store.folder).startswith("/")
+        start = server.login_folder if server and not (server.base or is_absolute) else ""
+        return self.home.locate(PathText(f"./{start}/{path}"))
 
     @property
     def path(self) -> Path:
@@ -60,7 +71,7 @@ class Place:
         )
         return store.wildcard_folder or folder, store.wildcard_file or file
 
-    @property
+    @cached_property
     def is_one_file(self) -> bool:
         return not (any(self._patterns) or self.store.prefix or self.store.file_list or self.path.is_dir()) and bool(
             self.store.file or self.path.is_file()
@@ -89,36 +100,32 @@ class Place:
 
     def is_in_time(self, file: Path) -> bool:
         after, before = self.store.modified_after, self.store.modified_before
+        if not (after or before):
+            return True
         at = dt.datetime.fromtimestamp(file.stat().st_mtime, dt.UTC)
         return (after is None or at >= after) and (before is None or at < before)
 
     def _candidates(self) -> list[Path]:
         store = self.store
         if self.is_one_file:
-            return [self.path] if self.path.is_file() else []
+            return list(filter(None, [as_file(self.path)]))
         if store.file_list:
-            return self._listed(self.home.locate(PathText(f"./{store.file_list}")))
+            return self._listed(self.in_service(store.file_list))
         folder, name = self._patterns
         folders, names = wildcard(folder.strip("/")) if folder else None, wildcard(name) if name else None
-        container, found = self.locate(), []
-        for home, inner, entries in os.walk(self.base):
-            inner[:], files = ([name for name in sorted(each) if not is_own(name)] for each in (inner, entries))
-            within = Path(home).relative_to(container)
-            levels = [within, *(within.parents if store.recursive else ())]
-            is_wanted = (
-                any(folders.fullmatch(str(level)) for level in levels)
-                if folders
-                else store.recursive or Path(home) == self.base
-            )
+        container, base = self.locate(), self.base
+
+        def is_wanted(file: Path) -> bool:
+            within = file.relative_to(container)
             if store.prefix:
-                found += [Path(home, file) for file in files if str(within / file).startswith(store.prefix)]
-            elif is_wanted:
-                found += [
-                    Path(home, file)
-                    for file in files
-                    if (names.fullmatch(file) if names else not (folder and store.file) or file == store.file)
-                ]
-        return found
+                return str(within).startswith(store.prefix)
+            levels = within.parents if store.recursive else [within.parent]
+            if folders and not any(folders.fullmatch(str(level)) for level in levels):
+                return False
+            return bool(names.fullmatch(file.name)) if names else not (folder and store.file) or file.name == store.file
+
+        found = moving.files_under(base, is_deep=bool(store.recursive or folders or store.prefix))
+        return [file for file in found if not any(map(is_own, file.parts[len(base.parts) :])) and is_wanted(file)]
 
     def _listed(self, listing: Path) -> list[Path]:
         if not listing.is_file():
@@ -128,6 +135,24 @@ class Place:
             for line in listing.read_text("utf-8-sig").splitlines()
             if line.strip()
         ]
-        if missing := [file for file in files if not file.is_file()]:
-            raise SqlpipeError(f"{listing.name} lists {missing[0]}, which is not there")
-        return files
+        found = moving.each(as_file, files)
+        if None in found:
+            raise SqlpipeError(f"{listing.name} lists {files[found.index(None)]}, which is not there")
+        return list(filter(None, found))
+
+
+def _is_web(home: Files) -> bool:
+    return bool(home.store and home.store.is_read_only)
+
+
+def _with_headers(home: Files, lines: str, context: Context) -> Files:
+    """The same web server, sent these headers too."""
+    connections = context.workspace.connections
+    pairs = (line.partition(":") for line in re.split(r"\r?\n|\\n", lines) if line.strip())
+    headers = {name.strip(): value.strip() for name, _, value in pairs}
+    for name, value in headers.items():
+        connections.secrets.add_setting(name, [value, value.rpartition(" ")[2]])
+    settings = home.settings.model_dump()
+    settings["headers"] |= headers
+    entry = ConnectionEntry(f"{home.name}#{digest(lines)}", "files", lambda: settings)
+    return connections.files(connections.add(entry))

@@ -15,6 +15,7 @@ from sqlpipe.connections import formats
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.connections.session import Query
+from sqlpipe.connections.stores import copies
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import PathText
@@ -37,6 +38,7 @@ def rows(
     """None if the files are all empty, and so have no columns either."""
     if not (with_paths or place.store.partitions or place.store.format == "excel"):
         return _read(place.store, session, files, rejects)
+    copies.local(session, files)
     each = ((file, _read(place.store, session, [file], rejects)) for file in files)
     selects = [query.select(_about(place, file, with_paths=with_paths)).sql for file, query in each if query]
     return Query(session, " UNION ALL BY NAME ".join(selects), inferred=True) if selects else None
@@ -44,8 +46,8 @@ def rows(
 
 def _about(place: Place, file: Path, *, with_paths: bool) -> str:
     store = place.store
-    root = place.home.locate(PathText(f"./{store.partition_root}")) if store.partition_root else place.base
-    folders = Path(os.path.relpath(file.parent, root)).parts if store.partitions else ()
+    root = place.in_service(store.partition_root) if store.partition_root else place.base
+    folders = Path(os.path.relpath(Path(*file.parent.parts), Path(*root.parts))).parts if store.partitions else ()
     added = dict(folder.split("=", 1) for folder in folders if "=" in folder)
     added |= {PATH_COLUMN: str(file.relative_to(place.base))} if with_paths else {}
     return ", ".join(["*", *(f"{string(value)} AS {quote(name)}" for name, value in added.items())])
@@ -54,7 +56,7 @@ def _about(place: Place, file: Path, *, with_paths: bool) -> str:
 def _read(
     store: Store, session: DuckDBSession, files: list[Path], rejects: list[formats.Reject] | None
 ) -> Query | None:
-    labels = _unpacked(store, session, [file for file in files if file.stat().st_size])
+    labels = _unpacked(store, session, [file for file in copies.local(session, files) if file.stat().st_size])
     if store.format == "csv":
         return delimited.Text(store, session, rejects).rows(labels)
     if not (labels := {file: label for file, label in labels.items() if not _has_no_records(file)}):
@@ -76,7 +78,7 @@ def _has_no_records(file: Path) -> bool:
 def documents(store: Store, session: DuckDBSession, files: list[Path]) -> Iterator[Any]:
     """A Lookup's JSON or XML, in which each object keeps its own keys and types."""
     decode = json.JSONDecoder(strict=False).raw_decode
-    for file, label in _unpacked(store, session, files).items():
+    for file, label in _unpacked(store, session, copies.local(session, files)).items():
         if store.format == "xml":
             yield xml.document(file, label)
             continue
@@ -93,7 +95,7 @@ def documents(store: Store, session: DuckDBSession, files: list[Path]) -> Iterat
 def _unpacked(store: Store, session: DuckDBSession, files: list[Path]) -> dict[Path, str]:
     """Each file or its unpacked copies, with what errors call it."""
     if not store.packing:
-        return {file: str(file) for file in files}
+        return {file: copies.as_urls(str(file)) for file in files}
     labels: dict[Path, str] = {}
     folder = session.scratch_file().parent
     for file in files:

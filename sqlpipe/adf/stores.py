@@ -82,6 +82,8 @@ class Store(Spec):
     partitions: bool = False
     partition_root: Text | None = None
     delete_after: bool = False
+    headers: Text | None = None
+    """For a web server: a line for each, as `Name: value`."""
 
     compression: Annotated[Text, AfterValidator(_known_packing)] = "none"
     zip_folder: bool = True

@@ -26,10 +26,12 @@ class Drafts(ExitStack):
 
     def of(self, file: Path) -> Path:
         """A place on this machine to write the file in."""
-        if file in self.files or file.is_dir():
-            raise SqlpipeError(f"{file} {'is a folder' if file.is_dir() else 'would be written twice'}")
+        if file in self.files:
+            raise SqlpipeError(f"{file} would be written twice")
         if isinstance(file, RemotePath):
             return self.files.setdefault(file, self._folder / str(len(self.files)))
+        if file.is_dir():
+            raise SqlpipeError(f"{file} is a folder")
         if blocking := next(filter(Path.is_file, file.parents), None):
             raise SqlpipeError(f"{blocking} is a file, so it cannot be the folder of {file.name}")
         file.parent.mkdir(parents=True, exist_ok=True)

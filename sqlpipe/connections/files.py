@@ -87,7 +87,8 @@ class Files(Connection):
     def locate(self, path: PathText) -> Path:
         """The absolute path. That of a named connection may not lead out of its folder."""
         if self.store:
-            inner = _within_store(path.text)
+            name, mark, query = path.text.partition("?") if self.store.is_read_only else (path.text, "", "")
+            inner = _within_store(name + mark + query.replace("/", "%2F"))
             full, is_inside = self.root / inner, inner.partition("/")[0] != ".."
         else:
             full = Path(os.path.normpath(self.root / _local(path.text)))
@@ -116,7 +117,7 @@ class Files(Connection):
         pattern = os.path.normpath(Path(root) / (_within_store if self.store else _local)(path.pattern))
         if path.text.endswith("/"):
             pattern += f"/**/*{formats.of(self.identified(dataset)).extension}"
-        elif (file := _as_file(full)) or not path.is_glob or self._is_query(path):
+        elif (file := as_file(full)) or not path.is_glob or self._is_query(path):
             return Matches([file] if file else [], glob.escape(str(Path(*full.parts))))
         pattern = _in_any_case(pattern)
         # A glob passes over hidden files by itself. `~$` marks the lock file of a document that is open in Office.
@@ -180,7 +181,8 @@ def _in_any_case(pattern: str) -> str:
     return stem + "".join(f"[{mark.lower()}{mark.upper()}]" if mark.isalpha() else mark for mark in extension)
 
 
-def _as_file(path: Path) -> Path | None:
+def as_file(path: Path) -> Path | None:
+    """The path if a file is there. In a store it then knows the file's size and time, and need not ask again."""
     found = path.seen() if isinstance(path, RemotePath) else path
     return found if found and found.is_file() else None
 

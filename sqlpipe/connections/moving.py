@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,6 +61,14 @@ def version(file: Path) -> str:
 
 def remove(files: Iterable[Path]) -> None:
     each(lambda file: file.unlink(missing_ok=True), files)
+
+
+def remove_empty(folder: Path, keep: Path) -> None:
+    """Removes a folder and those inside it, as far as they hold no file."""
+    inner: Iterable[Path] = folder.listing(depth=None) if isinstance(folder, RemotePath) else folder.rglob("*")
+    for emptied in sorted({folder, *(path for path in inner if path.is_dir())} - {keep}, reverse=True):
+        with suppress(OSError):
+            emptied.rmdir()
 
 
 def move(places: Mapping[Path, Path]) -> None:

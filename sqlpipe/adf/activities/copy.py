@@ -8,6 +8,7 @@ from sqlpipe.adf import databases
 from sqlpipe.adf.copying import to_files, to_table
 from sqlpipe.adf.copying.settings import Settings
 from sqlpipe.adf.copying.source import Source
+from sqlpipe.connections import moving
 from sqlpipe.connections.formats import Reject
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.context import Context
@@ -28,8 +29,7 @@ class Copy(Action, Settings):
             output["rowsRead"] = output["rowsCopied"] + len(skipped)
         if self.skip_bad_rows:
             output |= self._report(skipped, context)
-        for file in source.files if self.source.delete_after else ():
-            file.unlink(missing_ok=True)
+        moving.remove(source.files if self.source.delete_after else ())
         context.result.rows, seconds = output.get("rowsCopied"), time.monotonic() - started
         return output | {
             "copyDuration": round(seconds),

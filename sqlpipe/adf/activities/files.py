@@ -4,10 +4,9 @@ import base64
 import csv
 import datetime as dt
 import hashlib
+import io
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from pydantic import NonNegativeInt
@@ -16,6 +15,7 @@ from sqlpipe.adf import databases, reading
 from sqlpipe.adf.files import Place, is_own, wildcard
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import Store, StoreField, database_of
+from sqlpipe.connections import moving
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Seconds, Spec, Text, Texts
@@ -137,9 +137,10 @@ class WaitFor(Action):
         if not self._is_ready(context):
             wanted = Place.of(self.of, context).path if self.of.format else f"the table {self.of.table}"
             context.control.notice(f"waiting for {wanted}")
+            is_local = self.of.format and not Place.of(self.of, context).home.store
             with context.workspace.connections.idle():
                 while not self._is_ready(context):
-                    context.control.sleep(min(max(self.poll, 0.01), 1) if self.of.format else max(self.poll, 0.01))
+                    context.control.sleep(min(max(self.poll, 0.01), 1) if is_local else max(self.poll, 0.01))
         return {"exists": True}
 
     def _is_ready(self, context: Context) -> bool:
@@ -161,8 +162,8 @@ class Log(Spec):
         place = Place.of(Store(connection=self.connection), context)
         file = place.locate(self.folder, guid(context.run.run_id, context.path), "log.csv")
         file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("w", encoding="utf-8", newline="") as text:
-            csv.writer(text).writerows([header, *rows])
+        csv.writer(text := io.StringIO()).writerows([header, *rows])
+        file.write_bytes(text.getvalue().encode())
         return place.home.relative(file.parent) + "/"
 
 
@@ -178,9 +179,7 @@ class Delete(Action):
             raise SqlpipeError("Delete is for files, and this dataset is a table")
         place = Place.of(store, context)
         files, is_one_file = place.files(), place.is_one_file
-        for file in files:
-            context.control.check()
-            file.unlink(missing_ok=True)
+        moving.remove(files)
         filters = (
             store.wildcard_file,
             store.wildcard_folder,
@@ -190,17 +189,10 @@ class Delete(Action):
             store.modified_before,
         )
         if store.recursive and not is_one_file and not any(filters):
-            _remove_empty(place.path, keep=place.locate())
+            moving.remove_empty(place.path, keep=place.locate())
         context.result.rows = len(files)
         deleted = ((place.home.relative(file), "File", "Deleted", "") for file in files)
         logged = (
             {"logPath": self.log.write(("Name", "Category", "Status", "Error"), deleted, context)} if self.log else {}
         )
         return {"filesDeleted": len(files), **logged}
-
-
-def _remove_empty(folder: Path, keep: Path) -> None:
-    for inner in sorted((folder, *folder.rglob("*")), reverse=True):
-        with suppress(OSError):
-            if inner != keep:
-                inner.rmdir()

@@ -2,8 +2,6 @@
 
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -11,12 +9,14 @@ from sqlpipe.adf import databases, delimited, packing
 from sqlpipe.adf.copying import conversions, mappings
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.source import Source
-from sqlpipe.adf.files import DRAFT_PREFIX, Place
+from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import database_of
-from sqlpipe.connections import formats, publishing
+from sqlpipe.connections import formats
+from sqlpipe.connections.drafts import Drafts
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query
+from sqlpipe.connections.stores import copies
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
@@ -29,17 +29,20 @@ _EXTENSIONS = {"csv": ".txt", "excel": ".xlsx"}
 def write(source: Source) -> dict[str, int]:
     copy, place, counts = source.copy, source.place, {}
     sink = _Sink(Place.of(copy.to, source.context), source.context)
-    with sink.publishing():
+    engine = source.reader.engine()
+    fetched = dict(zip(source.files, copies.local(engine, source.files), strict=True))
+    with sink.drafts:
         if place and "binary" in (copy.source.format, copy.to.format):
-            for file in source.files:
+            for file, here in fetched.items():
                 with packing.unpacking(place.store, file):
-                    for content, name in packing.contents(place.store, file, str(file.relative_to(place.base))):
+                    for content, name in packing.contents(place.store, here, str(file.relative_to(place.base))):
                         sink.copy(content, name)
         else:
-            counts["rowsCopied"] = sum(_write(source, sink, files, name) for files, name in _batches(source, sink))
-        if copy.source.delete_after and {*map(Path.resolve, sink.drafts)} & {*map(Path.resolve, source.files)}:
+            counts["rowsCopied"] = sum(_write(source, sink, engine, *batch) for batch in _batches(source, sink))
+        written, read = ({file.resolve() for file in files} for files in (sink.drafts.files, source.files))
+        if copy.source.delete_after and written & read:
             raise SqlpipeError("the source is also the sink, so nothing was written or deleted")
-    return counts | {"filesWritten": len(sink.drafts), "dataWritten": sink.bytes_written}
+        return counts | {"filesWritten": len(written), "dataWritten": sink.drafts.publish()}
 
 
 def _batches(source: Source, sink: "_Sink") -> list[tuple[list[Path], str | None]]:
@@ -56,8 +59,8 @@ def _batches(source: Source, sink: "_Sink") -> list[tuple[list[Path], str | None
     return [([file], str(path if keeps_name else path.with_suffix(sink.extension))) for file, path in paths]
 
 
-def _write(source: Source, sink: "_Sink", files: list[Path], name: str | None) -> int:
-    if not (selection := source.select(files, source.reader.engine())):
+def _write(source: Source, sink: "_Sink", engine: DuckDBSession, files: list[Path], name: str | None) -> int:
+    if not (selection := source.select(files, engine)):
         sink.copy(io.BytesIO(), name)
         return 0
     query = _cells(source, selection) if sink.store.format == "csv" else source.converted(selection)
@@ -85,13 +88,12 @@ class _Sink:
         self.place, self.store, self.control, self._unique = place, place.store, context.control, guid(context.load_id)
         kind = place.store.format or ""
         self.extension = "." + (place.store.extension or _EXTENSIONS.get(kind, kind)).lstrip(".")
-        self.drafts: dict[Path, Path] = {}
-        self.bytes_written = 0
+        self.drafts = Drafts()
 
     def copy(self, content: IO[bytes], name: str | None) -> None:
         file = self._path(name)
         member = Path(name or file.name.removesuffix(".zip")).name
-        packing.write(content, self._draft(file), self.control, self.store.packing, member)
+        packing.write(content, self.drafts.of(file), self.control, self.store.packing, member)
 
     def write(self, query: Query, engine: DuckDBSession, name: str | None) -> int:
         file, size = self._path(name), self.store.rows_per_file
@@ -103,7 +105,7 @@ class _Sink:
         for part, first in enumerate(range(0, max(rows, 1), size)):
             own = f"{self.store.file_prefix or whole.stem}_{part:05}{whole.suffix}{self.store.packing}"
             within = f"rowid - (SELECT min(rowid) FROM {table}) BETWEEN {first} AND {first + size - 1}"
-            path = self.place.locate(os.path.relpath(file.parent, self.place.locate()), own)
+            path = self.place.home.locate(PathText(f"./{self.place.home.relative(file.parent)}/{own}"))
             self._write(f"FROM {table} WHERE {within}", engine, path)
         return rows
 
@@ -114,19 +116,11 @@ class _Sink:
             return self.place.path
         if name is None or store.behavior.lower() != "preservehierarchy":
             suffix = Path(name or "").suffix if store.format == "binary" else self.extension
-            name = f"data_{self._unique}_{len(self.drafts)}{suffix}"
+            name = f"data_{self._unique}_{len(self.drafts.files)}{suffix}"
         return self.place.locate(store.folder, name + store.packing)
 
-    def _draft(self, file: Path) -> Path:
-        if file in self.drafts or file.is_dir():
-            raise SqlpipeError(f"{file} {'is a folder' if file.is_dir() else 'would be written twice'}")
-        if blocking := next(filter(Path.is_file, file.parents), None):
-            raise SqlpipeError(f"{blocking} is a file, so it cannot be the folder of {file.name}")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        return self.drafts.setdefault(file, file.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}"))
-
     def _write(self, sql: str, engine: DuckDBSession, file: Path) -> int:
-        store, draft = self.store, self._draft(file)
+        store, draft = self.store, self.drafts.of(file)
         kind = "jsonl" if store.format == "json" and store.json_layout.lower() != "arrayofobjects" else store.format
         writer = delimited.Written(store) if kind == "csv" else formats.of(Dataset(path=PathText("file"), format=kind))
         rows = writer.write(engine, sql, draft)
@@ -135,16 +129,3 @@ class _Sink:
                 draft.unlink()
                 packing.write(content, draft, self.control, store.packing, file.name.removesuffix(".zip"))
         return rows
-
-    @contextmanager
-    def publishing(self) -> Iterator[None]:
-        try:
-            yield
-            for draft in self.drafts.values():
-                publishing.sync(draft)
-                self.bytes_written += draft.stat().st_size
-            for file, draft in self.drafts.items():
-                draft.replace(file)
-        finally:
-            for draft in self.drafts.values():
-                draft.unlink(missing_ok=True)

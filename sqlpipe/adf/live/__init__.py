@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
-from sqlpipe.adf.live import apis, databases
+from sqlpipe.adf.live import apis, databases, storage
 from sqlpipe.adf.live.service import Service
 from sqlpipe.adf.scope import Factory
 from sqlpipe.adf.translate.properties import without
@@ -18,6 +18,10 @@ from sqlpipe.spec.secrets import Secrets
 
 SERVICES: dict[str, Callable[[Service], dict[str, Any]]] = {
     "azurekeyvault": apis.key_vault,
+    **dict.fromkeys(("azureblobstorage", "azurestorage", "azureblobfs"), storage.blob),
+    **dict.fromkeys(("amazons3", "amazons3compatible"), storage.s3),
+    "httpserver": storage.http,
+    "sftp": storage.sftp,
     **dict.fromkeys(("azurepostgresql", "postgresql", "postgresqlv2"), databases.postgres),
     **dict.fromkeys(
         ("sqlserver", "azuresqldatabase", "azuresqlmi", "azuresqldw", "amazonrdsforsqlserver"), databases.sqlserver

@@ -157,8 +157,8 @@ def _file_source(source: Properties) -> dict[str, Any]:
     store, layout = source.inner("storeSettings"), source.inner("formatSettings")
     if store.type.lower().startswith("http"):
         _location(store)
-    store.take("additionalHeaders")
     tree = store.renamed(
+        headers="additionalHeaders",
         wildcard_folder="wildcardFolderPath",
         wildcard_file="wildcardFileName",
         prefix="prefix",

@@ -71,6 +71,8 @@ class Store(ABC):
     """Whether `read` can give a part of a file."""
     is_lazy: ClassVar[bool] = False
     """Whether parts that are fetched far apart in time are sure to be of one version."""
+    login_folder: ClassVar[str] = ""
+    """The key of the folder that a user finds on signing in."""
     origin: str
     """The URL that keys start from, with no secret."""
     base: str

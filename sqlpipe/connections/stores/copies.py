@@ -47,7 +47,9 @@ class Copies:
         return found
 
     def place(self, path: Path) -> Path:
-        return self.folder.joinpath(*path.parts)
+        # A URL's query may be longer than a file's name can be.
+        name = path.name if len(path.name.encode()) < 255 else f"{path.name[:40]}...{abs(hash(path.name))}"
+        return self.folder.joinpath(*path.parent.parts, name)
 
     def make(self, files: list[RemotePath], *, lazily: bool) -> dict[RemotePath, Path]:
         from sqlpipe.connections.stores import downloads
@@ -56,7 +58,7 @@ class Copies:
             store = files[0].store
             entries = downloads.entries(files)
             for entry in entries:
-                if {"", ".", ".."} & {*entry.key.partition("?")[0].split("/")}:
+                if entry.key and {"", ".", ".."} & {*entry.key.partition("?")[0].split("/")}:
                     raise SqlpipeError(f"'{entry.key}' has a folder named '', '.' or '..'", hint="Rename the file.")
             places = {
                 store.path(entry.key, entry): self.place(file) for file, entry in zip(files, entries, strict=True)

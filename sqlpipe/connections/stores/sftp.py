@@ -65,6 +65,7 @@ class Sftp(Store):
 
     Settings = SftpSettings
     settings: SftpSettings
+    login_folder = LOGIN_FOLDER
 
     def __init__(self, settings: SftpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -212,7 +213,7 @@ class Sftp(Store):
 
     def get(self, key: str) -> tuple[bytes, str]:
         with self._open(key, "rb") as file:
-            content: bytes = self._wait(lambda: file.read())
+            content: Any = self._wait(lambda: file.read())
         return content, hashlib.sha256(content).hexdigest()
 
     def swap(self, key: str, content: bytes, version: str | None) -> str:
