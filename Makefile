@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/sqlpipe run daily_customers
 	$(BIN)/sqlpipe query "select segment, count(*) as customers, round(avg(age), 1) as mean_age, sum(spend) as spend from customers group by 1 order by 2 desc"
 
-test: lint .venv/postgres-ready .venv/sqlserver-ready .venv/azurite-ready .venv/chromium-ready
+test: lint .venv/postgres-ready .venv/sqlserver-ready .venv/databases-ready .venv/azurite-ready .venv/chromium-ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev-ready
@@ -27,7 +27,7 @@ lock:
 	touch $@
 
 .venv/dev-ready: .venv/ready
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,excel,delta,avro,azure,s3,sftp,azure-table,key-vault]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,mysql,oracle,mongodb,excel,delta,avro,azure,s3,sftp,azure-table,key-vault]'
 	touch $@
 
 # The tests start a PostgreSQL of their own, from the system's binaries or else conda-forge's.
@@ -41,6 +41,14 @@ lock:
 .venv/sqlserver-ready: .venv/postgres-ready
 	[ "$$(uname)" != Linux ] || [ "$$(/sbin/ldconfig -p | grep -oE 'lib(ltdl|gssapi_krb5)\.so' | sort -u | wc -l)" = 2 ] \
 		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libltdl7 libgssapi-krb5-2)
+	touch $@
+
+# MariaDB is the system's. Debian has no MySQL and no MongoDB, so those are conda-forge's.
+.venv/databases-ready: .venv/sqlserver-ready
+	command -v mariadb-install-db \
+		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq mariadb-server-core mariadb-client-core)
+	test -x .venv/mysql/bin/mysqld || micromamba create -y -p .venv/mysql -c conda-forge mysql-server
+	command -v mongod || test -x .venv/mongodb/bin/mongod || micromamba create -y -p .venv/mongodb -c conda-forge mongodb
 	touch $@
 
 # Microsoft's emulator of Azure Storage, on the system's Node.js or else conda-forge's.

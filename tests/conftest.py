@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 pytest_plugins = [
     "azurite",
     "file_stores",
+    "database_servers",
     "factories",
     "loading",
     "servers",

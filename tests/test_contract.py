@@ -17,6 +17,8 @@ from sqlpipe.spec.tables import Column
 
 SYSTEMS = {
     "duckdb": lambda fixture: {"type": "duckdb", "path": "system.duckdb"},
+    "mariadb": lambda fixture: fixture("mariadb").profile,
+    "mysql": lambda fixture: fixture("mysql").profile,
     "postgres": lambda fixture: fixture("postgres").profile,
     "sqlite": lambda fixture: {"type": "sqlite", "path": "system.sqlite"},
     "sqlserver double": lambda fixture: fixture("sqlserver").profile,
@@ -232,11 +234,12 @@ def test_the_latest_of_a_repeated_key_wins(shop):
         assert rows_there(shop, "note") == [("new",)]
 
 
-def test_replacing_a_table_keeps_its_view_and_its_key(shop):
+def test_replacing_a_table_keeps_its_view_and_its_key(shop, profile):
     script = (
         'create table "Order" (id integer primary key)',
         'create view above as select id from "Order"',
     )
+    script = [sql.replace('"', "`") for sql in script] if profile["type"] == "mysql" else script
     shop.run([{"name": f"s{n}", "sql": {"connection": "system", "sql": sql}} for n, sql in enumerate(script)])
     shop.copy({"query": "select 1 as id"}, THERE, mode="replace")
     shop.copy({"query": "select 2 as id from range(2)"}, THERE, mode="replace", ok=False)

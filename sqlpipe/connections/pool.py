@@ -23,11 +23,12 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
+        "mysql": "sqlpipe.connections.mysql.database:MySQL [mysql]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "mysql", "oracle", "mongodb", "azure_table", "rest", "databricks"),
+    refused=("spark", "oracle", "mongodb", "azure_table", "rest", "databricks"),
 )
 
 

@@ -9,6 +9,7 @@ from sqlpipe.load import contracts, schema
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Reshape, Stage
 from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import State, digest
+from sqlpipe.load.swaps import Swap
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
 from sqlpipe.spec.writes import Write
@@ -20,6 +21,7 @@ class TableDestination(Destination):
     def __init__(self, session: Session, table: Table) -> None:
         self.session, self.table, self.label = session, table, table.label
         self._ledger = Ledger(session, table)
+        self._swap = None if session.has_atomic_ddl else Swap(session, table, self._ledger)
         self._stages: list[Table] = []
         self._rebuilding = ExitStack()
         self._exists = False
@@ -28,6 +30,8 @@ class TableDestination(Destination):
     def locked(self) -> Iterator[None]:
         with self.session.lock(self.table):
             self.session.create_schema(self.table)
+            if self._swap:
+                self._swap.complete()
             try:
                 with self._rebuilding:
                     yield
@@ -105,10 +109,14 @@ class TableDestination(Destination):
         elif self._must_be_kept(write):
             policy = "sync_all_columns" if write.owns_table or write.full_refresh else write.schema_change
             existing = self.columns() or ()
-            reshape, fitted = schema.fit(stage, existing, policy, self.label, replacing=True)
+            reshape, fitted = schema.fit(stage, existing, policy, self.label, replacing=not self._swap)
             moved = schema.out_of_order(reshape.of(existing), fitted.columns) if policy == "sync_all_columns" else ()
             moved = moved if moved and session.can_move(self.table, moved) else ()
             with session.transaction(), session.altering(self.table, (*reshape.retyped, *reshape.dropped, *moved)):
+                if self._swap:
+                    # These changes can be taken back only while no row has been written.
+                    reshape.apply(session, self.table)
+                    reshape = Reshape()
                 session.empty(self.table)
                 if write.contract:
                     contracts.lift(session, self.table)
@@ -116,16 +124,28 @@ class TableDestination(Destination):
                     step.apply(session, self.table)
                 session.insert(self.table, fitted.columns, fitted.select)
                 self._finish(write, state)
+        elif self._swap:
+            self._trim(stage)
+            self._index(stage.table, stage, write)
+            self._swap.publish(stage.table, state)
         else:
             with session.transaction():
-                for column in session.columns(stage.table) or ():
-                    if not find_column(stage.columns, column.name):
-                        session.drop_column(stage.table, column)
+                self._trim(stage)
                 session.promote(stage.table, self.table)
-                if write.mode == "merge" and write.unique_key:
-                    session.index(self.table, pick_columns(stage.columns, write.unique_key, "unique_key"))
+                self._index(self.table, stage, write)
                 self._finish(write, state)
         self._rebuilding.close()
+
+    def _trim(self, stage: Stage) -> None:
+        """Drops the columns that a stage had only for its own sake."""
+        assert stage.table is not None
+        for column in self.session.columns(stage.table) or ():
+            if not find_column(stage.columns, column.name):
+                self.session.drop_column(stage.table, column)
+
+    def _index(self, table: Table, stage: Stage, write: Write) -> None:
+        if write.mode == "merge" and write.unique_key:
+            self.session.index(table, pick_columns(stage.columns, write.unique_key, "unique_key"))
 
     def _finish(self, write: Write, state: State) -> None:
         if write.contract:
@@ -137,6 +157,9 @@ class TableDestination(Destination):
         with session.transaction():
             with session.altering(self.table, (*change.reshape.retyped, *change.reshape.dropped)):
                 change.reshape.apply(session, self.table)
+            if self._swap and change.update:
+                # An engine that needs the index cannot make it once a row has been written.
+                session.index(self.table, change.key)
             self._edit(change, counts)
             if audit:
                 audit(session, self.relation)

@@ -182,7 +182,7 @@ def _still_there(pages: Stage, all_keys: Stage) -> Stage:
     """Takes out the rows that left the source after an earlier attempt had staged them."""
     assert pages.table is not None
     match = keys.matching(all_keys, all_keys.columns)
-    gone = Edit(all_keys.session.searchable(all_keys.relation), match, when_unmatched=True)
+    gone = Edit(all_keys.session.searchable(all_keys.relation, all_keys.columns), match, when_unmatched=True)
     return replace(pages, rows=pages.rows - pages.session.execute(gone.statement(pages.table)))
 
 

@@ -18,7 +18,10 @@ from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.protocols import ConnectionEntry
 
 _FILE_DATABASES = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
-_SPILLED_PASSWORD = re.compile(r"\w+://[^/:@]*:(?!\d+([/?#,]|$))[^@]*[/#@\s][^?]*@")
+_SERVERS = {"postgresql": "postgres", "mariadb": "mysql"} | {
+    name: name for name in ("postgres", "mysql", "oracle", "mongodb")
+}
+_SPILLED_PASSWORD = re.compile(r"[\w+]+://[^/:@]*:(?!\d+([/?#,]|$))[^@]*[/#@\s][^?]*@")
 
 
 def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Dataset:
@@ -86,10 +89,9 @@ def _in_store(text: str, connections: Connections) -> Dataset:
 def _database(place: str, connections: Connections) -> ConnectionEntry | None:
     scheme, is_url, rest = place.partition("://")
     settings: dict[str, Any]
-    if is_url and scheme in ("postgres", "postgresql"):
+    if is_url and (kind := _SERVERS.get(scheme.partition("+")[0], "")):
         connections.secrets.add_setting("url", place)
-        kind, name, settings = (
-            "postgres",
+        name, settings = (
             re.sub(r":[^/@]*@|\?.*", lambda cut: "@" * cut[0].endswith("@"), rest),
             {"url": place},
         )
@@ -109,8 +111,6 @@ def _database(place: str, connections: Connections) -> ConnectionEntry | None:
         kind, name, settings = scheme, path, {"path": f"/{path}" if is_absolute else path}
     elif not is_url and (kind := _FILE_DATABASES.get(Path(place).suffix, "")):
         name, settings = place, {"path": place}
-    elif is_url and scheme in ("mysql", "oracle", "mongodb"):
-        raise SqlpipeError(f"a {scheme} URL is not supported by this version of sqlpipe")
     else:
         return None
     return ConnectionEntry(f"{kind}://{name}", kind, lambda: settings)

@@ -76,7 +76,7 @@ def split_statements(sql: str, dialect: str) -> list[str]:
         return _batches(sql)
     if ";" not in sql:
         return [sql]
-    statements = []
+    statements: list[str] = []
     for piece in re.finditer(r"[^;]+", code_only(sql, dialect)):
         if dialect in ("mysql", "oracle") and _HAS_A_BODY.match(piece[0]):
             # Its body has semicolons of its own, so it runs to the end of the text.

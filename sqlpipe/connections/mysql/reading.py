@@ -1,0 +1,82 @@
+"""Rows out of MySQL: the server's text for each value, which Arrow parses a column at a time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlpipe.connections import streams
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Column, Columns
+from sqlpipe.sql import types
+
+_ARROW = {
+    "BOOLEAN": pa.bool_(),
+    "FLOAT": pa.float32(),
+    "DOUBLE": pa.float64(),
+    "BLOB": pa.binary(),
+    "DATE": pa.date32(),
+    "TIME": pa.time64("us"),
+    "TIMESTAMP": pa.timestamp("us"),
+    types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    **{
+        f"{sign.upper()}{name}": pa.type_for_alias(f"{sign}int{bits}")
+        for name, bits in {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}.items()
+        for sign in ("", "u")
+    },
+}
+_HINTS = {"BOOLEAN": "Set 'tinyint_as_boolean: false' on the connection."}
+
+
+def batches(found: Iterable[Sequence[Any]], columns: Columns, *, zero_dates_as_null: bool) -> pa.RecordBatchReader:
+    schema = pa.schema([(column.name, _arrow_type(column)) for column in columns])
+
+    def batch(rows: Sequence[Any]) -> pa.RecordBatch:
+        pairs = zip(zip(*rows, strict=True), columns, strict=True)
+        return pa.RecordBatch.from_arrays([_array(*pair, zero_dates_as_null) for pair in pairs], schema=schema)
+
+    return streams.reader(schema, map(batch, filter(None, found)))
+
+
+def _arrow_type(column: Column) -> pa.DataType:
+    if column.type.startswith("DECIMAL") and (room := types.digits(column.type)):
+        return (pa.decimal128 if sum(room) <= types.MAX_DIGITS else pa.decimal256)(sum(room), room[1])
+    return _ARROW.get(column.type, pa.string())
+
+
+def _array(values: Sequence[Any], column: Column, zero_dates_as_null: bool) -> pa.Array:
+    if column.native.startswith("bit("):
+        numbers = [None if value is None else int.from_bytes(value) for value in values]
+        return pa.array(numbers, pa.uint64()).cast(_arrow_type(column))
+    raw = pa.array(values, pa.binary())
+    if column.type == "BLOB":
+        return raw
+    texts = raw.cast(pa.string())
+    if zero_dates_as_null and types.family(column.type) == "time":
+        texts = pc.if_else(pc.match_substring_regex(texts, r"^[-0 :.]+$"), None, texts)
+    try:
+        return _parsed(texts, column)
+    except pa.ArrowInvalid:
+        raise _complaint(texts, column) from None
+
+
+def _parsed(texts: pa.Array, column: Column) -> pa.Array:
+    if column.type == "TIME":
+        texts = pc.binary_join_element_wise("1970-01-01 ", texts, "")
+    if column.type in ("TIME", types.TIMESTAMPTZ):
+        texts = texts.cast(_ARROW["TIMESTAMP"])
+    return texts.cast(_arrow_type(column))
+
+
+def _complaint(texts: pa.Array, column: Column) -> SqlpipeError:
+    while len(texts) > 1:
+        try:
+            _parsed(half := texts[: len(texts) // 2], column)
+            texts = texts[len(half) :]
+        except pa.ArrowInvalid:
+            texts = half
+    value, hint = texts[0].as_py(), _HINTS.get(column.type, "Declare the column text in the dataset's 'columns'.")
+    if value.startswith("0000-00-00"):
+        hint = f"Set 'zero_dates_as_null: true' on the connection. Or: {hint[0].lower()}{hint[1:]}"
+    return SqlpipeError(f"column {column.sql}: the value '{value}' is not a {column.type}", hint=hint)

@@ -1,0 +1,64 @@
+"""Between MySQL's spelling of SQL and the standard's.
+
+Sessions run with ANSI_QUOTES, so that sqlpipe's own names need no change, and a user's strings are respelled to suit.
+"""
+
+import re
+
+from sqlpipe.spec.expressions import SqlText, Value
+from sqlpipe.sql.lexer import code_only, spans
+
+_QUOTED = r"""(?s)'(?:[^'\\]|{0}|'')*+'|"(?:[^"\\]|{0}|"")*+"|`[^`]*`|(?:#|--\s)[^\n]*|/\*.*?\*/"""
+_TARGET = r"(?P<table>[\w'.]+) AS (?P<alias>\w+)"
+_DELETE = re.compile(rf"DELETE FROM {_TARGET} WHERE ")
+_UPDATE = re.compile(rf"UPDATE {_TARGET} SET ")
+_USUAL_NULLS = re.compile(r"(?<=DESC) NULLS LAST|(?<!DESC) NULLS FIRST")
+
+
+def as_written(text: SqlText, modes: list[str]) -> SqlText:
+    """A user's SQL, with the meaning that it has under the server's own `sql_mode`."""
+    is_plain = "NO_BACKSLASH_ESCAPES" in modes
+
+    def respelled(quoted: re.Match[str]) -> str:
+        mark, inside = quoted[0][0], quoted[0][1:-1]
+        if mark not in "'\"" or (mark == '"' and "ANSI_QUOTES" in modes):
+            return quoted[0]
+        inside = inside.replace("\\", "\\\\") if is_plain else inside
+        if mark == '"':
+            inside = re.sub(r"""(?s)\\.|""|'""", lambda piece: {'""': '"', "'": "''"}.get(piece[0], piece[0]), inside)
+        return f"'{inside}'"
+
+    skeleton = "".join("\0" if isinstance(part, Value) else part for part in text.parts)
+    first, *rest = re.sub(_QUOTED.format(r"\\" if is_plain else r"\\."), respelled, skeleton).split("\0")
+    values = (part for part in text.parts if isinstance(part, Value))
+    return SqlText(first, *(each for pair in zip(values, rest, strict=True) for each in pair), origins=text.origins)
+
+
+def portable(sql: str) -> str:
+    """The forms that the write path uses and MySQL lacks, in its own."""
+    if " NULLS " in sql:
+        sql = "".join(
+            _USUAL_NULLS.sub("", sql[start:end]) if kind == "code" else sql[start:end]
+            for kind, start, end in spans(sql, "mysql")
+        )
+    if not sql.startswith(("DELETE", "UPDATE")):
+        return sql
+    code = code_only(sql, "mysql")
+    if deletion := _DELETE.match(code):
+        return f"DELETE {deletion['alias']} {sql.removeprefix('DELETE ')}"
+    if (update := _UPDATE.match(code)) and (joined := re.search(" FROM ", outer := _outermost(code))):
+        where = outer.index(" WHERE ", joined.end())
+        commas = [update.end() + comma.start() for comma in re.finditer(",", outer[update.end() : joined.start()])]
+        bounds = zip([update.end() - 1, *commas], [*commas, joined.start()], strict=True)
+        assignments = ", ".join(f"{update['alias']}.{sql[start + 1 : end].strip()}" for start, end in bounds)
+        return f"{sql[: update.end('alias')]}, {sql[joined.end() : where]} SET {assignments}{sql[where:]}"
+    return sql
+
+
+def _outermost(code: str) -> str:
+    """With whatever stands in parentheses filled in."""
+    depth, kept = 0, []
+    for piece in re.split(r"([()])", code):
+        depth += (piece == "(") - (piece == ")")
+        kept.append("_" * len(piece) if depth else piece)
+    return "".join(kept)
