@@ -33,6 +33,19 @@ def unified(*operands: Value) -> list[Value]:
     return [cast(each, kind) for each in operands]
 
 
+def comparable(left: Value, right: Value) -> list[Value]:
+    """Text is read as whatever it is compared with, and a boolean counts as a number."""
+    kinds = {left.type, right.type}
+    if all(kind.name in BITS for kind in kinds):
+        return [left, right]
+    other = next(iter(kinds - {STRING, types.NULL}), STRING)
+    if STRING in kinds and not other.parts:
+        return [cast(each, DOUBLE if other.name == "decimal" else other) for each in (left, right)]
+    if BOOLEAN in kinds and any(kind.name in types.NUMBERS for kind in kinds):
+        return unified(*(cast(each, INTEGER) if each.type == BOOLEAN else each for each in (left, right)))
+    return unified(left, right)
+
+
 def _kept(value: Value, to: Type) -> dict[str, object]:
     """What is still known of a value once it is cast."""
     facts: dict[str, object] = {"reads": terms.reads(value), "known": terms.UNKNOWN, "reach": None, "columns": None}
@@ -149,13 +162,15 @@ def _text_to_date(value: Value, to: Type) -> Value:
 
 
 def _text_to_timestamp(value: Value, to: Type) -> Value:
+    """The usual form is tried first, since a regular expression costs more than the cast."""
+    usual = "CASE WHEN strpos($0, '-') = 5 THEN try_strptime($0, '%Y-%m-%d %H:%M:%S') END"
     zoned = r"regexp_replace(trim($0), '\s*([+-])', '\1', 'g')"
     return fill(
-        rf"CASE WHEN regexp_full_match($0, '{_MOMENT}Z?\s*') THEN TRY_CAST($0 AS TIMESTAMP)"
+        rf"coalesce({usual}, CASE WHEN regexp_full_match($0, '{_MOMENT}Z?\s*') THEN TRY_CAST($0 AS TIMESTAMP)"
         rf" WHEN regexp_full_match($0, '{_MOMENT}\s*([+-]\d\d(:?\d\d)?|[A-Z][\w/]+)\s*')"
         f" THEN timezone('UTC', TRY_CAST({zoned} AS TIMESTAMPTZ))"
         r" WHEN regexp_matches($0, '^\s*\d{4}')"
-        " THEN try_strptime($0, ['%Y-%m-%d', '%Y-%m', '%Y', '%Y-%m-%d %H', '%Y-%m-%dT%H']) END",
+        " THEN try_strptime($0, ['%Y-%m-%d', '%Y-%m', '%Y', '%Y-%m-%d %H', '%Y-%m-%dT%H']) END)",
         to,
         value,
     )
@@ -247,7 +262,10 @@ _RULES: dict[tuple[str, str], str | Callable[[Value, Type], Value]] = {
         r"CASE WHEN strpos($0, '_') = 0 THEN coalesce(TRY_CAST($0 AS TYPE),"
         r" TRY_CAST(regexp_replace($0, '([\d.])[dDfF]\s*$', '\1') AS TYPE)) END"
     ),
-    ("string", "boolean"): "coalesce(TRY_CAST($0 AS BOOLEAN), TRY_CAST(trim($0) AS BOOLEAN))",
+    (
+        "string",
+        "boolean",
+    ): r"coalesce(TRY_CAST($0 AS BOOLEAN), TRY_CAST(regexp_extract($0, '^\s*(\w+)\s*$', 1) AS BOOLEAN))",
     ("string", "date"): _text_to_date,
     ("string", "timestamp"): _text_to_timestamp,
     ("string", "binary"): "encode($0)",

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from sqlpipe.adf.dataflow import types
-from sqlpipe.adf.dataflow.expressions import table, terms
+from sqlpipe.adf.dataflow.expressions import caches, table, terms
 from sqlpipe.adf.dataflow.expressions.casts import cast
 from sqlpipe.adf.dataflow.expressions.table import Function
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, Undecided, known, literal, noted, reads
@@ -95,13 +95,12 @@ def functions() -> Mapping[str, Function]:
 def _call(node: Call, scope: Scope) -> Value:
     name = node.name.lower()
     if node.cache:
-        from sqlpipe.adf.dataflow.expressions import caches
-
         return caches.call(node, [_compile(each, scope) for each in node.arguments], scope)
     if name == "@()":
         return _struct(node, scope)
     if name in functions():
-        return _apply(functions()[name], node, scope)
+        function = functions()[name]
+        return (_apply_holding_caches if "lambda" in function.signature else _apply)(function, node, scope)
     if defined := next((each for each in scope.around.functions.values() if each.name.lower() == name), None):
         return _call_defined(defined, node, scope)
     if name == "error_function":
@@ -111,14 +110,31 @@ def _call(node: Call, scope: Scope) -> Value:
     raise NotBuilt(f"the function {node.name}()", hint if hint.startswith("Did") else "")
 
 
+def _apply_holding_caches(function: Function, node: Call, scope: Scope) -> Value:
+    """DuckDB takes no subquery inside a lambda, so a cache's rows are read before it."""
+    unread = (each for each in caches.calls_in(node) if caches.held_name(each.cache) not in scope.variables)
+    if _DEPTH in scope.variables or not (sinks := {each.cache: each for each in unread}):
+        return _apply(function, node, scope)
+    rows = {sink: caches.call(each._replace(name="outputs"), [], scope) for sink, each in sinks.items()}
+    if any(each.type == types.ANY for each in rows.values()):
+        return _apply(function, node, scope)
+    held = terms.struct_of({f"c{index}": each for index, each in enumerate(rows.values())})
+    names = {caches.held_name(sink): Value(f"_caches.c{i}", rows[sink].type) for i, sink in enumerate(rows)}
+    value = _apply(function, node, replace(scope, variables={**scope.variables, **names}))
+    if value.type == types.ANY:
+        return value
+    return noted(Value(f"list_transform([{held.sql}], lambda _caches: {value.sql})[1]", value.type), reads=reads(value))
+
+
 def _apply(function: Function, node: Call, scope: Scope) -> Value:
     if function.step and (scope.grouping is None or (function.step == "window" and scope.grouping.over is None)):
         steps = "a window step" if function.step == "window" else "an aggregate, pivot or window step"
         raise Mistake(f"{node.name}() can be used only in {steps}, and not inside another such function")
     inner = replace(scope, grouping=None) if function.step else scope
-    nodes = node.arguments
     given: list[tuple[Value | Lambda, str, int]] = []
-    for argument, parameter in zip(nodes, function.parameters_for(node.name, len(nodes)), strict=True):
+    for argument, parameter in zip(
+        node.arguments, function.parameters_for(node.name, len(node.arguments)), strict=True
+    ):
         value = Lambda(argument, inner) if parameter == "lambda" else _compile(argument, inner)
         spread = getattr(value, "columns", None) if "*" in parameter else None
         given += [(each, parameter, argument.at) for each in spread or [value]]

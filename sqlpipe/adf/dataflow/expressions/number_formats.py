@@ -47,6 +47,9 @@ def _parse(pattern: str, locale: str) -> _Format:
     if not (marks := known.get(name) or known.get(name.partition("-")[0])):
         raise NotBuilt(f"the locale '{locale}' in a number format")
     prefix, whole, point, fraction, exponent, suffix = (each or "" for each in found.groups()[:6])
+    if point and "0" not in whole + fraction:
+        # Java reads '#.##' as '0.##', and '.##' as '.0#'.
+        whole, fraction = (whole[:-1] + "0", fraction) if whole else ("", "0" + fraction[1:])
     positive = _plain(prefix), _plain(suffix)
     negative = ("-" + positive[0], positive[1]) if found[7] is None else (_plain(found[7]), _plain(found[12]))
     shift = max((_SCALES.get(sign, 0) for sign in re.sub("'[^']*'", "", prefix + suffix)), default=0)
@@ -114,16 +117,15 @@ def _fixed(number: Value, form: _Format) -> Value:
     if form.shift:
         number = calculate("*", number, literal(10**form.shift))
     if number.type == DOUBLE:
-        return _laid_out(fill(f"printf('%.{places}f', abs($0))", STRING, number), form, form.whole.count("0"))
+        return _laid_out(fill(f"printf('%.{places}f', abs($0))", STRING, number), form)
     exact = rounded(number, places, HALF_EVEN)
     padding = "." * (places > 0 and not exact.type.scale) + "0" * (places - exact.type.scale)
-    return _laid_out(fill(f"(CAST(abs($0) AS VARCHAR) || '{padding}')", STRING, exact), form, form.whole.count("0"))
+    return _laid_out(fill(f"(CAST(abs($0) AS VARCHAR) || '{padding}')", STRING, exact), form)
 
 
-def _laid_out(digits: Value, form: _Format, least: int) -> Value:
+def _laid_out(digits: Value, form: _Format) -> Value:
     """From digits with a point, and every place of the fraction."""
-    # Java reads '#.##' as '0.##'.
-    least = least or int(bool(form.point and form.whole) and "0" not in form.fraction)
+    least = form.whole.count("0")
     whole = "ltrim(split_part($0, '.', 1), '0')"
     if least:
         whole = rf"regexp_replace('{'0' * least}' || {whole}, '^0*(\d{{{least},}})$', '\1')"

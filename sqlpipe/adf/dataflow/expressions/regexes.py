@@ -36,9 +36,11 @@ class Regex(NamedTuple):
     text: str
     groups: tuple[str, ...]
     """The name of each, which may be empty."""
+    looks_back: bool = False
 
 
-def translate(pattern: str) -> Regex:
+def translate(pattern: str, *, is_test: bool = False) -> Regex:
+    """Java's $ also matches before a last line break, which only a test for a match can imitate."""
     pieces: list[str] = []
     groups: list[str] = []
     sets = depth = 0
@@ -74,6 +76,8 @@ def translate(pattern: str) -> Regex:
                 groups.append(token[3:-1])
         elif token == ")":
             depth -= 1
+        elif token == "$" and is_test and "m" not in flags:
+            piece = r"\r?\n?$"
         elif token == "." and "s" not in flags:
             piece = r"[^\n\r]"
         elif token in "*+?" or (token[0] == "{" and token[1:]):
@@ -84,7 +88,7 @@ def translate(pattern: str) -> Regex:
         before = token
     else:
         if not (sets or depth):
-            return Regex("".join(pieces), tuple(groups))
+            return Regex("".join(pieces), tuple(groups), bool({"^", r"\A", r"\b", r"\B"} & set(pieces)))
     raise Mistake(f"the regular expression '{pattern}' has a bracket or a backslash with no partner")
 
 

@@ -89,7 +89,7 @@ def literal(value: Any, type: Type | None = None) -> Value:
         sql, kind = _nested(value, type)
     else:
         sql, kind = _scalar(value)
-    own = noted(Value(sql, kind), known=UNKNOWN if kind.parts and type else value, reads=frozenset())
+    own = noted(Value(sql, kind), known=value, reads=frozenset())
     return cast(own, type) if type else own
 
 
@@ -159,9 +159,10 @@ def fill(template: str, kind: Type, *operands: Value) -> Value:
     def filled(*given: Value) -> Value:
         return Value(_SLOT.sub(lambda slot: given[int(slot[1])].sql, template), kind)
 
-    # TRY takes no aggregate, subquery or random value.
-    times = [_REPEATED_CHARACTERS if "TRY(" in template else uses[index] for index in range(len(operands))]
-    return _bound(filled, operands, times)
+    # TRY takes no aggregate, subquery or random value, and what stands in a lambda is computed for each item.
+    fenced = _SLOT.findall(template if "TRY(" in template else template.partition("lambda ")[2])
+    uses.update(dict.fromkeys(map(int, fenced), _REPEATED_CHARACTERS))
+    return _bound(filled, operands, [uses[index] for index in range(len(operands))])
 
 
 def let(body: Callable[..., Value], *operands: Value, uses: int = 4) -> Value:

@@ -33,6 +33,10 @@ _NUMBERS = {
     "S": "millisecond($0) % 1000",
 }
 _YEARS_AHEAD = 20
+_OFFSET = r"[+-]\d\d(?::?\d\d)?"
+_ZONE_NAMES = {"-08": "PST", "-07": "PDT|MST", "-06": "MDT|CST", "-05": "CDT|EST", "-04": "EDT"}
+_ZONE_NAMES |= {"+01": "BST|CET", "+02": "CEST|EET", "+03": "EEST", "+10": "AEST", "+11": "AEDT"}
+"""In text, each stands for one offset all year."""
 
 
 def _tokens(pattern: str, locale: str = "") -> Iterator[tuple[str, str]]:
@@ -45,10 +49,6 @@ def _tokens(pattern: str, locale: str = "") -> Iterator[tuple[str, str]]:
         if is_word and locale and not re.match(r"en\b", locale):
             raise NotBuilt(f"a name of a month or day in the locale '{locale}'")
         yield letter, run if letter else (found[1] or run).replace("''", "'")
-
-
-def has_zone(pattern: str) -> bool:
-    return any(letter in ("z", "Z", "X") for letter, _ in _tokens(pattern))
 
 
 def write(time: Value, pattern: str, locale: str = "") -> Value:
@@ -91,51 +91,68 @@ def _written(letter: str, run: str) -> tuple[bool, str]:
 def read(text: Value, pattern: str, locale: str = "", now: dt.datetime | None = None) -> Value:
     """As Java does, it ignores what follows the last field, and takes a number with fewer digits than its letters."""
     tokens = list(_tokens(pattern, locale))
-    letters = {letter for letter, _ in tokens}
+    letters = [letter for letter, _ in tokens if letter]
+    if len(set(letters)) < len(letters) or ("D" in letters and {"M", "d"} & set(letters)):
+        hint = "M is the month and m the minute. d is the day of the month, and D that of the year."
+        raise NotBuilt(f"reading one part twice, as the date format '{pattern}' does,", hint)
+    if "H" in letters and "a" in letters:
+        return let(lambda source: _read_with_needless_half(source, pattern, locale, now), text)
     fields = [_field(letter, run, pattern) for letter, run in tokens]
-    shape = literal(r"^\s*" + "".join(shape for shape, _ in fields) + r"(?:\D|$)" * 0)
     # What is left out is that of 1970, and of the morning.
     missing = {" %Y": " 1970"} if "y" not in letters else {}
     missing |= {" %p": " AM"} if "h" in letters and "a" not in letters else {}
-    formats = ["".join(choice) + "".join(missing) for choice in product(*(codes for _, codes in fields[:64]))]
+    formats = ["".join((*choice, *missing)) for choice in product(*(codes for _, codes in fields))]
+    short = [each for each in formats if "%y" in each.replace("%%", "")]
+    has_zone = bool(set(letters) & set("zZX"))
 
     def parsed(source: Value, choices: list[str]) -> Value:
-        spelled = literal(choices if choices[1:] else choices[0])
         given = fill("($0 || $1)", STRING, source, literal("".join(missing.values()))) if missing else source
-        template = "timezone('UTC', try_strptime($0, $1))" if has_zone(pattern) else "try_strptime($0, $1)"
-        if "%n" in choices[0].replace("%%", ""):
-            template = f"CAST({template} AS TIMESTAMP)"
-        return fill(template, TIMESTAMP, given, spelled)
+        template = "timezone('UTC', CAST(try_strptime($0, $1) AS TIMESTAMPTZ))" if has_zone else "try_strptime($0, $1)"
+        template = f"CAST({template} AS TIMESTAMP)" if "%n" in choices[0] else template
+        return fill(template, TIMESTAMP, given, literal(choices if choices[1:] else choices[0]))
 
     def attempt(source: Value) -> Value:
-        short = [each for each in formats if "%y" in each.replace("%%", "")]
         if not short:
             return parsed(source, formats)
-        pivot = (now or dt.datetime.now(dt.UTC)).year + _YEARS_AHEAD
-        template = (
-            f"($0 + (CASE WHEN year($0) > {pivot} THEN -100 WHEN year($0) <= {pivot - 100}"
-            f" THEN 100 ELSE 0 END) * INTERVAL 1 YEAR)"
-        )
-        placed = fill(template, TIMESTAMP, parsed(source, short))
-        return fill(
-            "coalesce($0, $1)", TIMESTAMP, placed, parsed(source, [each for each in formats if each not in short])
-        )
+        placed = _in_century(parsed(source, short), now or dt.datetime.now(dt.UTC))
+        return fill("coalesce($0, $1)", TIMESTAMP, placed, parsed(source, [e for e in formats if e not in short]))
 
     def body(source: Value) -> Value:
+        shape = literal(r"^\s*" + "".join(shape for shape, _ in fields))
         start = fill("regexp_extract($0, $1)", STRING, source, shape)
-        if "X" in letters:
-            return let(attempt, fill("regexp_replace($0, 'Z$', '+00')", STRING, start), uses=len(formats[:2]))
-        return fill("coalesce($0, $1)", TIMESTAMP, attempt(source), attempt(start))
+        return fill("coalesce($0, $1)", TIMESTAMP, attempt(source), let(attempt, start, uses=1 + bool(short)))
 
-    return let(body, text)
+    if has_zone:
+        text = _with_offsets(text, by_name="X" not in letters)
+    return let(body, text, uses=2 + 2 * bool(short))
+
+
+def _read_with_needless_half(text: Value, pattern: str, locale: str, now: dt.datetime | None) -> Value:
+    """Beside an hour of 0 to 23, AM or PM must agree with it."""
+    rest = _TOKEN.sub(lambda token: "" if token[3] == "a" else token[0], pattern)
+    time = read(fill("regexp_replace($0, '[AaPp][Mm]', '')", STRING, text), rest, locale, now)
+    return fill("CASE WHEN (hour($0) >= 12) = regexp_matches($1, '[Pp][Mm]') THEN $0 END", TIMESTAMP, time, text)
+
+
+def _in_century(time: Value, now: dt.datetime) -> Value:
+    """A year of two digits lies between 80 years ago and 20 years ahead."""
+    last = now.year + _YEARS_AHEAD
+    years = f"CASE WHEN year($0) > {last} THEN -100 WHEN year($0) <= {last - 100} THEN 100 ELSE 0 END"
+    return fill(f"($0 + {years} * INTERVAL 1 YEAR)", TIMESTAMP, time)
+
+
+def _with_offsets(text: Value, *, by_name: bool) -> Value:
+    template = r"regexp_replace($0, '(\d ?)Z\b', '\1+00')"
+    for offset, names in _ZONE_NAMES.items() if by_name else ():
+        template = rf"regexp_replace({template}, '\b({names})\b', '{offset}')"
+    return fill(template, STRING, text)
 
 
 def _field(letter: str, run: str, pattern: str) -> tuple[str, tuple[str, ...]]:
     """A regular expression for it, and the codes of strptime that may read it."""
     if not letter:
-        return re.sub(r"[^\w\s]", lambda found: "\\" * found[0].isascii() + found[0], run).replace(" ", " +"), (
-            run.replace("%", "%%"),
-        )
+        escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", run)
+        return escaped.replace(" ", " +"), (run.replace("%", "%%"),)
     if letter in ("M", "L") and len(run) > 2:
         return "[A-Za-z]+", ("%b", "%B")
     if letter in _TWO_DIGITS:
@@ -143,12 +160,11 @@ def _field(letter: str, run: str, pattern: str) -> tuple[str, tuple[str, ...]]:
     fields = {
         "y": (r"\d+", ("%y", "%Y") if len(run) <= 2 else ("%Y",)),
         "D": (r"\d+", ("%j",)),
-        "S": (r"\d{1,6}", ("%f",)),
+        "S": (r"\d{1,9}", ("%n",)) if len(run) > 6 else (r"\d{1,6}", ("%f",)),
         "E": ("[A-Za-z]+", ("%a", "%A")),
         "a": ("[AaPp][Mm]", ("%p",)),
-        "X": (r"(?:Z|[+-]\d\d(?::?\d\d)?)", ("%z",)),
-        "Z": (r"(?:[A-Z]+|[+-]\d\d:?\d\d)", ("%z", "%Z")),
-        "z": (r"(?:[A-Z]+|[+-]\d\d:?\d\d)", ("%z", "%Z")),
+        "X": (_OFFSET, ("%z",)),
+        **dict.fromkeys("zZ", (f"(?:[A-Z]+|{_OFFSET})", ("%z", "%Z"))),
     }
     if letter not in fields:
         hint = "It is the year of a week. The calendar's year is yyyy." if letter == "Y" else ""

@@ -6,6 +6,7 @@ from sqlpipe.adf.dataflow.expressions.functions import (
     collections,
     columns,
     conversions,
+    encodings,
     hashes,
     logic,
     numbers,
@@ -14,5 +15,18 @@ from sqlpipe.adf.dataflow.expressions.functions import (
     times,
 )
 
-_MODULES = (aggregates, arithmetic, collections, columns, conversions, hashes, logic, numbers, patterns, texts, times)
+_MODULES = (
+    aggregates,
+    arithmetic,
+    collections,
+    columns,
+    conversions,
+    encodings,
+    hashes,
+    logic,
+    numbers,
+    patterns,
+    texts,
+    times,
+)
 ALL = tuple(function for module in _MODULES for function in module.FUNCTIONS)

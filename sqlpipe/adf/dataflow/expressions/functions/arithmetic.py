@@ -1,5 +1,7 @@
 """The operators on numbers, and what + and - do with text, arrays and times."""
 
+from decimal import Decimal
+
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions.casts import cast, unified, wrapped
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, by_count, fitted
@@ -62,13 +64,18 @@ def _calculate_decimals(operator: str, left: Value, right: Value) -> Value:
     exact = f"CAST($0 AS DECIMAL(38,{left_scale})) {operator} $1"
     if whole + scale <= MAX_DIGITS:
         return fill(f"CAST({exact} AS {kind.sql})", kind, left, right)
-    near = f"TRY_CAST(CAST(CAST($0 AS DOUBLE) {operator} $1 AS VARCHAR) AS {kind.sql})"
     if operator != "*":
-        rounded = f"CAST($0 AS {kind.sql}) {operator} CAST($1 AS {kind.sql})"
-        return fill(f"coalesce(TRY(CAST({exact} AS {kind.sql})), TRY({rounded}))", kind, left, right)
-    return fill(
-        near if scale > MAX_DIGITS else f"coalesce(TRY(CAST({exact} AS {kind.sql})), {near})", kind, left, right
-    )
+        return _first_that_fits(kind, left, right, exact, f"CAST($0 AS {kind.sql}) {operator} CAST($1 AS {kind.sql})")
+    # Multiplied in parts, fewer digits of the fraction take up room. The parts share a sign, so cutting one is safe.
+    kept = max(left_scale, right_scale, kind.scale + 1)
+    fractions = f"trunc(CAST($0 % 1 AS DECIMAL(38,{left_scale})) * ($1 % 1), {kept})"
+    parts = f"CAST(trunc($0) AS DECIMAL(38,0)) * $1 + CAST(trunc($1) AS DECIMAL(38,0)) * ($0 % 1) + {fractions}"
+    ways = [exact, parts] if scale < MAX_DIGITS else []
+    return _first_that_fits(kind, left, right, *ways, "CAST(CAST($0 AS DOUBLE) * $1 AS VARCHAR)")
+
+
+def _first_that_fits(kind: Type, left: Value, right: Value, *ways: str) -> Value:
+    return fill(f"coalesce({', '.join(f'TRY(CAST({way} AS {kind.sql}))' for way in ways)})", kind, left, right)
 
 
 def _unless_zero(divisor: Value) -> str:
@@ -86,18 +93,21 @@ def _divide(left: Value, right: Value) -> Value:
 
 def quotient(left: Value, right: Value, kind: Type) -> Value:
     """DuckDB divides decimals as doubles, so their digits are divided as whole numbers, and rounded half up."""
-    top, bottom = (
-        f"CAST(CAST(${index} AS DECIMAL(38,{each.type.scale})) * {10**each.type.scale} AS HUGEINT)"
-        for index, each in enumerate((left, right))
-    )
-    near = f"TRY_CAST(CAST(CAST($0 AS DOUBLE) / nullif($1, 0) AS VARCHAR) AS {kind.sql})"
+    top, bottom = _unscaled("$0", left.type), _unscaled("$1", right.type)
+    near = "CAST(CAST($0 AS DOUBLE) / nullif($1, 0) AS VARCHAR)"
     shift = kind.scale - left.type.scale + right.type.scale
     if not 0 <= shift < MAX_DIGITS - 1 or kind.scale >= MAX_DIGITS:
-        return fill(near, kind, left, right)
+        return _first_that_fits(kind, left, right, near)
     doubled = f"{top} * {2 * 10**shift} // nullif({bottom}, 0)"
     digits = f"CAST(({doubled} + CASE WHEN ($0 < 0) = ($1 < 0) THEN 1 ELSE -1 END) // 2 AS DECIMAL(38,0))"
-    unit = f"0.{'1'.zfill(kind.scale)}" if kind.scale else "1"
-    return fill(f"coalesce(TRY(CAST({digits} * {unit} AS {kind.sql})), {near})", kind, left, right)
+    return _first_that_fits(kind, left, right, f"{digits} * {Decimal(1).scaleb(-kind.scale):f}", near)
+
+
+def _unscaled(slot: str, kind: Type) -> str:
+    if kind.precision + kind.scale > MAX_DIGITS:
+        return f"CAST(replace(CAST({slot} AS VARCHAR), '.', '') AS HUGEINT)"
+    scaled = f"CAST({slot} AS DECIMAL(38,{kind.scale})) * {10**kind.scale}" if kind.scale else slot
+    return f"CAST({scaled} AS HUGEINT)"
 
 
 def _remainder(left: Value, right: Value) -> Value:

@@ -2,9 +2,8 @@
 
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions import terms
-from sqlpipe.adf.dataflow.expressions.casts import cast, unified
+from sqlpipe.adf.dataflow.expressions.casts import cast, comparable, unified
 from sqlpipe.adf.dataflow.expressions.compiler import Lambda
-from sqlpipe.adf.dataflow.expressions.functions.logic import comparable
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, fitted
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, array_of, fill, known, listed, literal, noted, null
 from sqlpipe.adf.dataflow.expressions.widening import common_type
@@ -84,7 +83,7 @@ def _is_in(items: Value, item: Value) -> Value:
     if isinstance(choices := known(items), list) and choices:
         spelled = [cast(literal(each, items.type.item), kind) for each in choices]
         return Value(f"({cast(item, kind).sql} IN ({listed(spelled)}))", BOOLEAN)
-    template = "(list_contains($0, $1) OR CASE WHEN list_count($0) < len($0) THEN NULL ELSE FALSE END)"
+    template = "(list_contains($0, $1) OR CASE WHEN list_count($0) < len($0) OR $1 IS NULL THEN NULL ELSE FALSE END)"
     return fill(template, BOOLEAN, cast(items, array(kind)), cast(item, kind))
 
 
@@ -112,7 +111,7 @@ def _union(*arrays: Value) -> Value:
 def _slice(items: Value, start: Value, count: Value | None = None) -> Value:
     first = "CASE WHEN $1 < 0 THEN len($0) + $1 + 1 ELSE $1 END"
     end = f"CAST({first} AS BIGINT) + $2 - 1" if count else "len($0)"
-    empty = f"{first} < 1" + " OR $2 < 1" * bool(count)
+    empty = f"{first} < 1" + " AND $2 IS NOT NULL OR $2 < 1 AND $1 IS NOT NULL" * bool(count)
     template = f"CASE WHEN {empty} THEN list_slice($0, 1, 0) ELSE list_slice($0, {first}, {end}) END"
     return fill(template, items.type, items, start, *filter(None, [count]))
 

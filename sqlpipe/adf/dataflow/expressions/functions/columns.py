@@ -198,6 +198,6 @@ FUNCTIONS = (
     Function("hasError", "scope string?", _has_error, reads_row=True),
     Function("assertErrorMessages", "scope", _error_messages, reads_row=True),
     Function("partitionId", "", lambda: literal(0)),
-    Function("nextSequence", "", lambda: Value(f"CAST({ROW} AS BIGINT)", LONG)),
+    Function("nextSequence", "", lambda: Value(f"CAST({ROW} AS BIGINT)", LONG), reads_row=True),
     Function("unfold", "any", _refused("unfold()", "Use a flatten step.")),
 )

@@ -7,7 +7,7 @@ from typing import Any
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions.casts import cast
 from sqlpipe.adf.dataflow.expressions.functions.columns import several
-from sqlpipe.adf.dataflow.expressions.functions.times import to_utc
+from sqlpipe.adf.dataflow.expressions.functions.times import require_utc
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function
 from sqlpipe.adf.dataflow.expressions.terms import each_item, fill, literal, null
 from sqlpipe.adf.dataflow.expressions.widening import BITS, TIMES
@@ -49,16 +49,12 @@ def _to_date(scope: Scope, value: Value, *format: Any) -> Value:
 
 
 def _to_timestamp(scope: Scope, value: Value, *format: Any) -> Value:
+    """A whole number counts milliseconds."""
+    if format[1:]:
+        require_utc(literal(format[1], STRING), "toTimestamp()", "toUTC(toTimestamp(text, format), zone)")
     if value.type.name in BITS and not format:
         return fill("epoch_ms($0)", TIMESTAMP, cast(value, types.LONG))
-    if not format or value.type.name in TIMES:
-        return cast(value, TIMESTAMP)
-    from sqlpipe.adf.dataflow.expressions import time_formats
-
-    time = _read_time(scope, value, format[0])
-    return (
-        to_utc(time, literal(format[1], STRING)) if format[1:] and not time_formats.has_zone(format[0] or "") else time
-    )
+    return cast(value, TIMESTAMP) if not format or value.type.name in TIMES else _read_time(scope, value, format[0])
 
 
 def _conversion(name: str, signature: str, convert: Builder) -> Iterator[Function]:
@@ -71,6 +67,8 @@ def _conversion(name: str, signature: str, convert: Builder) -> Iterator[Functio
         return convert(scope, value, *options)
 
     def test(scope: Scope, value: Value, *options: Any) -> Value:
+        # A time zone has no say in whether text can be read.
+        options = options[:1] if name == "Timestamp" else options
         return fill("($0 IS NOT NULL)", BOOLEAN, convert(scope, cast(value, STRING), *options))
 
     yield Function(f"to{name}", f"scope any {signature}", build)

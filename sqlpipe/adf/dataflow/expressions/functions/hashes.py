@@ -1,5 +1,6 @@
 """Digests of several values, whose bytes are laid end to end."""
 
+from sqlpipe.adf.dataflow.expressions import digests
 from sqlpipe.adf.dataflow.expressions.casts import cast
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function
 from sqlpipe.adf.dataflow.expressions.terms import fill, listed
@@ -23,7 +24,7 @@ def _hex(value: Value) -> Value:
 def _message(parts: tuple[Value, ...]) -> Value:
     """Text or binary. A null adds nothing."""
     if any(each.type.name in (*_WIDTHS, "binary") for each in parts):
-        return Value(f"unhex(concat({listed([_hex(each) for each in parts])}))", BINARY)
+        return fill("unhex($0)", BINARY, _digits(parts))
     return Value(f"concat({listed([cast(each, STRING) for each in parts])})", STRING)
 
 
@@ -31,14 +32,29 @@ def _native(function: str) -> Builder:
     return lambda *parts: fill(f"{function}($0)", STRING, _message(parts))
 
 
-def _sha2(bits: int, *parts: Value) -> Value:
+def _digits(parts: tuple[Value, ...]) -> Value:
+    return Value(f"concat({listed([_hex(each) for each in parts])})", STRING)
+
+
+def _sha2(bits: int | None, *parts: Value) -> Value:
     if bits in (0, 256):
         return _native("sha256")(*parts)
-    raise Mistake(f"sha2() has no length {bits}", "Choose from 224, 256, 384 and 512.")
+    if bits not in (224, 384, 512):
+        raise Mistake(f"sha2() has no length {bits}", "Choose from 224, 256, 384 and 512.")
+    return digests.sha2(_digits(parts), bits)
+
+
+def _blake2b(bits: int | None, *parts: Value) -> Value:
+    if bits is None or bits not in range(8, 513, 8):
+        raise Mistake(f"blake2b() has no length {bits}", "Choose a multiple of 8, up to 512.")
+    return digests.blake2b(_digits(parts), bits)
 
 
 FUNCTIONS = (
     Function("md5", "any any*", _native("md5")),
     Function("sha1", "any any*", _native("sha1")),
     Function("sha2", "integer! any any*", _sha2),
+    Function("blake2b", "integer! any any*", _blake2b),
+    Function("blake2bBinary", "integer! any any*", lambda *given: fill("unhex($0)", BINARY, _blake2b(*given))),
+    Function("crc32", "any any*", lambda *parts: digests.crc32(_digits(parts))),
 )

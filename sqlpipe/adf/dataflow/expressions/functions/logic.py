@@ -1,25 +1,10 @@
 """Comparisons, conditions and choices."""
 
-from sqlpipe.adf.dataflow import types
-from sqlpipe.adf.dataflow.expressions.casts import cast, unified
+from sqlpipe.adf.dataflow.expressions.casts import comparable, unified
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, fitted, sql
 from sqlpipe.adf.dataflow.expressions.terms import fill, let, listed, literal, noted
-from sqlpipe.adf.dataflow.expressions.widening import BITS
 from sqlpipe.adf.dataflow.scope import Value
-from sqlpipe.adf.dataflow.types import BOOLEAN, DOUBLE, INTEGER, STRING
-
-
-def comparable(left: Value, right: Value) -> list[Value]:
-    """Text is read as whatever it is compared with, and a boolean counts as a number."""
-    kinds = {left.type, right.type}
-    if all(kind.name in BITS for kind in kinds):
-        return [left, right]
-    other = next(iter(kinds - {STRING, types.NULL}), STRING)
-    if STRING in kinds and not other.parts:
-        return [cast(each, DOUBLE if other.name == "decimal" else other) for each in (left, right)]
-    if BOOLEAN in kinds and any(kind.name in types.NUMBERS for kind in kinds):
-        return unified(*(cast(each, INTEGER) if each.type == BOOLEAN else each for each in (left, right)))
-    return unified(left, right)
+from sqlpipe.adf.dataflow.types import BOOLEAN, INTEGER
 
 
 def _comparison(operator: str) -> Builder:

@@ -5,9 +5,9 @@ from decimal import Decimal
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions.casts import cast
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, by_count, sql
-from sqlpipe.adf.dataflow.expressions.terms import fill, null, reach, typed
+from sqlpipe.adf.dataflow.expressions.terms import fill, noted, null, reach, typed
 from sqlpipe.adf.dataflow.expressions.widening import BITS, FLOATS, as_decimal
-from sqlpipe.adf.dataflow.scope import Value
+from sqlpipe.adf.dataflow.scope import ROW, Value
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.dataflow.types import BOOLEAN, DOUBLE, LONG
 from sqlpipe.sql.types import MAX_DIGITS
@@ -23,7 +23,6 @@ _AWAY_FROM_ZERO = {
     HALF_EVEN: "{size} > {middle} OR {size} = {middle} AND {is_odd}",
     UNNECESSARY: "CASE WHEN {size} > {below} THEN error('round() would change a number, which its mode 8 forbids') END",
 }
-_EXACT_POWERS = 22
 _SAME = (
     "acos",
     "asin",
@@ -80,7 +79,8 @@ def _round_decimal(value: Value, scale: int, mode: int) -> Value:
     away = _AWAY_FROM_ZERO[mode].format(
         size=rest, below=0, middle=f"{unit / 2:f}", is_odd=f"abs($0) % {2 * unit:f} >= {unit:f}"
     )
-    result = f"sign($0) * (abs($0) - {rest} + CASE WHEN {away} THEN {unit:f} ELSE 0 END)"
+    below = f"CAST(abs($0) - {rest} AS {kind.sql})"
+    result = f"sign($0) * ({below} + CASE WHEN {away} THEN {unit:f} ELSE 0 END)"
     return fill(f"TRY_CAST({result} AS {kind.sql})", kind, value)
 
 
@@ -99,6 +99,15 @@ def _absolute(value: Value) -> Value:
         # The least number of a type has no opposite, and stays as it is.
         return fill(f"CASE WHEN $0 < -{reach(value) - 1} THEN $0 ELSE abs($0) END", value.type, value)
     return fill("abs($0)", value.type, value)
+
+
+def _random(seed: Value | None = None) -> Value:
+    """With a seed, a row gets the same number on every run, though not the one that Spark would give it."""
+    if seed is None:
+        return Value("random()", DOUBLE)
+    return noted(
+        fill(f"((hash(CAST($0 AS BIGINT), {ROW}) >> 11) / {2**53})", DOUBLE, seed), reads=frozenset(["random()"])
+    )
 
 
 FUNCTIONS = (
@@ -120,5 +129,5 @@ FUNCTIONS = (
     Function("floor", "number", _to_whole("floor")),
     Function("round", "number integer!? integer!?", rounded),
     Function("isNan", "double", sql("coalesce(isnan($0), FALSE)", BOOLEAN)),
-    Function("random", "integral?", lambda *seed: Value("random()", DOUBLE)),
+    Function("random", "integral?", _random),
 )

@@ -10,15 +10,15 @@ from sqlpipe.adf.dataflow.types import BOOLEAN, STRING, array
 _LAST_GROUP = 9
 
 
-def _read(pattern: Value) -> tuple[Value, regexes.Regex | None]:
+def _read(pattern: Value, *, is_test: bool = False) -> tuple[Value, regexes.Regex | None]:
     if not isinstance(text := known(pattern), str):
         return pattern, None
-    regex = regexes.translate(text)
+    regex = regexes.translate(text, is_test=is_test)
     return literal(regex.text), regex
 
 
 def _matches(text: Value, pattern: Value) -> Value:
-    return fill("regexp_matches($0, $1)", BOOLEAN, text, _read(pattern)[0])
+    return fill("regexp_matches($0, $1)", BOOLEAN, text, _read(pattern, is_test=True)[0])
 
 
 def _extract(text: Value, pattern: Value, group: int | None = 1) -> Value:
@@ -42,16 +42,19 @@ def _replace(text: Value, pattern: Value, new: Value) -> Value:
             )
         new = literal("".join(f"\\{part}" if isinstance(part, int) else part.replace("\\", "\\\\") for part in parts))
     else:
-        groups = r"regexp_replace($0, '(\\)(\\)|\\(.)|\$(\d)', '\1\2\3' || chr(1) || '\4', 'g')"
-        new = fill(rf"replace(regexp_replace({groups}, '\x01(\d)', '\\\1', 'g'), chr(1), '')", STRING, new)
+        hidden = r"replace(replace(replace($0, '\\', chr(1)), '\$', chr(2)), '\', '')"
+        groups = rf"regexp_replace({hidden}, '\$(\d)', '\\\1', 'g')"
+        new = fill(rf"replace(replace({groups}, chr(1), '\\'), chr(2), '$')", STRING, new)
     return fill("regexp_replace($0, $1, $2, 'g')", STRING, text, pattern, new)
 
 
 def _split(text: Value, pattern: Value) -> Value:
-    template = "CASE WHEN $1 IS NOT NULL THEN regexp_split_to_array($0, $1) END"
-    return fill(
-        "regexp_split_to_array($0, $1)" if _read(pattern)[1] else template, array(STRING), text, _read(pattern)[0]
-    )
+    pattern, regex = _read(pattern)
+    if regex and regex.looks_back:
+        # DuckDB would match it afresh at the start of each part.
+        raise NotBuilt(r"regexSplit() at ^, \A or \b", "Mark the places with regexReplace(), then split().")
+    template = "CASE WHEN $0 || left($1, 0) = '' THEN [''] WHEN $1 IS NOT NULL THEN regexp_split_to_array($0, $1) END"
+    return fill("regexp_split_to_array($0, $1)" if regex and regex.text else template, array(STRING), text, pattern)
 
 
 FUNCTIONS = (

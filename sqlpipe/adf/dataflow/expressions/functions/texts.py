@@ -4,11 +4,15 @@ from sqlpipe.adf.dataflow.expressions.casts import cast
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, sql
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, fill, known, listed, literal
 from sqlpipe.adf.dataflow.scope import Value
+from sqlpipe.adf.dataflow.tree import NotBuilt
 from sqlpipe.adf.dataflow.types import BOOLEAN, DOUBLE, INTEGER, STRING, array
 
 _LONGEST = 2**28
 _EMPTY, _SPACE = literal(""), literal(" ")
+_BOTH_READINGS = "Write ltrim(rtrim(text, c), c) to keep it there, or translate(text, c, '') to remove it."
 _SOUNDS = ("ABCDEFGIJKLMNOPQRSTUVXYZHW", "012301202245501262301202")
+_position = sql("CAST(strpos($0, $1) AS INTEGER)", INTEGER, _LONGEST)
+_replace = sql("replace($0, $1, $2)", STRING)
 
 
 def _is_at_least(value: Value, least: int) -> bool:
@@ -37,6 +41,7 @@ def _concat_with(separator: Value, *parts: Value) -> Value:
 def _joined(parts: Value, separator: Value) -> Value:
     if known(separator) not in (UNKNOWN, None):
         return fill("array_to_string($0, $1)", STRING, parts, separator)
+    # DuckDB takes only a constant as the separator.
     return fill(
         "substring(array_to_string(list_transform($0, lambda _x: $1 || _x), ''), length($1) + 1)",
         STRING,
@@ -56,21 +61,33 @@ def _substring(text: Value, start: Value, count: Value | None = None) -> Value:
 
 
 def _substring_index(text: Value, delimiter: Value, count: Value) -> Value:
-    """From the right, it is the same search in the reversed text."""
     parts = (
-        "CASE WHEN $1 = '' THEN [''] WHEN $2 < 0 THEN list_slice(split($0, $1), $2, -1)"
+        "CASE WHEN $1 = '' THEN [left($0, 0 * $2)] WHEN $2 < 0 THEN list_slice(split($0, $1), $2, -1)"
         " ELSE list_slice(split($0, $1), 1, $2) END"
     )
     return _joined(fill(parts, array(STRING), text, delimiter, count), delimiter)
 
 
-def _locate(part: Value, text: Value, start: Value) -> Value:
+def _locate(part: Value, text: Value, start: Value | None = None) -> Value:
+    if start is None:
+        return _position(text, part)
     found = "strpos(substring($1, $2), $0)"
     template = (
-        f"CASE WHEN $2 IS NULL THEN 0 WHEN $2 < 1 OR {found} = 0 THEN 0 * {found}"
-        f" WHEN $0 = '' THEN 1 ELSE {found} + $2 - 1 END"
+        f"CASE WHEN $2 IS NULL THEN 0 WHEN $2 < 1 THEN 0 * {found} WHEN {found} = 0 OR $0 = '' THEN {found}"
+        f" ELSE {found} + $2 - 1 END"
     )
     return sql(f"CAST({template} AS INTEGER)", INTEGER, _LONGEST)(part, text, start)
+
+
+def _split(text: Value, delimiter: Value) -> Value:
+    template = "split($0, $1)"
+    if known(delimiter) in (UNKNOWN, None, ""):
+        template = f"CASE WHEN $0 || $1 = '' THEN [''] WHEN $1 IS NOT NULL THEN {template} END"
+    return fill(template, array(STRING), text, delimiter)
+
+
+def _cut(template: str) -> Builder:
+    return lambda text, count: fill(template, STRING, text, _count(count))
 
 
 def _pad(function: str) -> Builder:
@@ -83,9 +100,24 @@ def _pad(function: str) -> Builder:
     return build
 
 
-def _trim(function: str) -> Builder:
+def _trim_end(function: str) -> Builder:
     """Without a second argument, DuckDB would trim Unicode's other spaces too."""
     return lambda text, characters=_SPACE: fill(f"{function}($0, $1)", STRING, text, characters)
+
+
+def _trim(text: Value, characters: Value = _SPACE) -> Value:
+    """ADF's reference says that it trims the ends, and shows it taking a character from the middle as well."""
+    trimmed = fill("trim($0, $1)", STRING, text, characters)
+    whole, unwanted = known(text), known(characters)
+    if isinstance(unwanted, str) and not unwanted.strip():
+        return trimmed
+    refusal = NotBuilt("trim() of a character that is also inside the text", _BOTH_READINGS)
+    if isinstance(whole, str) and isinstance(unwanted, str):
+        if set(whole.strip(unwanted)) & set(unwanted):
+            raise refusal
+        return trimmed
+    template = "CASE WHEN translate($0, $1, '') <> trim($0, $1) THEN error($2) ELSE trim($0, $1) END"
+    return fill(template, STRING, text, characters, literal(f"{refusal.message}. {refusal.hint}"))
 
 
 def _like(text: Value, pattern: Value) -> Value:
@@ -102,8 +134,9 @@ def _soundex(text: Value) -> Value:
     return fill(f"CASE WHEN regexp_matches($0, '^[A-Za-z]') THEN {code} ELSE $0 END", STRING, text)
 
 
-_POSITION = "CAST(strpos($0, $1) AS INTEGER)"
 _WORDS = "list_transform(split(lower($0), ' '), lambda _word: upper(left(_word, 1)) || substring(_word, 2))"
+_CHARACTER = "CASE WHEN $0 < 0 THEN '' ELSE chr(CAST(CAST($0 AS BIGINT) % 256 AS INTEGER)) END"
+_SIMILARITY = "CASE WHEN $0 = $1 THEN 1e0 ELSE jaro_winkler_similarity($0, $1) END"
 FUNCTIONS = (
     Function("concat", "string string*", _concat),
     Function('""', "any*", _concat),
@@ -113,53 +146,28 @@ FUNCTIONS = (
     Function("upper", "string", sql("upper(replace($0, 'ß', 'SS'))", STRING)),
     Function("initCap", "string", sql(f"array_to_string({_WORDS}, ' ')", STRING)),
     Function("reverse", "string", sql("array_to_string(list_reverse(split($0, '')), '')", STRING)),
-    Function("left", "string integer", lambda text, count: fill("left($0, $1)", STRING, text, _count(count))),
-    Function("right", "string integer", lambda text, count: fill("right($0, $1)", STRING, text, _count(count))),
-    Function(
-        "dropLeft",
-        "string integer",
-        lambda text, count: fill("substring($0, CAST($1 AS BIGINT) + 1)", STRING, text, _count(count)),
-    ),
-    Function(
-        "dropRight",
-        "string integer",
-        lambda text, count: fill("CASE WHEN $1 = 0 THEN $0 ELSE left($0, -$1) END", STRING, text, _count(count)),
-    ),
+    Function("left", "string integer", _cut("left($0, $1)")),
+    Function("right", "string integer", _cut("right($0, $1)")),
+    Function("dropLeft", "string integer", _cut("substring($0, CAST($1 AS BIGINT) + 1)")),
+    Function("dropRight", "string integer", _cut("CASE WHEN $1 = 0 THEN $0 ELSE left($0, -$1) END")),
     Function("substring", "string integer integer?", _substring),
     Function("substringIndex", "string string integer", _substring_index),
-    Function("instr", "string string", sql(_POSITION, INTEGER, _LONGEST)),
-    Function(
-        "locate",
-        "string string integer?",
-        lambda part, text, *start: (
-            _locate(part, text, *start) if start else sql(_POSITION, INTEGER, _LONGEST)(text, part)
-        ),
-    ),
+    Function("instr", "string string", _position),
+    Function("locate", "string string integer?", _locate),
     Function("startsWith", "string string", sql("starts_with($0, $1)", BOOLEAN)),
     Function("endsWith", "string string", sql("ends_with($0, $1)", BOOLEAN)),
     Function("like", "string string", _like),
     Function("lpad", "string integer string?", _pad("lpad")),
     Function("rpad", "string integer string?", _pad("rpad")),
-    *(Function(name, "string string?", _trim(name)) for name in ("trim", "ltrim", "rtrim")),
-    Function(
-        "replace",
-        "string string string?",
-        lambda text, old, new=_EMPTY: fill("replace($0, $1, $2)", STRING, text, old, new),
-    ),
+    Function("trim", "string string?", _trim),
+    *(Function(name, "string string?", _trim_end(name)) for name in ("ltrim", "rtrim")),
+    Function("replace", "string string string?", lambda text, old, new=_EMPTY: _replace(text, old, new)),
     Function("translate", "string string string", sql("translate($0, $1, $2)", STRING)),
-    Function("split", "string string", sql("CASE WHEN $1 IS NOT NULL THEN split($0, $1) END", array(STRING))),
+    Function("split", "string string", _split),
     Function("ascii", "string", sql("ascii($0)", INTEGER, 2**21)),
-    Function(
-        "char",
-        "integral",
-        sql("CASE WHEN $0 < 0 THEN '' ELSE chr(CAST(CAST($0 AS BIGINT) % 256 AS INTEGER)) END", STRING),
-    ),
+    Function("char", "integral", sql(_CHARACTER, STRING)),
     Function("soundex", "string", _soundex),
     Function("levenshtein", "string string", sql("CAST(levenshtein($0, $1) AS INTEGER)", INTEGER, _LONGEST)),
-    Function(
-        "jaroWinkler",
-        "string string",
-        sql("CASE WHEN $0 = $1 THEN 1e0 ELSE jaro_winkler_similarity($0, $1) END", DOUBLE),
-    ),
+    Function("jaroWinkler", "string string", sql(_SIMILARITY, DOUBLE)),
     Function("uuid", "", lambda: Value("CAST(uuid() AS VARCHAR)", STRING)),
 )

@@ -8,7 +8,7 @@ from sqlpipe.adf.dataflow.expressions.functions.arithmetic import calculate, neg
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function, sql
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, fill, known, literal, noted, null
 from sqlpipe.adf.dataflow.scope import Scope, Value
-from sqlpipe.adf.dataflow.tree import Mistake
+from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.dataflow.types import DATE, DOUBLE, INTEGER, LONG, TIMESTAMP
 
 _DURATIONS = {"milliseconds": 1, "seconds": 1000, "minutes": 60_000, "hours": 3_600_000, "days": 86_400_000}
@@ -49,7 +49,7 @@ def _from_utc(time: Value, zone: Value = _UTC) -> Value:
     return fill("timezone($1, timezone('UTC', $0))", TIMESTAMP, time, zone)
 
 
-def to_utc(time: Value, zone: Value = _UTC) -> Value:
+def _to_utc(time: Value, zone: Value = _UTC) -> Value:
     """Of a time that occurs twice, Java takes the first and DuckDB the second."""
     if (minutes := _offset(zone)) is not None:
         return _shifted(time, -minutes)
@@ -67,8 +67,19 @@ def _now(scope: Scope) -> Value:
     return literal(now.replace(microsecond=now.microsecond // 1000 * 1000))
 
 
-def _time_part(template: str) -> Builder:
-    return lambda time, zone=_UTC: sql(f"CAST({template} AS INTEGER)", INTEGER, 999)(_from_utc(time, zone))
+def require_utc(zone: Value, function: str, instead: str) -> None:
+    """ADF's reference shows these functions ignoring a zone, which Spark applies. Either guess could move a time."""
+    if _offset(zone) != 0:
+        raise NotBuilt(f"{function} with a time zone other than UTC", f"Write {instead}, or leave the zone out.")
+
+
+def _time_part(name: str) -> Builder:
+    def build(time: Value, zone: Value = _UTC) -> Value:
+        if name == "hour":
+            require_utc(zone, "hour()", "hour(fromUTC(time, zone))")
+        return sql(f"CAST({_TIME_PARTS[name]} AS INTEGER)", INTEGER, 999)(_from_utc(time, zone))
+
+    return build
 
 
 def _duration(milliseconds: int) -> Builder:
@@ -87,7 +98,7 @@ def _add_days(sign: str) -> Builder:
 def _add_months(time: Value, months: Value, zone: Value = _UTC) -> Value:
     """The last day of a month leads to the last day of another."""
     if time.type != DATE and _offset(zone) != 0:
-        return to_utc(_add_months(_from_utc(time, zone), months), zone)
+        return _to_utc(_add_months(_from_utc(time, zone), months), zone)
     moved = "$1 * INTERVAL 1 MONTH"
     from_end = f"$0 + INTERVAL 1 DAY + {moved} - INTERVAL 1 DAY"
     template = f"CASE WHEN day($0 + INTERVAL 1 DAY) = 1 THEN {from_end} ELSE $0 + {moved} END"
@@ -113,15 +124,15 @@ def _days_between(start: Value, end: Value) -> Value:
 
 FUNCTIONS = (
     Function("currentTimestamp", "scope", _now),
-    Function("currentUTC", "scope string~?", lambda scope, zone=_UTC: to_utc(_now(scope), zone)),
+    Function("currentUTC", "scope string~?", lambda scope, zone=_UTC: _to_utc(_now(scope), zone)),
     Function("currentDate", "scope string~?", lambda scope, zone=_UTC: cast(_from_utc(_now(scope), zone), DATE)),
     Function("fromUTC", "timestamp string~?", _from_utc),
-    Function("toUTC", "timestamp string~?", to_utc),
+    Function("toUTC", "timestamp string~?", _to_utc),
     *(
         Function(name, "datetime", sql(f"CAST({part} AS INTEGER)", INTEGER, 2**19))
         for name, part in _DATE_PARTS.items()
     ),
-    *(Function(name, "timestamp string~?", _time_part(part)) for name, part in _TIME_PARTS.items()),
+    *(Function(name, "timestamp string~?", _time_part(name)) for name in _TIME_PARTS),
     *(Function(name, "integral", _duration(milliseconds)) for name, milliseconds in _DURATIONS.items()),
     Function("lastDayOfMonth", "datetime", sql("last_day($0)", DATE)),
     Function("addDays", "datetime integer", _add_days("+")),
