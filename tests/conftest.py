@@ -23,6 +23,7 @@ pytest_plugins = [
     "database_servers",
     "factories",
     "loading",
+    "pages",
     "servers",
     "sqlserver_double",
     "vault_server",

@@ -3,6 +3,7 @@
 Each module holds the methods of one job, in a class that `Project` inherits.
 """
 
+from sqlpipe.api.docs import Documenting
 from sqlpipe.api.history import Remembering
 from sqlpipe.api.inspecting import Inspecting
 from sqlpipe.api.querying import Querying
@@ -10,6 +11,7 @@ from sqlpipe.api.running import Running
 
 
 class Project(
+    Documenting,
     Inspecting,
     Querying,
     Remembering,

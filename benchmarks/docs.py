@@ -1,0 +1,61 @@
+"""`sqlpipe docs` on a project of 1,000 models, beside `ls`, which only reads it, and dbt's `docs generate --static`."""
+
+import random
+
+import duckdb
+from harness import SQLPIPE, Contender, compare, main, peer, scratch, write
+
+LAYERS = {"staging": 300, "intermediate": 300, "marts": 250, "reports": 150}
+DOMAINS = ("sales", "finance", "stock", "people", "web")
+MEASURES = [f"measure_{number}" for number in range(16)]
+
+
+def project(folder):
+    """Four layers in five domains. A model has 18 columns and two tests, and joins up to three models above it."""
+    pick, above, tables = random.Random(8), [], []
+    write(folder / "dbt_project.yml", "name: big\nprofile: big\n")
+    write(folder / "profiles.yml", "big: {target: dev, outputs: {dev: {type: duckdb, path: big.duckdb}}}\n")
+    for layer, count in LAYERS.items():
+        names = [f"{layer}_{DOMAINS[number * len(DOMAINS) // count]}_{number}" for number in range(count)]
+        for number, name in enumerate(names):
+            if above:
+                spots = (int((number / count + pick.gauss(0, 0.04)) * len(above)) for _ in range(pick.randint(1, 3)))
+                reads = [f"ref('{above[spot % len(above)]}')" for spot in spots]
+            else:
+                reads = [f"source('raw', 't{number}')"]
+                tables.append(f"t{number}")
+            ctes = ",\n".join(f"p{at} as (select * from {{{{ {read} }}}})" for at, read in enumerate(reads))
+            sums = ",\n    ".join(f"coalesce(p{pick.randrange(len(reads))}.{each}, 0) as {each}" for each in MEASURES)
+            joins = "".join(f"\nleft join p{at} using (id)" for at in range(1, len(reads)))
+            home = folder / "models" / layer / name.split("_")[1]
+            write(home / f"{name}.sql", f"with {ctes}\nselect\n    p0.id,\n    p0.day,\n    {sums}\nfrom p0{joins}\n")
+            write(
+                home / f"{name}.yml", f"models: [{{name: {name}, columns: [{{name: id, tests: [unique, not_null]}}]}}]"
+            )
+        above = names
+    listed = ", ".join(f"{{name: {name}}}" for name in tables)
+    write(folder / "models" / "sources.yml", f"sources: [{{name: raw, schema: main, tables: [{listed}]}}]")
+    with duckdb.connect(folder / "big.duckdb") as database:
+        for name in tables:
+            database.execute(f"create table {name} (id int, day date, {' int, '.join(MEASURES)} int)")
+
+
+def generate():
+    with scratch() as folder:
+        project(folder)
+        compare(
+            "docs, 1,000 models",
+            Contender("sqlpipe ls", [SQLPIPE, "ls"], folder),
+            Contender("sqlpipe docs", [SQLPIPE, "docs"], folder),
+            Contender(
+                "dbt",
+                [peer("dbt-duckdb", "dbt-duckdb", "dbt-core<1.12") / "dbt", "docs", "generate", "--static"],
+                folder,
+            ),
+            runs=3,
+        )
+        print(f"  the page has {(folder / '.sqlpipe' / 'docs.html').stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main({"generate": generate})
