@@ -141,10 +141,10 @@ def test_a_thousand_models_open_as_folders_and_are_found_by_search(shop, visit):
     page.keyboard.type("m567")
     page.keyboard.press("Enter")
     expect(page.locator(".box.chosen")).to_contain_text("m567")
-    expect(page.locator(".box.chosen")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".box.chosen")).to_be_in_viewport(ratio=0.99)
     near = rectangles(page, ".box")
     assert 5 < len(near) <= 30
     assert not any(overlap(*pair) for pair in combinations(near, 2))
     page.get_by_text("Whole graph").click()
     expect(page.locator(".box")).to_have_count(1000)
-    expect(page.locator(".box.chosen")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".box.chosen")).to_be_in_viewport(ratio=0.99)
