@@ -6,11 +6,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 from pydantic import Field
 
 from sqlpipe.connections import streams
@@ -20,6 +22,7 @@ from sqlpipe.spec.base import Keys, Seconds, Spec, Text, Texts
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.sql import types
 from sqlpipe.sql.casts import exact_cast
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import duckdb_error
@@ -37,6 +40,7 @@ _SCAN_MB_PER_COLUMN = 8
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
+_ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
 # Keyed by file, because two projects in one process share one instance of it.
 _WRITERS: defaultdict[tuple[object, str], threading.Lock] = defaultdict(threading.Lock)
@@ -371,6 +375,26 @@ class DuckDBSession(Session):
         """A column's own collation may ignore case."""
         return f"{sql} COLLATE C" if column.type == "VARCHAR" else sql
 
+    def as_cursor(self, query: Query, column: Column) -> Column:
+        if not query.is_fetched or column.type != "VARCHAR":
+            return column
+        parsed = _as_time(column.sql, types.TIMESTAMPTZ, "TRY_CAST")
+        is_time = f"regexp_full_match({column.sql}, '{_ISO_TIME}') AND {parsed} IS NOT NULL"
+        has_zone = f"regexp_matches({column.sql}, ':.*[Z+-]')"
+        summary = query.select(f"bool_and({is_time}), bool_or({has_zone})", f"WHERE {column.sql} IS NOT NULL")
+        are_times, any_has_zone = self.fetch(summary.sql)[0]
+        return replace(column, type=types.TIMESTAMPTZ if any_has_zone else "TIMESTAMP") if are_times else column
+
+    def sortable(self, sql: str, column: Column) -> str:
+        return _as_time(sql, column.type) if column.native == "VARCHAR" and types.family(column.type) == "time" else sql
+
+    def widest(self, existing: Column, incoming: Column) -> Column | None:
+        if not ("STRUCT(" in existing.type and "STRUCT(" in incoming.type):
+            return super().widest(existing, incoming)
+        wide = _widest_nested(self.cursor.sqltype(existing.type), self.cursor.sqltype(incoming.type))
+        kind = wide and str(self.cursor.sqltype(wide))
+        return None if not kind else existing if kind == existing.type else Column(existing.name, kind, kind)
+
     def exact_cast(self, column: Column, type_name: str) -> str:
         return exact_cast(column, type_name)
 
@@ -404,6 +428,25 @@ def hub_type(text: str) -> str:
         return str(duckdb.sqltype(text))
     except duckdb.Error:
         raise SqlpipeError(f"'{text}' is not a type") from None
+
+
+def _as_time(text: str, kind: str, cast: str = "CAST") -> str:
+    """DuckDB reads a zone only after the seconds, which ISO 8601 lets a time leave out."""
+    return f"{cast}(regexp_replace(CAST({text} AS VARCHAR), '^(.{{13}}:\\d\\d)([Z+-])', '\\1:00\\2') AS {kind})"
+
+
+def _widest_nested(first: DuckDBPyType, second: DuckDBPyType) -> str | None:
+    """A struct grows by a field, as a table does by a column."""
+    if first.id != second.id or first.id not in ("struct", "list"):
+        return types.widest(str(first), str(second))
+    ours: dict[str, Any] = dict(first.children)
+    theirs: dict[str, Any] = dict(second.children)
+    fields = {name: _widest_nested(ours.get(name, kind), kind) for name, kind in (ours | theirs).items()}
+    if None in fields.values() or len(set(map(str.lower, fields))) < len(fields) or not ours.keys() & theirs.keys():
+        return None
+    if first.id == "list":
+        return f"{fields['child']}[]"
+    return f"STRUCT({', '.join(f'{quote(name)} {kind}' for name, kind in fields.items())})"
 
 
 def _type_text(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from functools import cached_property
+from typing import ClassVar
 
 from azure.core.exceptions import ResourceNotFoundError
 from azure.keyvault.secrets import SecretClient
-from pydantic import AliasChoices, Field, field_validator
+from pydantic import field_validator
 
 from sqlpipe.connections.azure_clients import AzureSettings, azure_failures
 from sqlpipe.connections.vaults import Vault
@@ -18,7 +19,9 @@ _PROBED = "sqlpipe-probe"
 
 
 class KeyVaultSettings(AzureSettings):
-    url: Text | None = Field(default=None, validation_alias=AliasChoices("url", "vault_url"))
+    synonyms: ClassVar[dict[str, str]] = {"vault_url": "url", "base_url": "url"}
+
+    url: Text | None = None
 
     @field_validator("url")
     @classmethod

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlpipe.connections.base import Connection, Database
 from sqlpipe.connections.duckdb import DuckDB, DuckDBSettings
 from sqlpipe.connections.files import Files, FilesSettings
+from sqlpipe.connections.services import Service
 from sqlpipe.connections.session import Session
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET
@@ -79,8 +80,14 @@ class Connections:
     def database(self, name: str | None = None) -> Database:
         connection = self[name or TARGET]
         if not isinstance(connection, Database):
-            raise SqlpipeError(f"connection '{name}' runs no SQL", hint="Give a 'path' in place of a table or query.")
+            place = connection.place if isinstance(connection, Service) else "path"
+            hint = f"Read it as a dataset with a '{place}'."
+            raise SqlpipeError(f"connection '{name}' runs no SQL", hint=hint)
         return connection
+
+    def service(self, name: str | None) -> Service | None:
+        """The connection, if it is one that has neither SQL nor files."""
+        return connection if name and isinstance(connection := self[name], Service) else None
 
     def files(self, name: str | None) -> Files:
         connection = self[name or ""]

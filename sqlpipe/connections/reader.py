@@ -8,6 +8,7 @@ from typing import Unpack
 from sqlpipe.connections import formats, many, publishing
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.scripts import Options, Script
 from sqlpipe.connections.session import Query, Session
@@ -16,6 +17,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, nearest
 from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.services import ServiceOptions
 from sqlpipe.spec.tables import find_column, pick_columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.statements import names
@@ -32,6 +34,7 @@ class Reader(ExitStack):
     def __init__(self, connections: Connections, control: Control) -> None:
         super().__init__()
         self.connections, self.control = connections, control
+        self._fetches: dict[str, Fetch] = {}
         self.push(_name_originals)
 
     def session(self, database: Database, near: Session | None = None) -> Session:
@@ -45,8 +48,22 @@ class Reader(ExitStack):
         assert isinstance(session, DuckDBSession)
         return session
 
+    def fetch(self, dataset: Dataset) -> Fetch | None:
+        """This step's one read of the dataset, if that is on a service."""
+        if (service := self.connections.service(dataset.connection)) is None:
+            if stray := dataset.model_fields_set & ServiceOptions.model_fields.keys():
+                raise SqlpipeError(f"'{min(stray)}' does not apply to {dataset.label}")
+            return None
+        if (key := repr((dataset, dataset.headers, dataset.params))) not in self._fetches:
+            self._fetches[key] = Fetch(service, dataset, self.engine(), is_glimpse=self.connections.read_only)
+        return self._fetches[key]
+
     def dataset(self, dataset: Dataset, near: Session | None = None, *, lasting: bool = False) -> Query:
         """A SELECT of the dataset. `lasting` SQL is for a view, and names nothing that ends with this step."""
+        if fetch := self.fetch(dataset):
+            if lasting:
+                raise SqlpipeError(f"a view cannot read {dataset.label}", hint="Use materialized='table'.")
+            return self.shape(fetch.rows(), dataset)
         if dataset.path:
             return self.files(dataset, near, lasting=lasting)
         session = self.session(self.connections.database(dataset.connection), near)

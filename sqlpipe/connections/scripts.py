@@ -126,7 +126,8 @@ class Script:
 
     def _relation(self, dataset: Dataset) -> str:
         connections = self.reader.connections
-        if connections.read_only and dataset.path and not connections.files(dataset.connection).find(dataset).files:
+        is_files = dataset.path and not connections.service(dataset.connection)
+        if connections.read_only and is_files and not connections.files(dataset.connection).find(dataset).files:
             return Unknown(f"rows of {dataset.label}")
         query = self.reader.dataset(dataset, self.session, lasting=self.lasting)
         if query.session is self.session:

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sqlpipe.connections import publishing
+from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.services import WritableService
 from sqlpipe.load import ledger
+from sqlpipe.load.services import decode_state
 from sqlpipe.load.state import ANY_WRITER, Checkpoint, State
 from sqlpipe.load.write import destination_of
 from sqlpipe.spec.datasets import TARGET, Dataset
@@ -48,7 +51,12 @@ def _on_connection(reader: Reader, name: str, seen: set[Path]) -> Iterator[Entry
                 path = connection.relative(sidecar.path) + "/" * sidecar.path.is_dir()
                 yield from entries(f"{name}:{path}" if name else path, State.decode(sidecar.read()))
         return
-    session = reader.session(reader.connections.database(name))
+    if not isinstance(connection, Database):
+        states = connection.states(reader.control) if isinstance(connection, WritableService) else {}
+        for there, text in states.items():
+            yield from entries(f"{name}:{there}", decode_state(text, there))
+        return
+    session = reader.session(connection)
     for table in ledger.destinations(session):
         yield from entries(
             table.label if name == TARGET else f"{name}:{table.label}", ledger.Ledger(session, table).read()

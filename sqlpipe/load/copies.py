@@ -4,17 +4,22 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.arrivals import Arrivals
 from sqlpipe.load.state import State, digest
+from sqlpipe.load.strategies import DELETED_AT
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.models import CopySource
 from sqlpipe.spec.tables import Column, Columns, find_column, pick_columns, quote
 from sqlpipe.sql.values import literal
+
+_ASKING = ("path", "table", "filter", "params", "headers", "body", "records")
+"""The keys that choose which of a service's records are read."""
 
 
 class CopyReading(Reading):
@@ -34,6 +39,10 @@ class CopyReading(Reading):
         self._chosen: list[Path] | None = None
         self._existing: Columns = ()
         self.rejects = [] if rejects is None else rejects
+        if fetch := reader.fetch(copy.source):
+            self.fetches, self.label = [fetch], self.label.partition("?")[0]
+            if copy.rejects or copy.new_files:
+                raise SqlpipeError(f"'rejects' and 'new_files' apply to files, and {self.label} is not that")
         if query := copy.source.query:
             self.site = digest([origin.place for origin in query.origins], query.values)
         if copy.rejects and copy.rejects.label in (self.label, to and to.label):
@@ -54,10 +63,33 @@ class CopyReading(Reading):
             if not self._chosen:
                 return False
         # Opening the source is what finds its bad rows.
-        if self._query and copy.rejects and self.rejects:
+        if not self.fetches and self._query and copy.rejects and self.rejects:
             from sqlpipe.load import rejects
 
             rejects.keep(reader, self.rejects, copy.rejects)
+        return True
+
+    def fetched_cursor(self) -> tuple[Fetch, str] | None:
+        cursor = self.copy.cursor or ""
+        if cursor.lower() in map(str.lower, self.copy.add):
+            return None
+        return self.fetches[0], {new.lower(): old for old, new in self.copy.mapping.items()}.get(cursor.lower(), cursor)
+
+    def has_columns(self, existing: Columns, *, joins: bool) -> bool:
+        (fetch,), copy = self.fetches, self.copy
+        kept = tuple(each for each in existing if not each.has_default and each.name != DELETED_AT.name)
+        # Its declared columns may be only some, and lack those that the load needs.
+        needed = {name.lower() for name in (*copy.unique_key, *copy.replace_by, *filter(None, [copy.cursor]))}
+        declared = {name.lower() for name in copy.source.columns}
+        if fetch.is_blank and not (declared and needed <= declared):
+            fields = ", ".join(f"CAST(NULL AS {each.type}) AS {each.sql}" for each in kept)
+            self._query = Query(fetch.engine, f"SELECT {fields} WHERE FALSE", inferred=True)
+            return bool(kept)
+        # A field that none of these records has is null in each.
+        there = self._query.columns()
+        if joins and (absent := [each for each in kept if not find_column(there, each.name)]):
+            nulls = (f"CAST(NULL AS {each.type}) AS {each.sql}" for each in absent)
+            self._query = self._query.select(", ".join(["*", *nulls]))
         return True
 
     def confirm(self) -> None:
@@ -67,7 +99,7 @@ class CopyReading(Reading):
     @cached_property
     def _dataset(self) -> Query:
         source = self.copy.source
-        if source.path:
+        if source.path and not self.fetches:
             query = self._files(source)
             if texts := self._bound_for_text(query):
                 self.rejects.clear()
@@ -109,9 +141,12 @@ class CopyReading(Reading):
     @property
     def identity(self) -> object:
         source, connections = self.copy.source, self.reader.connections
-        connection = connections.files(source.connection) if source.path else connections.database(source.connection)
         grouping = {name.lower() for name in (*self.copy.unique_key, *self.copy.replace_by)}
         keyed = {name: value for name, value in self.copy.add.items() if name.lower() in grouping}
+        if self.fetches:
+            asked = {key: getattr(source, key) for key in _ASKING if key in source.model_fields_set}
+            return self.fetches[0].service.address, repr(Dataset.model_construct(**asked)), keyed
+        connection = connections.files(source.connection) if source.path else connections.database(source.connection)
         return connection.address, repr(source.path or source.query or source.table), keyed
 
     @property
@@ -152,8 +187,11 @@ class CopyReading(Reading):
         return self._query.select(rest=f"WHERE {window.condition(self._query.session, cursor.sql, cursor)}")
 
     def primary_key(self) -> tuple[str, ...]:
-        session, table = self._dataset.session, self.copy.source.table
-        key = session.primary_key(session.find(session.database.table(table))) if table else ()
+        if self.fetches:
+            key = self.fetches[0].service.key
+        else:
+            session, table = self._dataset.session, self.copy.source.table
+            key = session.primary_key(session.find(session.database.table(table))) if table else ()
         renames = {old.lower(): new for old, new in self.copy.mapping.items()}
         return tuple(renames.get(name.lower(), name) for name in key)
 

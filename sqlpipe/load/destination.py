@@ -115,6 +115,8 @@ class Change:
     """The condition under which a staged row `s` is already there as `t`, and so is not added."""
     key: Columns = ()
     """That of a merge."""
+    all_keys: Stage | None = None
+    """Under `deletes`, every key that the source has."""
 
     @property
     def update(self) -> Edit | None:
@@ -172,6 +174,9 @@ class Destination(ABC):
         for stage in (*stages, *([self.spent_pages] if self.spent_pages and not is_stopped else [])):
             with self.session.tidying():
                 self.session.discard(stage)
+
+    def accept(self, write: Write) -> None:  # noqa: B027
+        """Comes first in a load, and raises if rows cannot be written here in that way."""
 
     def is_view(self) -> bool:
         return False

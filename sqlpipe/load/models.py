@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.ledger import Ledger
 from sqlpipe.load.state import digest
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.models import NewRows, Node, Renderer
@@ -52,9 +54,24 @@ class ModelReading(Reading):
         self._cursor = node.write.cursor if node.write else None
         self._by_hand = any(isinstance(value, NewRows) for value in text.values)
         self._datasets = {repr(value): value for value in text.values if isinstance(value, Dataset)}
+        self._fetches = {key: fetch for key, each in self._datasets.items() if (fetch := reader.fetch(each))}
+        self.fetches = list(self._fetches.values())
         self._queries: dict[Window | None, Query] = {}
         if self._cursor:
             self._lineage.check_incremental()
+
+    def fetched_cursor(self) -> tuple[Fetch, str] | None:
+        key, name = self._lineage.origin(self._cursor or "") or ("", "")
+        filtered, there = self._lineage.filtered() or ("", "") if self._by_hand else (key, name)
+        is_straight = key in self._fetches and (key, name.lower()) == (filtered, there.lower())
+        return (self._fetches[key], name) if is_straight else None
+
+    def has_columns(self, existing: Columns, *, joins: bool) -> bool:
+        for fetch in self.fetches:
+            if fetch.is_blank and not fetch.dataset.columns:
+                hint = "Declare its 'columns' to read it as no rows."
+                raise SqlpipeError(f"{fetch.dataset.label} has no records, so its columns are unknown", hint=hint)
+        return True
 
     def whole(self) -> Reading:
         if repr(text := self._render()) == repr(self.text):
@@ -118,7 +135,9 @@ class ModelReading(Reading):
         if len(self._datasets) != 1:
             return None
         ((key, dataset),) = self._datasets.items()
-        if dataset.path or self.reader.connections.database(dataset.connection) is self.session.database:
+        if not self.fetches and (
+            dataset.path or self.reader.connections.database(dataset.connection) is self.session.database
+        ):
             return None
         if not self._lineage.only_picks_columns():
             return None

@@ -48,6 +48,8 @@ class State:
     """By writer: what its unfinished pages were read for, and the checkpoint they will publish."""
     files: dict[str, dict[str, str]] = field(default_factory=dict)
     """By source: the files that `new_files` has loaded. None is ever forgotten, lest it be loaded again."""
+    shapes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By dataset on a service: the fields that it has had, since those of an increment may be fewer."""
 
     @classmethod
     def decode(cls, record: dict[str, Any]) -> "State":
@@ -56,6 +58,7 @@ class State:
             record.get("loads", {}),
             {writer: (token, Checkpoint(**fields)) for writer, (token, fields) in record.get("paging", {}).items()},
             record.get("files", {}),
+            record.get("shapes", {}),
         )
 
     def encode(self) -> dict[str, Any]:
@@ -64,6 +67,7 @@ class State:
             "loads": _latest(self.loads),
             "paging": {writer: [token, asdict(checkpoint)] for writer, (token, checkpoint) in self.paging.items()},
             "files": {source: dict(seen) for source, seen in self.files.items()},
+            "shapes": _latest(self.shapes),
         }
         return {key: value for key, value in record.items() if value}
 

@@ -25,7 +25,7 @@ def merge(stage: Stage, reshape: Reshape, write: Write, all_keys: Stage | None) 
         assignments = ", ".join(f"{column.sql} = s.{column.sql}" for column in rest)
         edits.append(Edit(stage.relation, all_of([match, differs, is_current]), assignments, counts_as="rows_written"))
     deletions = _deletions(all_keys, key, write) if all_keys else []
-    return Change(stage, reshape, [*edits, *deletions], match, key)
+    return Change(stage, reshape, [*edits, *deletions], match, key, all_keys)
 
 
 def _not_older(stage: Stage, order: Columns) -> str:
@@ -72,7 +72,7 @@ def append_past(
         f"SELECT {value} AS _sqlpipe_value, 1 AS there, 0 AS fresh FROM {destination.relation} AS t WHERE {overlap} "
         f"UNION ALL SELECT {value}, 0, 1 FROM {stage.relation} AS s) AS u GROUP BY _sqlpipe_value"
     )
-    shrunk = f"fresh < there{'' if is_ordered else ' AND fresh > 0'}"
+    shrunk = f"fresh < there{'' if is_ordered and window and window.is_exact else ' AND fresh > 0'}"
     if lost := session.fetch(f"SELECT * FROM ({tally}) AS tally WHERE {shrunk} LIMIT 1"):
         at, there, fresh = lost[0]
         raise SqlpipeError(

@@ -17,6 +17,8 @@ _MARK = "sqlpipe dataset "
 
 def keep_view(reader: Reader, session: Session, view: Table, dataset: Dataset) -> None:
     """Makes or refreshes the view, unless its files are as they were, or the name is someone else's."""
+    if reader.connections.service(dataset.connection):
+        return
     if (home := reader.connections.files(dataset.connection)).store:
         return
     files = home.find(dataset).files

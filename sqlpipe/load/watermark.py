@@ -1,10 +1,13 @@
 """Which rows a load reads, and the checkpoint that it will leave."""
 
+import datetime as dt
 import math
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.state import ANY_WRITER, Checkpoint, State, digest
 from sqlpipe.spec.errors import SqlpipeError
@@ -21,6 +24,8 @@ class Window:
 
     start: str
     overlap: float = 0
+    is_exact: bool = field(default=True, repr=False)
+    """If not, the source chose what to send, and may have left out rows that were loaded before."""
 
     def condition(self, session: Session, sql: str, column: Column) -> str:
         bound = (
@@ -36,6 +41,10 @@ class Reading(ABC):
     """Tells this source's checkpoint from those of others that feed the same destination."""
     label: str
     site = ""
+    fetches: Sequence[Fetch] = ()
+    """Its reads of services, whose records decide the columns."""
+    fetched_window: Window | None = None
+    """What those were asked for."""
 
     @property
     @abstractmethod
@@ -55,6 +64,14 @@ class Reading(ABC):
 
     def begin(self, state: State, existing: Columns) -> bool:
         """Comes first in a load, with the columns that the rows will join. False if there is nothing to read."""
+        return True
+
+    def fetched_cursor(self) -> tuple[Fetch, str] | None:
+        """The read of a service, and its field, that the cursor comes straight from."""
+        return None
+
+    def has_columns(self, existing: Columns, *, joins: bool) -> bool:
+        """Fetches the rows, which replace or join those with these columns. False if nothing says what theirs are."""
         return True
 
     def confirm(self) -> None:  # noqa: B027
@@ -92,7 +109,7 @@ class WholeQuery(Reading):
 
 
 def fingerprint(reading: Reading, write: Write) -> str:
-    shape = [(column.name, column.native or column.type) for column in reading.columns()]
+    shape = [(column.name, column.native or column.type) for column in (() if reading.fetches else reading.columns())]
     return digest(reading.identity, reading.definition, shape, write.cursor, write.unique_key, write.replace_by)
 
 
@@ -104,31 +121,47 @@ def window_after(checkpoint: Checkpoint, write: Write) -> Window | None:
     return None if checkpoint.value is None else Window(checkpoint.value, overlap)
 
 
+def last_checkpoint(reading: Reading, write: Write, state: State, label: str, *, has_rows: bool) -> Checkpoint:
+    """The one that this load goes on from, which may have no value."""
+    fresh = _fresh(reading, write)
+    if has_rows and ANY_WRITER not in state.checkpoints:
+        return _previous(reading.writer, fresh, write, state, label)
+    given = state.checkpoints.get(ANY_WRITER) or state.checkpoints.get(reading.writer, fresh)
+    return replace(fresh, value=given.value, settled=given.settled, type=fresh.type or given.type)
+
+
+def _fresh(reading: Reading, write: Write) -> Checkpoint:
+    kind = None if reading.fetches or not write.cursor else _cursor(reading, write.cursor).type
+    source = digest(reading.identity)
+    return Checkpoint(reading.label, source, fingerprint(reading, write), write.cursor, kind, site=reading.site)
+
+
+def _cursor(reading: Reading, name: str) -> Column:
+    return pick_columns(reading.columns(), (name,), "cursor")[0]
+
+
 def plan(
     reading: Reading, write: Write, state: State, label: str, *, has_rows: bool
 ) -> tuple[Window | None, Checkpoint]:
     """The window to read, or None for everything, and the checkpoint to publish with those rows."""
-    cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
-    source, kind = digest(reading.identity), cursor.type if cursor else None
-    fresh = Checkpoint(reading.label, source, fingerprint(reading, write), write.cursor, kind, site=reading.site)
-    if has_rows and ANY_WRITER not in state.checkpoints:
-        previous = _previous(reading.writer, fresh, write, state, label)
-    else:
-        given = state.checkpoints.pop(ANY_WRITER, None) or state.checkpoints.get(reading.writer, fresh)
-        previous = replace(fresh, value=given.value, settled=given.settled)
-    if cursor is None:
-        return None, fresh
-    started, window = time.time(), window_after(previous, write)
+    previous = last_checkpoint(reading, write, state, label, has_rows=has_rows)
+    state.checkpoints.pop(ANY_WRITER, None)
+    if not write.cursor:
+        return None, _fresh(reading, write)
+    started, cursor = time.time(), _cursor(reading, write.cursor)
+    window = reading.fetched_window if reading.fetches else window_after(previous, write)
+    if window and reading.fetches:
+        _check_kind(reading, cursor, previous)
     highest, surveyed = _highest(reading, cursor, window)
-    has_vanished = highest is None and window and not previous.is_set_by_hand
+    has_vanished = highest is None and window and window.is_exact and not previous.is_set_by_hand
     if has_vanished and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
         # The source has gone back, as after a restore, so the checkpoint says nothing about it.
-        window, previous = None, fresh
+        window, previous = None, _fresh(reading, write)
     if highest is None:
         return window, previous
     # Left as it is, a checkpoint that has not moved needs no writing.
     is_unmoved = highest == previous.value and previous.taken_at
-    checkpoint = previous if is_unmoved else replace(previous, value=highest, taken_at=started)
+    checkpoint = previous if is_unmoved else replace(previous, value=highest, taken_at=started, type=cursor.type)
     if types.family(cursor.type) == "time":
         return window, checkpoint
     taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) else started)]
@@ -156,10 +189,24 @@ def _previous(writer: str, fresh: Checkpoint, write: Write, state: State, label:
     return replace(previous, site=fresh.site) if previous and previous.fingerprint == fresh.fingerprint else fresh
 
 
+def _check_kind(reading: Reading, cursor: Column, previous: Checkpoint) -> None:
+    """Text that once was times or numbers would be compared in another order."""
+    if previous.type and types.family(previous.type) != types.family(cursor.type):
+        rows = reading.rows().select(cursor.sql, f"WHERE {cursor.sql} IS NOT NULL LIMIT 1")
+        if rows.session.fetch(rows.sql):
+            hint = "Mend its values, declare its type in 'columns', or run `sqlpipe checkpoints reset`."
+            raise SqlpipeError(f"the cursor {cursor.name} was {previous.type}, and is now {cursor.type}", hint=hint)
+
+
 def _highest(reading: Reading, cursor: Column, window: Window | None) -> tuple[str | None, Query]:
     query, column = reading.cursors(cursor, window)
     session = query.session
     value = session.sortable(f"q.{column.sql}", column)
-    top = query.select(f"{value} AS highest", f"WHERE {session.is_past(value, column)} ORDER BY {value} DESC LIMIT 1")
+    is_past = session.is_past(value, column)
+    if reading.fetches and types.family(column.type) == "time":
+        # A service has no snapshot: a record that changed during the fetch may have been passed already.
+        began = dt.datetime.fromtimestamp(min(fetch.started_at for fetch in reading.fetches), dt.UTC)
+        is_past += f" AND {value} <= {session.constant(began.isoformat(' '), column)}"
+    top = query.select(f"{value} AS highest", f"WHERE {is_past} ORDER BY {value} DESC LIMIT 1")
     rows = session.fetch(top.select(session.as_text("highest", column)).sql)
     return rows[0][0] if rows else None, query

@@ -1,17 +1,19 @@
 """The write path. Every model, seed and copy goes through `load`."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, replace
+from functools import cached_property, partial
 
 from sqlpipe.connections import formats
+from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load import contracts, increments, keys, schema, snapshots, strategies, watermark
+from sqlpipe.load import contracts, increments, keys, resuming, schema, snapshots, strategies, watermark
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.paging import Pages
 from sqlpipe.load.partitions import PartitionedDestination
+from sqlpipe.load.services import ServiceDestination
 from sqlpipe.load.state import Checkpoint, digest
 from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.watermark import Reading, Window
@@ -29,6 +31,8 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
     for setting in ("query", "select", "sample"):
         if getattr(dataset, setting):
             raise SqlpipeError(f"a destination cannot have '{setting}'", hint="Give it a 'table' or a 'path'.")
+    if fetch := reader.fetch(dataset):
+        return ServiceDestination(reader, fetch.service, dataset)
     if dataset.path:
         dataset = reader.connections.files(dataset.connection).identified(dataset)
         if formats.of(dataset).is_table:
@@ -42,8 +46,15 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
 
 def load(source: Source, destination: Destination, write: Write, load_id: str, audit: Audit | None = None) -> Counts:
     """Stages, audits and publishes. If it fails, readers see nothing of it. A load with the same id is not repeated."""
-    with destination.locked():
-        return _Load(destination, write, load_id).run(source, audit)
+    destination.accept(write)
+    total = Counts()
+    while True:
+        with destination.locked():
+            counts = (one := _Load(destination, write, load_id)).run(source, audit)
+        total = Counts(*map(sum, zip(astuple(total), astuple(counts), strict=True)))
+        # An `ordered` service's rows are published an instalment at a time.
+        if not any(fetch.advance() for fetch in one.fetches):
+            return total
 
 
 class _Load:
@@ -61,6 +72,7 @@ class _Load:
             self.is_whole, self.existing = True, None
         self.window: Window | None = None
         self.is_resumed = False
+        self.fetches: Sequence[Fetch] = ()
         self.counts = Counts()
 
     def run(self, source: Source, audit: Audit | None) -> Counts:
@@ -74,11 +86,20 @@ class _Load:
         if not reading.begin(state, self.existing or ()):
             destination.save_state(state)
             return self.counts
-        write = self.write = _with_key(self.write, reading)
+        self.write, self._published = _with_key(self.write, reading), dict(state.checkpoints)
+        if not self._has_rows:
+            state.checkpoints = {
+                writer: each for writer, each in self._published.items() if each.is_set_by_hand and not self.is_whole
+            }
+        if reading.fetches and not self._fetch(reading):
+            return self.counts
+        write = self.write
         must_have_rows = not write.allow_empty and (self.is_whole or write.deletes) and destination.has_rows()
         stage = self._stage(reading)
         reading.confirm()
-        all_keys = self._all_keys(reading, stage) if write.deletes and (self.existing or self.is_resumed) else None
+        all_keys = (
+            self._all_keys(reading, stage) if write.deletes and (self.existing is not None or self.is_resumed) else None
+        )
         if all_keys and self.is_resumed:
             stage = _still_there(stage, all_keys)
         if must_have_rows and not (all_keys or stage).rows:
@@ -106,15 +127,35 @@ class _Load:
         rows = rows or (shaped.query(shaped.select) if shaped else None)
         return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage
 
+    @cached_property
+    def _has_rows(self) -> bool:
+        is_asked = self.has_checkpoint or self.state.checkpoints
+        return self.existing is not None and (not is_asked or self.destination.has_rows())
+
+    def _fetch(self, reading: Reading) -> bool:
+        """False if a service has no records, and there are no columns to make a table of."""
+        destination, state, self.fetches = self.destination, self.state, reading.fetches
+        state.shapes = state.shapes if self._has_rows else {}
+        if self.write.cursor:
+            previous = watermark.last_checkpoint(reading, self.write, state, destination.label, has_rows=self._has_rows)
+            self.write = resuming.resume(reading, previous, self.write, state)
+        if not reading.has_columns(destination.columns() or (), joins=not self.is_whole):
+            if (self.is_whole or self.write.deletes) and destination.has_rows():
+                raise SqlpipeError(f"the source is empty, so {destination.label} was left as it was")
+            destination.session.control.notice(f"{reading.label} has no records, so nothing was written")
+            return False
+        if self.write.cursor:
+            resuming.remember(reading, state)
+        return True
+
     def _stage(self, reading: Reading) -> Stage:
-        write, state, destination = self.write, self.state, self.destination
-        published = dict(state.checkpoints)
-        is_asked = self.has_checkpoint or state.checkpoints
-        has_rows = self.existing is not None and (not is_asked or destination.has_rows())
-        if not has_rows:
-            state.checkpoints = {
-                writer: each for writer, each in published.items() if each.is_set_by_hand and not self.is_whole
-            }
+        write, state, destination, published, has_rows = (
+            self.write,
+            self.state,
+            self.destination,
+            self._published,
+            self._has_rows,
+        )
         checkpoint = Checkpoint()
         if self.has_checkpoint:
             self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)

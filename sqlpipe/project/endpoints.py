@@ -37,7 +37,10 @@ def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Datas
         return Dataset(connection=connections.add(entry), table=table or "*")
     name, colon, rest = text.partition(":")
     if colon and name in connections.entries:
-        if isinstance(connections[name], Database):
+        service = connections.service(name)
+        if service and service.place == "path":
+            return Dataset(connection=name, path=PathText(rest or "/"))
+        if service or isinstance(connections[name], Database):
             return Dataset(connection=name, table=rest or "*")
         return Dataset(connection=name, path=path_of(rest or "./", connections.files(name).root))
     if colon and re.fullmatch(r"\w+", name) and not rest.startswith("//") and not (catalog.folder / text).exists():

@@ -115,9 +115,18 @@ class Preflight:
             self.problems.add(f"'items' must be a list, and is {kind_of(items.tree)}", place / "items", hint)
         elif activity.kind == "copy":
             options = {key: value for key, value in tree.items() if key in _WRITE_KEYS}
-            if not _has_expression(options):
+            if not _has_expression(options) and not (
+                options.get("mode") == "merge" and self._has_own_key(tree.get("to"))
+            ):
                 with self.problems.gather(place):
                     CopySource.parse({"from": Dataset(table="any"), **options}).as_write()
+
+    def _has_own_key(self, to: Any) -> bool:
+        if isinstance(to, Named) and isinstance(to.name, str) and to.name in self.catalog.datasets:
+            to = self.catalog.datasets[to.name].settings
+        name = to.tree.get("connection") if isinstance(to, Deferred) else None
+        entry = self.connections.entries.get(name) if isinstance(name, str) else None
+        return bool(entry and getattr(CONNECTIONS.load(entry.type), "key", ()))
 
     def settings(self, settings: Deferred[Any]) -> None:
         if isinstance(name := settings.tree.get("connection"), str) and name:

@@ -22,6 +22,9 @@ class Trees:
             Leaf.SQL: lambda tree, place: SqlTemplate(_text(tree, place), place, functions),
             Leaf.PATH: lambda tree, place: PathTemplate(_text(tree, place), place, functions),
             Leaf.URL: lambda tree, place: UrlTemplate(_text(tree, place), place, functions),
+            Leaf.FILTER: lambda tree, place: (
+                SqlTemplate(tree, place, functions) if isinstance(tree, str) else self.values(tree, place)
+            ),
             Leaf.LAZY: lambda tree, place: Lazy(self.values(tree, place)),
             Leaf.CONDITION: self._condition,
             **(readers or {}),

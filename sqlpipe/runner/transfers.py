@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from sqlpipe.connections.reader import Reader
-from sqlpipe.runner.activities.data import Copy
+from sqlpipe.runner.activities.data import Copy, keyed_as
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.steps import Step, raise_for_failure, run_steps
 from sqlpipe.spec.datasets import Dataset
@@ -22,7 +22,7 @@ def plan(
     problems, copies = Problems(), {}
     for name, (origin, destination) in _pairs(source, to, reader).items():
         with problems.gather():
-            mode = options.get("mode")
+            mode, options = options.get("mode"), keyed_as(options, destination, reader.connections)
             if not (mode or options.get("unique_key") or options.get("replace_by")):
                 if not is_retry and _exists(destination, reader):
                     hint = "Say --mode append or --mode replace, or give --unique-key to merge by."
@@ -40,6 +40,8 @@ def run(copies: Mapping[str, Copy], context: Context) -> None:
 
 
 def _exists(dataset: Dataset, reader: Reader) -> bool:
+    if service := reader.connections.service(dataset.connection):
+        return service.exists(dataset, reader.control)
     if dataset.path:
         return bool(reader.connections.files(dataset.connection).match(dataset).files)
     with reader.connections.session(reader.connections.database(dataset.connection), reader.control) as session:
@@ -56,9 +58,12 @@ def _pairs(source: Dataset, to: Dataset, reader: Reader) -> dict[str, tuple[Data
             else "copy"
         )
         return {"copy": (source, _within(to, name) if to.table and to.table.endswith("*") else to)}
-    database = reader.connections.database(source.connection)
-    pattern = database.table(source.table)
-    found = reader.session(database).tables(pattern.schema)
+    if service := reader.connections.service(source.connection):
+        pattern, found = Table(source.table), list(map(Table, service.tables(reader.control)))
+    else:
+        database = reader.connections.database(source.connection)
+        pattern = database.table(source.table)
+        found = reader.session(database).tables(pattern.schema)
     tables = [
         table for table in found if fnmatchcase(table.name, pattern.name) and not table.name.startswith("_sqlpipe")
     ]
@@ -75,7 +80,7 @@ def _pairs(source: Dataset, to: Dataset, reader: Reader) -> dict[str, tuple[Data
         if (other := taken.setdefault(place.label.lower(), table)) != table:
             hint = "Copy one of them by name, to another place."
             raise SqlpipeError(f"{other.label} and {table.label} would both go to {place.label}", hint=hint)
-        pairs[table.name] = source.model_copy(update={"table": _spelled(table)}), place
+        pairs[table.name] = source.model_copy(update={"table": table.name if service else _spelled(table)}), place
     return pairs
 
 

@@ -73,6 +73,8 @@ class Spec(BaseModel):
     """Keys of the public interface, or of dbt, that are refused by name."""
     inert_keys: ClassVar[Keys] = ()
     """Keys of dbt that change no result, and so are accepted."""
+    synonyms: ClassVar[Mapping[str, str]] = {}
+    """Other spellings of its keys."""
 
     @model_validator(mode="before")
     @classmethod
@@ -80,6 +82,10 @@ class Spec(BaseModel):
         if not isinstance(data, Mapping):
             return data
         known = fields_by_key(cls)
+        if cls.synonyms:
+            # Beside its usual spelling, a synonym stays as it is, and is refused.
+            usual = {key: name for key, name in cls.synonyms.items() if name not in data}
+            data = {usual.get(key, key): value for key, value in data.items()}
         return {
             key: value
             for key, value in data.items()

@@ -1,12 +1,14 @@
 """A dataset: files, a table or a query, on some connection."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, NonNegativeInt, model_validator
 
-from sqlpipe.spec.base import Keys, Names, Text, as_text
+from sqlpipe.spec.base import Names, Text, as_text
 from sqlpipe.spec.expressions import Leaf, PathText, SqlText
 from sqlpipe.spec.layouts import LayoutOptions
+from sqlpipe.spec.secrets import SECRET_NAME
+from sqlpipe.spec.services import ServiceOptions
 from sqlpipe.spec.text import TextOptions
 
 TARGET = "target"
@@ -31,12 +33,7 @@ class FileOptions(LayoutOptions, TextOptions):
     format: Text | None = None
 
 
-class Dataset(FileOptions):
-    unsupported_keys: ClassVar[Keys] = (
-        "paging",
-        "cursor_param",
-    )
-
+class Dataset(ServiceOptions, FileOptions):
     description: Text = ""
     connection: Text | None = None
     path: PathField = None
@@ -67,8 +64,11 @@ class Dataset(FileOptions):
         return f"{self.connection}:{where}" if self.connection else where
 
     def __repr__(self) -> str:
-        """Whatever decides which rows and columns are read."""
-        return repr({key: getattr(self, key) for key in sorted(self.model_fields_set - {"description"})})
+        """Whatever decides which rows and columns are read. A credential does not, and may change with each run."""
+        settings = {key: getattr(self, key) for key in sorted(self.model_fields_set - {"description"})}
+        for key in settings.keys() & {"headers", "params"}:
+            settings[key] = {name: value for name, value in settings[key].items() if not SECRET_NAME.search(name)}
+        return repr(settings)
 
 
 DatasetField = Annotated[Dataset, Leaf.DATASET]

@@ -45,6 +45,7 @@ class Leaf(Enum):
     SQL_FILE = auto()
     PATH = auto()
     URL = auto()
+    FILTER = auto()
     DATASET = auto()
     LAZY = auto()
     CONDITION = auto()
@@ -151,11 +152,13 @@ class SqlText:
 class PathText:
     """A path in which only the author's own wildcards match, never those of a value."""
 
-    def __init__(self, text: str, pattern: str | None = None) -> None:
+    def __init__(self, text: str, pattern: str | None = None, url: str | None = None) -> None:
         if "\0" in text:
             raise SqlpipeError("a path cannot hold a NUL character")
         self.text = text
         self.pattern = text if pattern is None else pattern
+        self.url = text if url is None else url
+        """As part of a URL, with its values percent-encoded."""
 
     @property
     def is_glob(self) -> bool:

@@ -143,15 +143,18 @@ class PathTemplate(Template):
         if Value(None) in parts and len(parts) > 1:
             raise SqlpipeError("a value in this path is null", self.place)
         text = _join(parts, str)
-        return PathText(text, _join(parts, glob.escape)) if text else None
+        return PathText(text, _join(parts, glob.escape), _url(parts)) if text else None
 
 
 class UrlTemplate(Template):
     """Values are percent-encoded, except one that begins the URL."""
 
     def evaluate(self, scope: Scope) -> str:
-        parts = self._parts(scope)
-        return _join(parts[:1], str) + _join(parts[1:], lambda text: quote(text, safe=":"))
+        return _url(self._parts(scope))
+
+
+def _url(parts: list[str | Value]) -> str:
+    return _join(parts[:1], str) + _join(parts[1:], lambda text: quote(text, safe=":", errors="surrogateescape"))
 
 
 def _join(parts: list[str | Value], escape: Callable[[str], str]) -> str:

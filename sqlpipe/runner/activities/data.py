@@ -1,6 +1,6 @@
 """Activities that read and write rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from sqlpipe.connections.formats import Reject
+from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
 from sqlpipe.load import binary
@@ -17,7 +18,7 @@ from sqlpipe.runner import builds, nodes, spool
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text, Texts
-from sqlpipe.spec.datasets import DatasetField, OptionalDataset, SqlField
+from sqlpipe.spec.datasets import Dataset, DatasetField, OptionalDataset, SqlField
 from sqlpipe.spec.expressions import Leaf, SqlText
 from sqlpipe.spec.models import CopySource
 from sqlpipe.sql.lexer import DIALECTS
@@ -43,6 +44,13 @@ class Build(Action):
         return nodes.statements(self.plan(context).nodes, context)
 
 
+def keyed_as(options: Mapping[str, Any], to: Dataset, connections: Connections) -> Mapping[str, Any]:
+    """A merge into a service that has a key of its own need not name it."""
+    service = connections.service(to.connection)
+    is_unnamed = options.get("mode") == "merge" and not (options.get("unique_key") or options.get("replace_by"))
+    return {**options, "unique_key": service.key} if service and is_unnamed else options
+
+
 class Copy(Action, CopySource):
     outputs = ("rows_read", "rows_written", "rows_deleted", "rows_rejected")
 
@@ -52,7 +60,8 @@ class Copy(Action, CopySource):
     def run(self, context: Context) -> dict[str, int]:
         rejects: list[Reject] = []
         with context.reader() as reader:
-            write = self.as_write(self.full_refresh)
+            options = keyed_as(dict(self), self.to, reader.connections)
+            write = self.model_copy(update={"unique_key": options["unique_key"]}).as_write(self.full_refresh)
             if binary.is_binary(self.source, self.to):
                 counts = binary.copy(reader, self, self.to)
             else:

@@ -29,6 +29,8 @@ class GetMetadata(Action):
 
     def _describe(self, context: Context) -> dict[str, Any]:
         dataset = self.of
+        if service := context.workspace.connections.service(dataset.connection):
+            return _ABSENT | {"exists": service.exists(dataset, context.control), "name": dataset.table}
         if dataset.path is None:
             with context.reader() as reader:
                 session = reader.session(reader.connections.database(dataset.connection))
@@ -58,7 +60,7 @@ class GetMetadata(Action):
                 columns = reader.dataset(self.of).columns()
         except SqlpipeError:
             context.control.check()
-            if self.of.path is None:
+            if self.of.path is None or context.workspace.connections.service(self.of.connection):
                 raise
             # A file need not hold a table to exist.
             return []
