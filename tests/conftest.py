@@ -23,6 +23,7 @@ pytest_plugins = [
     "database_servers",
     "factories",
     "loading",
+    "relay",
     "pages",
     "servers",
     "sqlserver_double",

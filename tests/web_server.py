@@ -47,9 +47,9 @@ def _handler(web):
             for name, value in {"Content-Length": len(content), **kind, **(headers[0] if headers else {})}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(content)
+            self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_GET = do_POST = do_PUT = do_PATCH = answer
+        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = answer
 
         def log_message(self, *_):
             pass

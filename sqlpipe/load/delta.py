@@ -18,7 +18,7 @@ from deltalake.transaction import AddAction, RemoveAction, create_table_with_add
 from sqlpipe.connections import publishing
 from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.formats.arrow import STORED_AS, stored_type
-from sqlpipe.connections.formats.delta import PLAIN_FEATURES, Snapshot, failures
+from sqlpipe.connections.formats.delta import PLAIN_FEATURES, Snapshot, failures, log_copy
 from sqlpipe.load.files import no_rows
 from sqlpipe.load.partitions import PartitionedDestination
 from sqlpipe.load.state import State
@@ -27,6 +27,7 @@ from sqlpipe.spec.tables import Columns
 from sqlpipe.sql import types
 
 _APP = "sqlpipe"
+_RUN_AGAIN = "If another program wrote to it meanwhile, run this again."
 _WRITER_FEATURES = PLAIN_FEATURES | {"appendOnly", "invariants"}
 
 
@@ -36,8 +37,10 @@ class DeltaDestination(PartitionedDestination):
     def _open(self) -> None:
         self._existing, self._record, self._snapshot, self._commit = [], {}, None, None
         with failures(self._path):
-            if DeltaTable.is_deltatable(str(self._path)):
-                self._snapshot = Snapshot(self._engine, self._path)
+            self._copy = log_copy(self._engine, self._path)
+            self._here = self._copy.here if self._copy else self._path
+            if DeltaTable.is_deltatable(str(self._here)):
+                self._snapshot = Snapshot(self._engine, self._path, self._copy)
                 self._refuse_features(self._snapshot)
                 self._existing = list(self._snapshot.files)
                 self._commit = self._snapshot.table.transaction_version(_APP)
@@ -114,6 +117,8 @@ class DeltaDestination(PartitionedDestination):
         added = [self._add(file) for file in moves]
         with failures(self._path):
             self._log(added, removed, stored if is_reshaped else None, number)
+        if self._copy and not self._copy.push():
+            raise SqlpipeError(f"{self.label} was left as it was: another commit came first", hint=_RUN_AGAIN)
 
     def _refuse_nulls(self, staged: list[Path], columns: Columns) -> None:
         fields = self._snapshot.table.schema().fields if self._snapshot else []
@@ -130,8 +135,8 @@ class DeltaDestination(PartitionedDestination):
             raise SqlpipeError(f"'partition_by': column '{blank[0]}' has empty text, which Delta reads back as NULL")
         name = self._folder_of(staged) / f"part-{uuid.uuid4()}.parquet"
         publishing.sync(staged)
-        (self._path / name).parent.mkdir(parents=True, exist_ok=True)
-        file = staged.replace(self._path / name)
+        (self._here / name).parent.mkdir(parents=True, exist_ok=True)
+        file = staged.replace(self._here / name)
         publishing.sync(file.parent)
         stats = json.dumps({"numRecords": pq.read_metadata(file).num_rows})
         return AddAction(name.as_posix(), file.stat().st_size, values, time.time_ns() // 10**6, True, stats)
@@ -147,7 +152,7 @@ class DeltaDestination(PartitionedDestination):
         try:
             if not table:
                 create_table_with_add_actions(
-                    str(self._path), schema, added, partition_by=keys, commit_properties=properties
+                    str(self._here), schema, added, partition_by=keys, commit_properties=properties
                 )
                 return
             if "timestamp_ntz" in schema.to_json() and "timestampNtz" not in (table.protocol().reader_features or ()):
@@ -158,8 +163,7 @@ class DeltaDestination(PartitionedDestination):
                 actions, "overwrite" if stored else "append", schema, keys, commit_properties=properties
             )
         except CommitFailedError as error:
-            hint = "If another program wrote to it meanwhile, run this again."
-            raise SqlpipeError(f"{self.label} was left as it was: {error}", hint=hint) from error
+            raise SqlpipeError(f"{self.label} was left as it was: {error}", hint=_RUN_AGAIN) from error
 
     def _removal(self, file: Path) -> RemoveAction:
         name = file.relative_to(self._path).as_posix()

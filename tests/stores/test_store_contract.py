@@ -6,8 +6,11 @@ import io
 import os
 import threading
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
+from file_stores import Folder
 
 ROWS = "select range as id, 'é' || range as name, date '2024-01-01' + range::int as day from range(3)"
 EXPECTED = [(number, f"é{number}", dt.date(2024, 1, 1 + number)) for number in range(3)]
@@ -228,3 +231,22 @@ def test_models_read_and_write_files(shop, any_lake):
     shop.build()
     assert stored(any_lake, "out/") == [(1, 2024)]
     assert shop.sql("from total") == [(2025,)]
+
+
+def test_a_delta_table_takes_increments(shop, any_lake, tmp_path_factory):
+    shop.sql("create table s as select range as id, range % 2 as kind, range * 10 as seq from range(4)")
+    for change in ("", "update s set seq = 50 where id = 1", "insert into s values (9, 0, 60)"):
+        shop.sql(change or "select 1")
+        to = at("t/", format="delta", partition_by="kind")
+        assert shop.copy({"table": "s"}, to, cursor="seq", unique_key="id").output["rows_written"] == (
+            1 if change else 4
+        )
+    assert rows(shop, "t/") == shop.sql("from s order by all")
+    here = Folder(tmp_path_factory.mktemp("delta"))
+    here.fill(any_lake.contents())
+    table = DeltaTable(here.folder / "t")
+    assert (table.version(), sorted(pa.table(table.scan())["seq"].to_pylist())) == (2, [0, 20, 30, 50, 60])
+    table.create_checkpoint()
+    any_lake.fill(here.contents())
+    shop.copy({"query": "select 7::bigint as id, 1::bigint as kind, 70::bigint as seq"}, at("t/"), mode="append")
+    assert len(rows(shop, "t/")) == 6

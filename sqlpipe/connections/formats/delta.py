@@ -15,6 +15,8 @@ from sqlpipe.connections.formats import DELTA_LOG, NoView, partitioned
 from sqlpipe.connections.formats.arrow import rescanned, storable
 from sqlpipe.connections.formats.parquet import Parquet
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.stores.delta_log import LogCopy
+from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.sql.values import plain_text
 
@@ -35,9 +37,11 @@ class Delta(Parquet):
         if len(roots) != 1:
             raise SqlpipeError(f"{self.dataset.label} is not one Delta table: it has {len(roots)} {DELTA_LOG} folders")
         with failures(root := roots.pop()):
-            snapshot = Snapshot(session, root)
+            snapshot = Snapshot(session, root, log_copy(session, root))
             if snapshot.is_plain:
                 return partitioned.read(session, snapshot.files, snapshot.types)
+            if snapshot.copy:
+                snapshot.copy.fetch([file for file in files if DELTA_LOG not in file.parts])
             schema = pa.schema(snapshot.table.scan().schema)
             return Query(
                 session, rescanned(session, schema, lambda: pa.RecordBatchReader.from_stream(snapshot.table.scan()))
@@ -48,11 +52,16 @@ class Delta(Parquet):
         return storable(session, sql)
 
 
+def log_copy(session: DuckDBSession, root: Path) -> LogCopy | None:
+    return LogCopy(root, session.scratch_file()) if isinstance(root, RemotePath) else None
+
+
 class Snapshot:
     """The latest version of a table."""
 
-    def __init__(self, session: DuckDBSession, root: Path) -> None:
-        self.session, self.root, self.table = session, root, DeltaTable(root)
+    def __init__(self, session: DuckDBSession, root: Path, copy: LogCopy | None) -> None:
+        self.session, self.root, self.copy = session, root, copy
+        self.table = DeltaTable(copy.here if copy else root)
 
     @property
     def is_plain(self) -> bool:
@@ -72,12 +81,15 @@ class Snapshot:
             return {}
         kept = [name for name in ("path", "partition") if name in actions.schema.names]
         return {
-            self.root / unquote(action["path"]).removeprefix("file://"): {
+            self._file(unquote(action["path"]).removeprefix("file://")): {
                 key: None if value is None else plain_text(value)
                 for key, value in (action.get("partition") or {}).items()
             }
             for action in actions.select([*kept, "modification_time"]).sort_by("modification_time").to_pylist()
         }
+
+    def _file(self, name: str) -> Path:
+        return self.copy.listed.get(self.root / name, self.root / name) if self.copy else self.root / name
 
 
 @contextmanager

@@ -190,7 +190,8 @@ def no_answer(error: BaseException) -> Failure:
     """A failure of the network, in the words of its deepest cause, which names no URL."""
     causes = [error]
     for cause in causes:
-        if (deeper := cause.__cause__ or cause.__context__) and deeper not in causes:
+        deeper = getattr(cause, "inner_exception", None) or cause.__cause__ or cause.__context__
+        if deeper and deeper not in causes:
             causes.append(deeper)
     for cause in reversed(causes):
         if reason := getattr(cause, "verify_message", None):

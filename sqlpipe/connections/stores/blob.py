@@ -1,6 +1,7 @@
 """Azure Blob Storage. ADLS Gen2 is the same accounts, and is reached through the same endpoint."""
 
 import io
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -18,6 +19,9 @@ from sqlpipe.connections.stores.blob_settings import BlobSettings
 from sqlpipe.connections.stores.objects import ObjectStore, Page
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
+
+# Python would print the SDK's warnings about attempts that are then made again.
+logging.getLogger("azure").addHandler(logging.NullHandler())
 
 R = TypeVar("R")
 _NETWORK = (

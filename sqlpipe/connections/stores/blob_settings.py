@@ -43,16 +43,12 @@ class BlobSettings(StoreSettings, AzureSettings):
         given = ({"sas_token": url["sas"]} if url["sas"] else {}) | given
         if text := given.get("connection_string"):
             return _in_connection_string(str(text)) | given
-        if any(map(given.get, _CREDENTIALS)):
-            return given
-        found = _in_environment()
+        found, key = _in_environment(), "account" if "account" in given else "endpoint"
         # One account's credentials are not shown to another.
-        if all(
-            given.get(key, found.get(key)) == found.get(key)
-            for key in ["account" if "account" in given else "endpoint"]
-        ):
-            given = found | given
-        return given | {"anonymous": is_web and not any(map(given.get, _CREDENTIALS))}
+        if given.get(key, found.get(key)) == found.get(key):
+            has_own = any(map(given.get, _CREDENTIALS))
+            given = {name: value for name, value in found.items() if not (has_own and name in _CREDENTIALS)} | given
+        return {"anonymous": is_web and not any(map(given.get, _CREDENTIALS))} | given
 
     @model_validator(mode="after")
     def _check(self) -> Self:

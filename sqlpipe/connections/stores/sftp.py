@@ -75,6 +75,7 @@ class Sftp(Store):
         self._guard = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._line: tuple[asyncssh.SSHClientConnection, SFTPClient] | None = None
+        self._refusal: Exception | None = None
 
     def _wait(self, start: Callable[[], Awaitable[R]]) -> R:
         async def bounded() -> R:
@@ -91,9 +92,15 @@ class Sftp(Store):
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=_serve, args=[self._loop], daemon=True).start()
             if self._line is None or self._line[0].is_closed():
-                # After one request's password was refused, those beside it must not lock the account.
                 Control.current().check()
-                self._line = self._wait(self._connect)
+                if self._refusal:
+                    # Trying a wrong password again may lock the account.
+                    raise self._refusal
+                try:
+                    self._line = self._wait(self._connect)
+                except asyncssh.PermissionDenied as error:
+                    self._refusal = error
+                    raise
             loop, (connection, client) = self._loop, self._line
         try:
             yield client
