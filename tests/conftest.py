@@ -25,6 +25,7 @@ pytest_plugins = [
     "loading",
     "relay",
     "pages",
+    "oracle_double",
     "servers",
     "sqlserver_double",
     "vault_server",

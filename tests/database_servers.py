@@ -15,8 +15,6 @@ from pathlib import Path
 import pytest
 
 USER, PASSWORD = "etl", "throwaway-password"
-ORACLE = os.environ.get("SQLPIPE_TEST_ORACLE")
-"""oracle://user:password@host:port/service, of a user whose tables the tests may all drop."""
 _NUMBERS = itertools.count()
 
 

@@ -25,11 +25,12 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "files": "sqlpipe.connections.files:Files",
         "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
         "mysql": "sqlpipe.connections.mysql.database:MySQL [mysql]",
+        "oracle": "sqlpipe.connections.oracle.database:Oracle [oracle]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "oracle", "mongodb", "azure_table", "rest", "databricks"),
+    refused=("spark", "mongodb", "azure_table", "rest", "databricks"),
 )
 
 

@@ -74,6 +74,15 @@ def retrying(
     return attempt()
 
 
+def sign_in(connect: Callable[[], T], passing: Callable[[Exception], str], settings: Patience, control: Control) -> T:
+    """A driver's own timeout may end once the socket is open, though the server never greets it."""
+
+    def attempt() -> T:
+        return Watch(lambda: None, lambda: False, settings.connect_timeout).call(connect, control)
+
+    return retrying(attempt, passing, settings.retries, settings.retry_interval, control)
+
+
 def apart(work: Callable[[], T]) -> "Future[T]":
     """Starts work on a thread that the process will not wait for."""
     future: Future[T] = Future()

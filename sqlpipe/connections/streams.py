@@ -14,18 +14,44 @@ import duckdb
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column
+from sqlpipe.sql import types
 from sqlpipe.sql.values import plain_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 T = TypeVar("T")
+_INTEGERS = {"TINYINT": "int8", "SMALLINT": "int16", "INTEGER": "int32", "BIGINT": "int64"}
+_ARROW_NAMES = {
+    **_INTEGERS,
+    **{f"U{hub}": f"u{name}" for hub, name in _INTEGERS.items()},
+    "BOOLEAN": "bool",
+    "FLOAT": "float32",
+    "DOUBLE": "float64",
+    "BLOB": "binary",
+    "DATE": "date32",
+    "TIME": "time64[us]",
+    "TIMESTAMP": "timestamp[us]",
+    "TIMESTAMP_NS": "timestamp[ns]",
+}
 
 
 def reader(schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> "pa.RecordBatchReader":
     import pyarrow as pa
 
     return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+@cache
+def arrow_type(hub: str) -> "pa.DataType":
+    """For a reader that builds its own arrays. A type that Arrow lacks travels as text."""
+    import pyarrow as pa
+
+    if hub.startswith("DECIMAL") and (room := types.digits(hub)):
+        return (pa.decimal128 if sum(room) <= types.MAX_DIGITS else pa.decimal256)(sum(room), room[1])
+    if hub == types.TIMESTAMPTZ:
+        return pa.timestamp("us", "UTC")
+    return pa.month_day_nano_interval() if hub == "INTERVAL" else pa.type_for_alias(_ARROW_NAMES.get(hub, "string"))
 
 
 def rechunk(batches: "pa.RecordBatchReader", size: int) -> Iterator["pa.Table"]:

@@ -1,6 +1,7 @@
 """What is known of the hub types, which go by DuckDB's names."""
 
 import re
+from decimal import Decimal
 from typing import Literal
 
 Family = Literal["number", "time", "text", "other"]
@@ -12,6 +13,7 @@ TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
 _TIMES = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 _FLOAT_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
 MAX_DIGITS = 38
+_ROOM_TO_GROW = 18
 
 
 def digits(type_name: str) -> tuple[int, int] | None:
@@ -20,6 +22,15 @@ def digits(type_name: str) -> tuple[int, int] | None:
         return len(str(INTEGERS[type_name].stop)), 0
     decimal = re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", type_name)
     return (int(decimal[1]) - int(decimal[2]), int(decimal[2])) if decimal else None
+
+
+def decimal_for(largest: Decimal | None, scale: int | None) -> str:
+    """The type for numbers of no declared size. Past 38 digits, or with a NaN, it is text."""
+    largest, scale = largest or Decimal(0), scale or 0
+    whole = max(largest.adjusted() + 1, 0) if largest else 0
+    if not largest.is_finite() or whole + scale > MAX_DIGITS:
+        return "VARCHAR"
+    return f"DECIMAL({min(max(whole, _ROOM_TO_GROW) + scale, MAX_DIGITS)},{scale})"
 
 
 def family(type_name: str) -> Family:

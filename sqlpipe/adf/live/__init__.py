@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
-from sqlpipe.adf.live import apis, databases, storage
+from sqlpipe.adf.live import apis, databases, other_databases, storage
 from sqlpipe.adf.live.service import Service
 from sqlpipe.adf.scope import Factory
 from sqlpipe.adf.translate.properties import without
@@ -22,6 +22,8 @@ SERVICES: dict[str, Callable[[Service], dict[str, Any]]] = {
     **dict.fromkeys(("amazons3", "amazons3compatible"), storage.s3),
     "httpserver": storage.http,
     "sftp": storage.sftp,
+    **dict.fromkeys(("mysql", "azuremysql", "mariadb", "azuremariadb"), other_databases.mysql),
+    **dict.fromkeys(("oracle", "amazonrdsfororacle"), other_databases.oracle),
     **dict.fromkeys(("azurepostgresql", "postgresql", "postgresqlv2"), databases.postgres),
     **dict.fromkeys(
         ("sqlserver", "azuresqldatabase", "azuresqlmi", "azuresqldw", "amazonrdsforsqlserver"), databases.sqlserver

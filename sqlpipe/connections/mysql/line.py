@@ -81,15 +81,11 @@ class Line:
         settings = self._settings
         own = {"use_pure": not self._is_compiled, "allow_local_infile_in_path": str(self.outbox)}
 
-        def attempt() -> Any:
-            watch = remote.Watch(lambda: None, lambda: False, settings.connect_timeout)
-            return watch.call(lambda: self._connect(**own), control)
-
         def passing(error: Exception) -> str:
             return self.explain(error) * (isinstance(error, TimeoutError) or getattr(error, "errno", 0) in _PASSING)
 
         try:
-            return remote.retrying(attempt, passing, settings.retries, settings.retry_interval, control)
+            return remote.sign_in(lambda: self._connect(**own), passing, settings, control)
         except (mysql.connector.Error, OSError, AttributeError) as error:
             hint = "Check that the server is up, and the host, port, database, user and password."
             raise SqlpipeError(f"cannot connect to {settings.server}: {self.explain(error)}", hint=hint) from None

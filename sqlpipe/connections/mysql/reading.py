@@ -11,26 +11,11 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Column, Columns
 from sqlpipe.sql import types
 
-_ARROW = {
-    "BOOLEAN": pa.bool_(),
-    "FLOAT": pa.float32(),
-    "DOUBLE": pa.float64(),
-    "BLOB": pa.binary(),
-    "DATE": pa.date32(),
-    "TIME": pa.time64("us"),
-    "TIMESTAMP": pa.timestamp("us"),
-    types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
-    **{
-        f"{sign.upper()}{name}": pa.type_for_alias(f"{sign}int{bits}")
-        for name, bits in {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}.items()
-        for sign in ("", "u")
-    },
-}
 _HINTS = {"BOOLEAN": "Set 'tinyint_as_boolean: false' on the connection."}
 
 
 def batches(found: Iterable[Sequence[Any]], columns: Columns, *, zero_dates_as_null: bool) -> pa.RecordBatchReader:
-    schema = pa.schema([(column.name, _arrow_type(column)) for column in columns])
+    schema = pa.schema([(column.name, streams.arrow_type(column.type)) for column in columns])
 
     def batch(rows: Sequence[Any]) -> pa.RecordBatch:
         pairs = zip(zip(*rows, strict=True), columns, strict=True)
@@ -39,16 +24,10 @@ def batches(found: Iterable[Sequence[Any]], columns: Columns, *, zero_dates_as_n
     return streams.reader(schema, map(batch, filter(None, found)))
 
 
-def _arrow_type(column: Column) -> pa.DataType:
-    if column.type.startswith("DECIMAL") and (room := types.digits(column.type)):
-        return (pa.decimal128 if sum(room) <= types.MAX_DIGITS else pa.decimal256)(sum(room), room[1])
-    return _ARROW.get(column.type, pa.string())
-
-
 def _array(values: Sequence[Any], column: Column, zero_dates_as_null: bool) -> pa.Array:
     if column.native.startswith("bit("):
         numbers = [None if value is None else int.from_bytes(value) for value in values]
-        return pa.array(numbers, pa.uint64()).cast(_arrow_type(column))
+        return pa.array(numbers, pa.uint64()).cast(streams.arrow_type(column.type))
     raw = pa.array(values, pa.binary())
     if column.type == "BLOB":
         return raw
@@ -65,8 +44,8 @@ def _parsed(texts: pa.Array, column: Column) -> pa.Array:
     if column.type == "TIME":
         texts = pc.binary_join_element_wise("1970-01-01 ", texts, "")
     if column.type in ("TIME", types.TIMESTAMPTZ):
-        texts = texts.cast(_ARROW["TIMESTAMP"])
-    return texts.cast(_arrow_type(column))
+        texts = texts.cast(pa.timestamp("us"))
+    return texts.cast(streams.arrow_type(column.type))
 
 
 def _complaint(texts: pa.Array, column: Column) -> SqlpipeError:

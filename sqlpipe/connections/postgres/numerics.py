@@ -3,7 +3,6 @@
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
-from decimal import Decimal
 
 import pyarrow as pa
 
@@ -13,7 +12,6 @@ from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns
 from sqlpipe.sql import types
 
-_ROOM_TO_GROW = 18
 _ARROW_DIGITS = 76
 
 
@@ -22,16 +20,8 @@ def sized(query: Query, columns: Columns) -> Columns:
     unsized = [column for column in columns if column.native == "numeric"]
     facts = ", ".join(f"max(abs({column.sql})), max(scale({column.sql}))" for column in unsized)
     found = query.session.fetch(query.select(facts).sql)[0]
-    kinds = {column: _holding(*found[2 * index : 2 * index + 2]) for index, column in enumerate(unsized)}
+    kinds = {column: types.decimal_for(*found[2 * index : 2 * index + 2]) for index, column in enumerate(unsized)}
     return tuple(replace(column, type=kinds.get(column, column.type)) for column in columns)
-
-
-def _holding(largest: Decimal | None, scale: int | None) -> str:
-    largest, scale = largest or Decimal(0), scale or 0
-    whole = max(largest.adjusted() + 1, 0) if largest else 0
-    if not largest.is_finite() or whole + scale > types.MAX_DIGITS:
-        return "VARCHAR"
-    return f"DECIMAL({min(max(whole, _ROOM_TO_GROW) + scale, types.MAX_DIGITS)},{scale})"
 
 
 def check(texts: pa.Array, column: Column) -> None:
