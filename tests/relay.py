@@ -20,8 +20,9 @@ class Relay:
             while True:
                 client, server = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._port))
                 self._sockets += [client, server]
+                for end in (client, server):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for ends in ((client, server, True), (server, client, False)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
     def _carry(self, source, target, is_request):
