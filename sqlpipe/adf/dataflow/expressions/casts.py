@@ -11,6 +11,8 @@ from sqlpipe.adf.dataflow.scope import UNDECIDED, Value
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.dataflow.types import BINARY, BOOLEAN, DATE, DOUBLE, INTEGER, LONG, STRING, TIMESTAMP, Type
 
+_TOO_BIG_FOR_FLOAT = 3.4028235677973366e38
+_TRIMMED = "trim(replace(replace(replace($0, chr(9), ' '), chr(10), ' '), chr(13), ' '))"
 _DAY = r"\d{4}-\d\d?-\d\d?"
 _MOMENT = rf"\s*{_DAY}[ T]([01]?\d|2[0-3]):\d\d?(:\d\d?(\.\d*)?)?"
 
@@ -25,7 +27,10 @@ def cast(value: Value, to: Type) -> Value:
     bare = replace(to, format=())
     if known(value) is None or types.NULL in (value.type, to):
         return terms.null(bare)
-    return noted(_convert(value, to)._replace(type=bare), **_kept(value, to))
+    converted = noted(Value(_convert(value, to).sql, bare), reads=terms.reads(value))
+    if value.type.name in BITS and to.name in BITS and terms.reach(value) < 1 << BITS[to.name] - 1:
+        return noted(converted, known=known(value), reach=terms.reach(value))
+    return converted
 
 
 def unified(*operands: Value) -> list[Value]:
@@ -44,14 +49,6 @@ def comparable(left: Value, right: Value) -> list[Value]:
     if BOOLEAN in kinds and any(kind.name in types.NUMBERS for kind in kinds):
         return unified(*(cast(each, INTEGER) if each.type == BOOLEAN else each for each in (left, right)))
     return unified(left, right)
-
-
-def _kept(value: Value, to: Type) -> dict[str, object]:
-    """What is still known of a value once it is cast."""
-    facts: dict[str, object] = {"reads": terms.reads(value), "known": terms.UNKNOWN, "reach": None, "columns": None}
-    if value.type.name in BITS and to.name in BITS and terms.reach(value) < 1 << BITS[to.name] - 1:
-        facts |= {"known": known(value), "reach": terms.reach(value)}
-    return facts
 
 
 def _convert(value: Value, to: Type) -> Value:
@@ -76,9 +73,11 @@ def _family(kind: Type) -> str:
     return "integral" if kind.name in BITS else "float" if kind.name in FLOATS else kind.name
 
 
-def wrapped(sql: str, to: Type) -> Value:
-    """Keeps the low bits of a wider whole number, as Java does."""
+def wrapped(sql: str, to: Type, *, is_huge: bool = False) -> Value:
+    """Keeps the low bits of a wider whole number, as Java does. Other engines have no & for 128 bits."""
     half = 1 << BITS[to.name] - 1
+    if is_huge:
+        return typed(f"(({sql}) % {2 * half} + {3 * half}) % {2 * half} - {half}", to)
     return typed(f"(({sql} + {half}) & {2 * half - 1}) - {half}", to)
 
 
@@ -92,8 +91,8 @@ def _decimal_to_integral(value: Value, to: Type) -> Value:
     whole = f"trunc({value.sql})" if value.type.scale else value.sql
     if 10 ** (value.type.precision - value.type.scale) < 1 << BITS[to.name] - 1:
         return typed(whole, to)
-    is_small = value.type.precision - value.type.scale < 19 and to != LONG
-    return wrapped(f"CAST({whole} AS {'BIGINT' if is_small else 'HUGEINT'})", to)
+    is_huge = value.type.precision - value.type.scale > 18
+    return wrapped(f"CAST({whole} AS {'HUGEINT' if is_huge else 'BIGINT'})", to, is_huge=is_huge)
 
 
 def _float_to_integral(value: Value, to: Type) -> Value:
@@ -101,14 +100,8 @@ def _float_to_integral(value: Value, to: Type) -> Value:
     wide = LONG if to == LONG else INTEGER
     half = 1 << BITS[wide.name] - 1
     ends = f"WHEN isnan($0) THEN 0 WHEN $0 > 0 THEN {half - 1} WHEN $0 < 0 THEN {-half}"
-    return cast(
-        fill(
-            f"CAST(CASE WHEN abs($0) < {half}e0 THEN TRY_CAST(trunc($0) AS BIGINT) {ends} END AS {wide.sql})",
-            wide,
-            value,
-        ),
-        to,
-    )
+    whole = f"CASE WHEN abs($0) < {half}e0 THEN CAST(trunc($0) AS BIGINT) {ends} END"
+    return cast(fill(f"CAST({whole} AS {wide.sql})", wide, value), to)
 
 
 def _to_decimal(value: Value, to: Type) -> Value:
@@ -120,15 +113,17 @@ def _to_decimal(value: Value, to: Type) -> Value:
 def _to_float(value: Value, to: Type) -> Value:
     if isinstance(number := known(value), int) and to == DOUBLE:
         return terms.literal(float(number))
-    if value.type == DOUBLE:
-        return fill("coalesce(TRY_CAST($0 AS FLOAT), CAST($0 * 1e308 AS FLOAT))", to, value)
+    if value.type == DOUBLE and not (isinstance(number, float) and abs(number) < _TOO_BIG_FOR_FLOAT):
+        # DuckDB fails where Java gives an infinity.
+        return fill(f"CAST(CASE WHEN abs($0) < {_TOO_BIG_FOR_FLOAT} THEN $0 ELSE $0 * 1e308 END AS FLOAT)", to, value)
     return typed(value.sql, to)
 
 
 def _float_to_text(value: Value, to: Type) -> Value:
     """Java writes an exponent outside of a thousandth to ten million."""
     text = "CAST($0 AS VARCHAR)"
-    digits = rf"regexp_replace(replace(split_part({text}, 'e', 1), '.', '') || '0', '0*([1-9])(\d+?)0*$', '\1.\2')"
+    figures = f"trim(replace(split_part({text}, 'e', 1), '.', ''), '-0')"
+    digits = f"left({figures}, 1) || '.' || coalesce(nullif(substring({figures}, 2), ''), '0')"
     exponent = (
         f"coalesce(TRY_CAST(split_part({text}, 'e', 2) AS INTEGER),"
         " CASE WHEN abs($0) < 1 THEN -4 ELSE strpos(CAST(abs($0) AS VARCHAR), '.') - 2 END)"
@@ -136,7 +131,7 @@ def _float_to_text(value: Value, to: Type) -> Value:
     return fill(
         f"CASE WHEN abs($0) >= 0.001 AND abs($0) < 10000000 OR $0 = 0 THEN {text} WHEN isnan($0) THEN 'NaN'"
         f" WHEN isinf($0) THEN replace({text}, 'inf', 'Infinity')"
-        f" ELSE {digits} || 'E' || CAST({exponent} AS VARCHAR) END",
+        f" ELSE CASE WHEN $0 < 0 THEN '-' ELSE '' END || {digits} || 'E' || CAST({exponent} AS VARCHAR) END",
         to,
         value,
     )
@@ -149,13 +144,12 @@ def _decimal_to_text(value: Value, to: Type) -> Value:
 
 
 def _text_to_date(value: Value, to: Type) -> Value:
-    day = (
-        r"rtrim(regexp_extract(regexp_replace($0, '^\s+|\s+$', '', 'g'),"
-        r" '^\d{4}(-\d\d?-\d\d?([ T]|$)|-\d\d?$|$)'), ' T')"
-    )
+    """A year of four digits comes first, and may stand alone or with its month. Anything may follow the day."""
+    day = "split_part(split_part(trim($0), ' ', 1), 'T', 1)"
+    forms = ", ".join(f"TRY_CAST({form} AS DATE)" for form in (day, "trim($0) || '-1'", "trim($0) || '-1-1'"))
     return fill(
         "CASE WHEN $0 LIKE '____-__-__' THEN TRY_CAST($0 AS DATE)"
-        f" ELSE CAST(try_strptime({day}, ['%Y-%m-%d', '%Y-%m', '%Y']) AS DATE) END",
+        f" WHEN strpos(trim($0) || '-', '-') = 5 THEN coalesce({forms}) END",
         to,
         value,
     )
@@ -164,13 +158,13 @@ def _text_to_date(value: Value, to: Type) -> Value:
 def _text_to_timestamp(value: Value, to: Type) -> Value:
     """The usual form is tried first, since a regular expression costs more than the cast."""
     usual = "CASE WHEN strpos($0, '-') = 5 THEN try_strptime($0, '%Y-%m-%d %H:%M:%S') END"
+    forms = ", ".join(f"TRY_CAST(trim($0) || '{rest}' AS TIMESTAMP)" for rest in ("", ":00", "-1", "-1-1"))
     zoned = r"regexp_replace(trim($0), '\s*([+-])', '\1', 'g')"
     return fill(
         rf"coalesce({usual}, CASE WHEN regexp_full_match($0, '{_MOMENT}Z?\s*') THEN TRY_CAST($0 AS TIMESTAMP)"
         rf" WHEN regexp_full_match($0, '{_MOMENT}\s*([+-]\d\d(:?\d\d)?|[A-Z][\w/]+)\s*')"
         f" THEN timezone('UTC', TRY_CAST({zoned} AS TIMESTAMPTZ))"
-        r" WHEN regexp_matches($0, '^\s*\d{4}')"
-        " THEN try_strptime($0, ['%Y-%m-%d', '%Y-%m', '%Y', '%Y-%m-%d %H', '%Y-%m-%dT%H']) END)",
+        f" WHEN strpos(trim($0) || '-', '-') = 5 AND strpos($0, ':') = 0 THEN coalesce({forms}) END)",
         to,
         value,
     )
@@ -253,19 +247,15 @@ _NESTED = ("array", "map", "struct")
 _RULES: dict[tuple[str, str], str | Callable[[Value, Type], Value]] = {
     # DuckDB rounds fractions, and reads 1e3, 0x1F and 1_000, so only what it would write back is left to it.
     ("string", "integral"): (
-        r"CASE WHEN CAST(TRY_CAST($0 AS TYPE) AS VARCHAR) = $0 THEN TRY_CAST($0 AS TYPE)"
-        r" WHEN regexp_full_match($0, '\s*[+-]?(\d+\.?\d*|\.\d+)\s*')"
-        r" THEN TRY_CAST(regexp_replace($0, '\.\d*', '.0') AS TYPE) END"
+        "CASE WHEN CAST(TRY_CAST($0 AS TYPE) AS VARCHAR) = $0 THEN TRY_CAST($0 AS TYPE)"
+        " WHEN translate($0, 'eE_', '   ') = $0 AND TRY_CAST($0 AS DOUBLE) IS NOT NULL"
+        " THEN TRY_CAST(split_part(replace($0, '.', '.0|'), '|', 1) AS TYPE) END"
     ),
     ("string", "decimal"): "CASE WHEN strpos($0, '_') = 0 THEN TRY_CAST($0 AS TYPE) END",
     ("string", "float"): (
-        r"CASE WHEN strpos($0, '_') = 0 THEN coalesce(TRY_CAST($0 AS TYPE),"
-        r" TRY_CAST(regexp_replace($0, '([\d.])[dDfF]\s*$', '\1') AS TYPE)) END"
+        "CASE WHEN strpos($0, '_') = 0 THEN coalesce(TRY_CAST($0 AS TYPE), TRY_CAST(rtrim($0, 'dDfF') AS TYPE)) END"
     ),
-    (
-        "string",
-        "boolean",
-    ): r"coalesce(TRY_CAST($0 AS BOOLEAN), TRY_CAST(regexp_extract($0, '^\s*(\w+)\s*$', 1) AS BOOLEAN))",
+    ("string", "boolean"): f"coalesce(TRY_CAST($0 AS BOOLEAN), TRY_CAST({_TRIMMED} AS BOOLEAN))",
     ("string", "date"): _text_to_date,
     ("string", "timestamp"): _text_to_timestamp,
     ("string", "binary"): "encode($0)",

@@ -16,6 +16,8 @@ from sqlpipe.adf.dataflow.tree import Assignment, Call, Literal, Mistake, Name, 
 from sqlpipe.spec.errors import nearest
 
 MAX_SQL = 2**24
+MAX_LAMBDAS = 6
+"""DuckDB takes twice as long to read each further level."""
 _LAMBDA_VARIABLES = ("item", "item1", "item2", "index", "key", "value", "acc", "result")
 _DEPTH = "#"
 """Among a scope's variables: how many lambdas stand around an expression."""
@@ -130,53 +132,56 @@ def _apply(function: Function, node: Call, scope: Scope) -> Value:
     if function.step and (scope.grouping is None or (function.step == "window" and scope.grouping.over is None)):
         steps = "a window step" if function.step == "window" else "an aggregate, pivot or window step"
         raise Mistake(f"{node.name}() can be used only in {steps}, and not inside another such function")
-    inner = replace(scope, grouping=None) if function.step else scope
-    given: list[tuple[Value | Lambda, str, int]] = []
-    for argument, parameter in zip(
-        node.arguments, function.parameters_for(node.name, len(node.arguments)), strict=True
-    ):
-        value = Lambda(argument, inner) if parameter == "lambda" else _compile(argument, inner)
-        spread = getattr(value, "columns", None) if "*" in parameter else None
-        given += [(each, parameter, argument.at) for each in spread or [value]]
+    given = _arguments(function, node, replace(scope, grouping=None) if function.step else scope)
     try:
-        result = _build(function, node.name, given, scope)
+        result = _build(function, node, given, scope)
     except Undecided:
-        for each, _, _ in given:
+        for each in given:
             if isinstance(each, Lambda):
                 each.check()
         return UNDECIDED
-    names = frozenset().union(*(each.reads if isinstance(each, Lambda) else reads(each) for each, _, _ in given))
+    names = frozenset().union(*(each.reads if isinstance(each, Lambda) else reads(each) for each in given))
     if function.step or function.reads_row:
         names |= {f"{node.name}()"}
     return noted(result, reads=names | (getattr(result, "reads", None) or frozenset()))
 
 
-def _build(function: Function, name: str, given: list[tuple["Value | Lambda", str, int]], scope: Scope) -> Value:
+def _arguments(function: Function, node: Call, scope: Scope) -> list["Value | Lambda"]:
+    """A function that takes any number of values gets those of columns() and byNames() one by one."""
+    if function.signature.endswith("*"):
+        values = [_compile(each, scope) for each in node.arguments]
+        return [part for value in values for part in getattr(value, "columns", None) or [value]]
+    pairs = zip(node.arguments, function.parameters_for(node.name, len(node.arguments)), strict=True)
+    return [Lambda(each, scope) if parameter == "lambda" else _compile(each, scope) for each, parameter in pairs]
+
+
+def _build(function: Function, node: Call, given: list["Value | Lambda"], scope: Scope) -> Value:
+    """Where a type is undecided, the call is built on a stand-in, to find a format or an option that is wrong."""
     arguments: list[Any] = [scope] if function.signature.startswith("scope") else []
-    is_undecided = False
-    for number, (value, parameter, at) in enumerate(given, 1):
-        if isinstance(value, Lambda):
+    guessed: set[str] = set()
+    for index, parameter in enumerate(function.parameters_for(node.name, len(given))):
+        if isinstance(value := given[index], Lambda):
             arguments.append(value)
             continue
-        what = f"argument {number} of {name}()" if name[0].isalpha() else f"an operand of {name}"
+        what = f"argument {index + 1} of {node.name}()" if node.name[0].isalpha() else f"an operand of {node.name}"
         if value.type == types.ANY:
             if "!" in parameter or "lambda" in function.signature:
                 raise Undecided
-            is_undecided, value = True, Value('"?"', table.KINDS[table.kind_name(parameter)].usual)
+            guessed.add(kind := table.kind_name(parameter))
+            value = Value('"?"', table.KINDS[kind].usual)
         value = table.fitted(value, parameter, what)
         if "~" in parameter and known(value) is UNKNOWN and not reads(value):
-            value = literal(_evaluated(value, scope, what, at), value.type)
-        arguments.append(_evaluated(value, scope, what, at) if "!" in parameter else value)
-    if not is_undecided:
-        return function.build(*arguments)
-    # Built on stand-ins, a call still shows a format or an option that would be refused.
+            value = literal(_evaluated(value, scope, what, node.at), value.type)
+        arguments.append(_evaluated(value, scope, what, node.at) if "!" in parameter else value)
     try:
-        function.build(*arguments)
-    except NotBuilt:
-        raise
-    except Mistake:
-        pass
-    raise Undecided
+        result = function.build(*arguments)
+    except Mistake as mistake:
+        if isinstance(mistake, NotBuilt) or not guessed & {"any", "array", "map"}:
+            raise
+        raise Undecided from None
+    if guessed:
+        raise Undecided
+    return result
 
 
 class Lambda:
@@ -185,6 +190,9 @@ class Lambda:
     def __init__(self, node: Node, scope: Scope) -> None:
         self.node, self.scope = node, scope
         self.depth = known(scope.variables.get(_DEPTH, literal(0))) + 1
+        if self.depth > MAX_LAMBDAS:
+            message = f"functions such as map() nest deeper than the limit of {MAX_LAMBDAS} levels"
+            raise Mistake(message, "Keep an inner array in a column of an earlier step.")
         self.reads = frozenset[str]()
         self.is_compiled = False
 
@@ -235,14 +243,13 @@ def _call_defined(function: UserFunction, node: Call, scope: Scope) -> Value:
         raise Mistake(f"{mark} takes {len(function.arguments)} arguments, not {len(node.arguments)}")
     given = [cast(_compile(each, scope), kind) for each, kind in zip(node.arguments, function.arguments, strict=True)]
     outer = {name: value for name, value in scope.variables.items() if name.endswith("()") or name == _DEPTH}
-    depth = known(outer.get(_DEPTH, literal(0)))
 
     def body(*arguments: Value) -> Value:
         names = {
             f"i{number}": each if each is original else noted(each, reads=frozenset([f"i{number}"]))
             for number, (each, original) in enumerate(zip(arguments, given, strict=True), 1)
         }
-        variables = {**outer, **names, mark: UNDECIDED, _DEPTH: literal(depth)}
+        variables = {**outer, **names, mark: UNDECIDED}
         try:
             return cast(_compile(function.body, Scope(scope.around, variables=variables)), function.result)
         except Mistake as mistake:

@@ -23,8 +23,11 @@ class Kind(NamedTuple):
 
 _NUMERIC = (*types.NUMBERS, "string")
 _TIMES = ("date", "timestamp", "string")
+_ANY = Kind(types.STRING, (*types.SCALARS, "decimal", "array", "map", "struct", "null"))
 KINDS = {
-    "any": Kind(types.STRING, (*types.SCALARS, "decimal", "array", "map", "struct", "null")),
+    "any": _ANY,
+    # What is to be converted. Unlike `any`, it is always content with text.
+    "value": _ANY,
     "string": Kind(types.STRING, (), (*types.SCALARS, "decimal")),
     "boolean": Kind(types.BOOLEAN, (), ("string",)),
     "number": Kind(types.DOUBLE, types.NUMBERS, ("string",)),

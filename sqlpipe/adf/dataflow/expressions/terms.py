@@ -18,7 +18,7 @@ from sqlpipe.sql import values
 from sqlpipe.sql.types import MAX_DIGITS
 
 UNKNOWN: Any = object()
-_REPEATED_CHARACTERS = 240
+_REPEATED_CHARACTERS = 400
 _SLOT = re.compile(r"\$(\d+)")
 _STRING = re.compile(r"'[^']*'")
 _NAME = re.compile(r'(?:[\w.]|"[^"]*")++')
@@ -38,6 +38,8 @@ class Term(Value):
     """How far from zero a whole number can be, if that is less than its type allows."""
     reads: frozenset[str] | None = None
     """The columns and lambda variables that it depends on."""
+    unwrapped: str | None = None
+    """The SQL of a sum in a wider type, before it wraps around."""
     columns: tuple[Value, ...] | None = None
     """Those that columns() or byNames() stands for."""
 
@@ -86,16 +88,22 @@ def literal(value: Any, type: Type | None = None) -> Value:
     if value is None:
         return null(type or types.NULL)
     if isinstance(value, Mapping) or values.is_list(value):
-        sql, kind = _nested(value, type)
+        own = noted(_nested(value, type), reads=frozenset())
     else:
-        sql, kind = _scalar(value)
-    own = noted(Value(sql, kind), known=value, reads=frozenset())
+        own = noted(_scalar(plain := _plain(value)), known=plain, reads=frozenset())
     return cast(own, type) if type else own
 
 
-def _scalar(value: Any) -> Value:
+def _plain(value: Any) -> Any:
     if isinstance(value, dt.datetime) and value.tzinfo:
-        value = value.astimezone(dt.UTC).replace(tzinfo=None)
+        return value.astimezone(dt.UTC).replace(tzinfo=None)
+    if isinstance(value, str) and not value.isascii():
+        # Java's escapes spell a character above U+FFFF as two halves.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value if isinstance(value, (*_CLASSES, int, Decimal)) else values.plain_text(value)
+
+
+def _scalar(value: Any) -> Value:
     if isinstance(value, float | Decimal) and not math.isfinite(value):
         return typed(f"'{value}'", types.DOUBLE)
     if isinstance(value, float):
@@ -105,8 +113,6 @@ def _scalar(value: Any) -> Value:
     if kind := next((kind for python, kind in _CLASSES.items() if isinstance(value, python)), None):
         parts = [values.literal(part) for part in (value.split("\0") if isinstance(value, str) else [value])]
         return Value(f"({' || chr(0) || '.join(parts)})" if parts[1:] else parts[0], kind)
-    if not isinstance(value, int | Decimal):
-        return _scalar(values.plain_text(value))
     if isinstance(value, int) and abs(value) < 2**31:
         return Value(values.literal(value), types.INTEGER)
     if isinstance(value, int) and -(2**63) <= value < 2**63:
@@ -135,9 +141,11 @@ def array_of(items: Sequence[Value], empty: Type = types.STRING) -> Value:
     from sqlpipe.adf.dataflow.expressions.casts import cast
 
     if not items:
-        return typed("[]", types.array(empty))
+        return noted(typed("[]", types.array(empty)), known=[])
     kind = common_type(*(each.type for each in items))
-    return Value(f"[{listed([cast(each, kind) for each in items])}]", types.array(kind))
+    alike = [cast(each, kind) for each in items]
+    contents = [known(each) for each in alike]
+    return noted(Value(f"[{listed(alike)}]", types.array(kind)), known=UNKNOWN if UNKNOWN in contents else contents)
 
 
 def struct_of(members: Mapping[str, Value]) -> Value:

@@ -92,23 +92,24 @@ def read(text: Value, pattern: str, locale: str = "", now: dt.datetime | None = 
     """As Java does, it ignores what follows the last field, and takes a number with fewer digits than its letters."""
     tokens = list(_tokens(pattern, locale))
     letters = [letter for letter, _ in tokens if letter]
-    if len(set(letters)) < len(letters) or ("D" in letters and {"M", "d"} & set(letters)):
-        hint = "M is the month and m the minute. d is the day of the month, and D that of the year."
-        raise NotBuilt(f"reading one part twice, as the date format '{pattern}' does,", hint)
+    if "D" in letters and {"M", "d"} & set(letters):
+        what = f"reading both a month and a day of the year, as the date format '{pattern}' does,"
+        raise NotBuilt(what, "The day of the month is dd.")
     if "H" in letters and "a" in letters:
         return let(lambda source: _read_with_needless_half(source, pattern, locale, now), text)
     fields = [_field(letter, run, pattern) for letter, run in tokens]
     # What is left out is that of 1970, and of the morning.
     missing = {" %Y": " 1970"} if "y" not in letters else {}
     missing |= {" %p": " AM"} if "h" in letters and "a" not in letters else {}
-    formats = ["".join((*choice, *missing)) for choice in product(*(codes for _, codes in fields))]
+    open_codes = list({codes: None for _, codes in fields if codes[1:]})
+    choices = (dict(zip(open_codes, each, strict=True)) for each in product(*open_codes))
+    formats = ["".join((*(choice.get(codes, codes[0]) for _, codes in fields), *missing)) for choice in choices]
     short = [each for each in formats if "%y" in each.replace("%%", "")]
     has_zone = bool(set(letters) & set("zZX"))
 
     def parsed(source: Value, choices: list[str]) -> Value:
         given = fill("($0 || $1)", STRING, source, literal("".join(missing.values()))) if missing else source
         template = "timezone('UTC', CAST(try_strptime($0, $1) AS TIMESTAMPTZ))" if has_zone else "try_strptime($0, $1)"
-        template = f"CAST({template} AS TIMESTAMP)" if "%n" in choices[0] else template
         return fill(template, TIMESTAMP, given, literal(choices if choices[1:] else choices[0]))
 
     def attempt(source: Value) -> Value:
@@ -122,6 +123,8 @@ def read(text: Value, pattern: str, locale: str = "", now: dt.datetime | None = 
         start = fill("regexp_extract($0, $1)", STRING, source, shape)
         return fill("coalesce($0, $1)", TIMESTAMP, attempt(source), let(attempt, start, uses=1 + bool(short)))
 
+    if "S" * 7 in pattern:
+        text = fill(r"regexp_replace($0, '([.,]\d{6})\d+', '\1')", STRING, text)
     if has_zone:
         text = _with_offsets(text, by_name="X" not in letters)
     return let(body, text, uses=2 + 2 * bool(short))
@@ -160,7 +163,7 @@ def _field(letter: str, run: str, pattern: str) -> tuple[str, tuple[str, ...]]:
     fields = {
         "y": (r"\d+", ("%y", "%Y") if len(run) <= 2 else ("%Y",)),
         "D": (r"\d+", ("%j",)),
-        "S": (r"\d{1,9}", ("%n",)) if len(run) > 6 else (r"\d{1,6}", ("%f",)),
+        "S": (r"\d{1,6}", ("%f",)),
         "E": ("[A-Za-z]+", ("%a", "%A")),
         "a": ("[AaPp][Mm]", ("%p",)),
         "X": (_OFFSET, ("%z",)),

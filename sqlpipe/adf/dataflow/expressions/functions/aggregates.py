@@ -9,7 +9,7 @@ from sqlpipe.adf.dataflow.expressions.functions.collections import distinct
 from sqlpipe.adf.dataflow.expressions.table import Builder, Function
 from sqlpipe.adf.dataflow.expressions.terms import fill, listed, noted, typed
 from sqlpipe.adf.dataflow.expressions.widening import BITS
-from sqlpipe.adf.dataflow.scope import ROW, Grouping, Scope, Value
+from sqlpipe.adf.dataflow.scope import Grouping, Scope, Value
 from sqlpipe.adf.dataflow.types import BOOLEAN, DOUBLE, INTEGER, LONG, Type
 from sqlpipe.sql.types import MAX_DIGITS
 
@@ -53,7 +53,7 @@ def _sum(prefix: str) -> Builder:
             return typed(total, types.decimal(min(value.type.precision + 10, MAX_DIGITS), value.type.scale))
         if value.type.name not in BITS:
             return Value(total, DOUBLE)
-        return wrapped(total, LONG) if value.type == LONG else typed(total, LONG)
+        return wrapped(total, LONG, is_huge=True) if value.type == LONG else typed(total, LONG)
 
     return build
 
@@ -89,11 +89,13 @@ def _skewness(rows: Grouping, value: Value) -> Value:
     return fill("CASE WHEN $2 > 0 THEN coalesce($0 * ($1 - 2) / sqrt($1 * ($1 - 1e0)), 0) END", DOUBLE, *parts)
 
 
-def _end(function: str, by_place: str) -> Builder:
-    def build(rows: Grouping, value: Value, ignores_nulls: bool = False) -> Value:
-        if rows.over is None:
-            return Value(rows.aggregate(f"{by_place}{'_null' * (not ignores_nulls)}({value.sql}, {ROW})"), value.type)
-        return Value(rows.aggregate(f"{function}({value.sql}{' IGNORE NULLS' * bool(ignores_nulls)})"), value.type)
+def _end(function: str) -> Builder:
+    def build(rows: Grouping, value: Value, ignores_nulls: bool | None = False) -> Value:
+        if rows.over is not None:
+            call = f"{function}_value({value.sql}{' IGNORE NULLS' * bool(ignores_nulls)})"
+            return Value(rows.aggregate(call), value.type)
+        where = f"{value.sql} IS NOT NULL" if ignores_nulls else ""
+        return Value(rows.aggregate(f"{function}({value.sql})", where, is_ordered=True), value.type)
 
     return build
 
@@ -147,8 +149,8 @@ FUNCTIONS = (
     *_aggregate("skewness", "double", _skewness),
     *_aggregate("covariancePopulation", "double double", _plain("covar_pop", DOUBLE)),
     *_aggregate("covarianceSample", "double double", _plain("covar_samp", DOUBLE)),
-    *_aggregate("first", "any boolean!?", _end("first_value", "arg_min"), has_if=False),
-    *_aggregate("last", "any boolean!?", _end("last_value", "arg_max"), has_if=False),
+    *_aggregate("first", "any boolean!?", _end("first"), has_if=False),
+    *_aggregate("last", "any boolean!?", _end("last"), has_if=False),
     *_aggregate("collect", "any", _collect, has_if=False),
     *_aggregate("collectUnique", "any", lambda rows, value: distinct(_collect(rows, value)), has_if=False),
     *_aggregate("topN", "any number integer!", _top, has_if=False),

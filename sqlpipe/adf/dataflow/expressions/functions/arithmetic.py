@@ -48,7 +48,12 @@ def calculate(operator: str, left: Value, right: Value) -> Value:
     furthest = reach(left) * reach(right) if operator == "*" else reach(left) + reach(right)
     if furthest < 1 << BITS[kind.name] - 1:
         return noted(plain, reach=furthest)
-    return wrapped(f"CAST({left.sql} AS {'HUGEINT' if kind == LONG else 'BIGINT'}) {operator} {right.sql}", kind)
+    wide = f"CAST({left.sql} AS {'HUGEINT' if kind == LONG else 'BIGINT'})"
+    if operator == "*":
+        return wrapped(f"{wide} * {right.sql}", kind, is_huge=kind == LONG)
+    # A sum of several wraps around once, which comes to the same.
+    total = f"{getattr(left, 'unwrapped', None) or wide} {operator} {right.sql}"
+    return noted(wrapped(total, kind, is_huge=kind == LONG), unwrapped=total)
 
 
 def _calculate_decimals(operator: str, left: Value, right: Value) -> Value:
@@ -100,7 +105,10 @@ def quotient(left: Value, right: Value, kind: Type) -> Value:
         return _first_that_fits(kind, left, right, near)
     doubled = f"{top} * {2 * 10**shift} // nullif({bottom}, 0)"
     digits = f"CAST(({doubled} + CASE WHEN ($0 < 0) = ($1 < 0) THEN 1 ELSE -1 END) // 2 AS DECIMAL(38,0))"
-    return _first_that_fits(kind, left, right, f"{digits} * {Decimal(1).scaleb(-kind.scale):f}", near)
+    exact = f"{digits} * {Decimal(1).scaleb(-kind.scale):f}"
+    if sum(_digits(left)) + shift < MAX_DIGITS:
+        return fill(f"TRY_CAST({exact} AS {kind.sql})", kind, left, right)
+    return _first_that_fits(kind, left, right, exact, near)
 
 
 def _unscaled(slot: str, kind: Type) -> str:
@@ -137,7 +145,7 @@ def later(time: Value, count: Value, sign: str) -> Value:
     """Days for a date, and milliseconds for a timestamp."""
     if time.type == DATE:
         return fill(f"($0 {sign} $1)", DATE, time, fitted(count, "integer", "a number of days"))
-    return fill(f"($0 {sign} $1 * INTERVAL 1 MILLISECOND)", TIMESTAMP, time, fitted(count, "integral", "a duration"))
+    return fill(f"($0 {sign} to_milliseconds($1))", TIMESTAMP, time, fitted(count, "integral", "a duration"))
 
 
 def _add(left: Value, right: Value) -> Value:

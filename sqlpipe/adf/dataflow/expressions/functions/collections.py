@@ -11,9 +11,12 @@ from sqlpipe.adf.dataflow.scope import Value
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.dataflow.types import BOOLEAN, INTEGER, LONG, NULL, STRING, array
 from sqlpipe.spec.errors import nearest
+from sqlpipe.sql.types import MAX_DIGITS
 
 _MOST_ITEMS = 2**28
 _BITSET = array(LONG)
+_DISTINCT = "list_filter($0, lambda _x, _at: list_position($0, _x) = _at)"
+_TRIES_AT_A_TYPE = 3
 
 
 def find_member(owner: Value, key: Value) -> Value | None:
@@ -46,19 +49,13 @@ def _member(owner: Value, key: Value) -> Value:
     raise Mistake(f"{owner.type} has no " + (f"member '{known(key)}'" if isinstance(known(key), str) else "items"))
 
 
-def _array(*items: Value) -> Value:
-    made = array_of(items)
-    is_literal = all(known(each) is not UNKNOWN and each.type == made.type.item for each in items)
-    return noted(made, known=[known(each) for each in items]) if is_literal else made
-
-
 def keyed(keys: Value, items: Value) -> Value:
-    """Of two values for one key, the later is kept."""
+    """Of two values for one key, the later is kept. Keys and values that cannot be paired are an error."""
     kind = types.map_of(keys.type.item, items.type.item)
-    last = "list_transform(list_distinct_keys, lambda _key: $1[len($0) + 1 - list_position(list_reverse($0), _key)])"
-    merged = f"map({_DISTINCT}, {last.replace('list_distinct_keys', _DISTINCT)})".replace("$1[", "($1)[")
-    whole = "list_unique($0) = len($0) OR len($0) <> len($1)"
-    return fill(f"CASE WHEN {whole} THEN map($0, $1) WHEN $1 IS NOT NULL THEN {merged} END", kind, keys, items)
+    latest = "list_extract($1, len($0) + 1 - list_position(list_reverse($0), _key))"
+    merged = f"map({_DISTINCT}, list_transform({_DISTINCT}, lambda _key: {latest}))"
+    is_plain = "list_unique($0) = len($0) OR len($0) <> len($1)"
+    return fill(f"CASE WHEN {is_plain} THEN map($0, $1) WHEN $1 IS NOT NULL THEN {merged} END", kind, keys, items)
 
 
 def _associate(*given: Value) -> Value:
@@ -85,9 +82,6 @@ def _is_in(items: Value, item: Value) -> Value:
         return Value(f"({cast(item, kind).sql} IN ({listed(spelled)}))", BOOLEAN)
     template = "(list_contains($0, $1) OR CASE WHEN list_count($0) < len($0) OR $1 IS NULL THEN NULL ELSE FALSE END)"
     return fill(template, BOOLEAN, cast(items, array(kind)), cast(item, kind))
-
-
-_DISTINCT = "list_filter($0, lambda _x, _at: list_position($0, _x) = _at)"
 
 
 def distinct(items: Value) -> Value:
@@ -167,44 +161,36 @@ def _contains(items: Value, body: Lambda) -> Value:
     tests = _map(items := fitted(items, "array", "argument 1 of contains()"), body)
     if tests.type.item not in (BOOLEAN, NULL):
         return _is_in(items, body.of())
-    return fill("list_contains($0, TRUE)", BOOLEAN, cast(tests, array(BOOLEAN)))
+    return _is_in(cast(tests, array(BOOLEAN)), literal(True))
 
 
 def _reduce(items: Value, start: Value, step: Lambda, finish: Lambda) -> Value:
-    """DuckDB's accumulator has the type of an item, so both are members of one structure."""
-    total, item = step.name("acc"), step.name("item")
-    kind = start.type
-    for _ in range(3):
+    """DuckDB would cast items to the accumulator's type, so both are members of one structure."""
+    total, item, outcome = step.name("acc"), step.name("item"), finish.name("result")
+    wider = start.type
+    # The accumulator widens until it holds what a step gives. A decimal would gain a digit each time.
+    for _ in range(_TRIES_AT_A_TYPE):
+        kind = wider
         result = step.of(acc=Value(f"{total}.acc", kind), item=Value(f"{item}.item", items.type.item))
-        kind, before = common_type(kind, result.type), kind
-        if kind == before:
+        if (wider := common_type(kind, result.type)) == kind:
             break
-    else:
-        # A decimal gains a digit with each addition.
-        result = step.of(acc=Value(f"{total}.acc", kind), item=Value(f"{item}.item", items.type.item))
+        wider = types.decimal(MAX_DIGITS, wider.scale) if wider.name == "decimal" else wider
     boxed = terms.each_item(items, lambda each: terms.struct_of({"acc": null(kind), "item": each}))
-    first, then = (
-        terms.struct_of({"acc": cast(each, kind), "item": null(items.type.item)}) for each in (start, result)
-    )
+    first, then = (terms.struct_of({"acc": cast(e, kind), "item": null(items.type.item)}) for e in (start, result))
     folded = f"list_reduce({boxed.sql}, lambda {total}, {item}: {then.sql}, {first.sql})"
-    last = finish.of(result=Value(name := f"{finish.name('result')}.acc", kind))
-    if last.sql == name:
-        return Value(f"({folded}).acc", kind)
-    return Value(f"list_transform([{folded}], lambda {finish.name('result')}: {last.sql})[1]", last.type)
+    last = finish.of(result=Value(f"{outcome}.acc", kind))
+    return Value(f"list_transform([{folded}], lambda {outcome}: {last.sql})[1]", last.type)
 
 
 def _sort(items: Value, order: Lambda) -> Value:
-    """An item's place is the number of items that the comparison puts before it. Ties keep their order."""
-    pair, mine, other = order.name("pair"), order.name("mine"), order.name("other")
+    """An item's place is the number of items that come before it. Each pair is compared both ways, to find ties."""
+    whole, pair, mine, other = map(order.name, ("items", "pair", "mine", "other"))
     sides = {f"item{side}": Value(f"{pair}[{side}]", items.type.item) for side in (1, 2)}
     sign = fitted(order.of(**sides), "number", "the comparison")
-    signs = f"list_transform([[{mine}, {other}], [{other}, {mine}]], lambda {pair}: {sign.sql})"
-    is_after = f"list_reduce(list_transform({signs}, lambda _s: sign(_s)), lambda _a, _b: _a - _b) > 0"
-    whole = order.name("items")
-    places = f"list_transform({whole}, lambda {mine}: len(list_filter({whole}, lambda {other}: {is_after})))"
-    return Value(
-        f"list_transform([{items.sql}], lambda {whole}: list_select({whole}, list_grade_up({places})))[1]", items.type
-    )
+    signs = f"list_transform([[{mine}, {other}], [{other}, {mine}]], lambda {pair}: sign({sign.sql}))"
+    before = f"list_filter({whole}, lambda {other}: list_reduce({signs}, lambda _a, _b: _a - _b) > 0)"
+    ordered = f"list_select({whole}, list_grade_up(list_transform({whole}, lambda {mine}: len({before}))))"
+    return Value(f"list_transform([{items.sql}], lambda {whole}: {ordered})[1]", items.type)
 
 
 def _over_entries(entries: Value, body: Lambda) -> tuple[str, Value]:
@@ -243,7 +229,7 @@ def _is_bit_set(words: Value, position: Value) -> Value:
 
 
 FUNCTIONS = (
-    Function("[] array", "any*", _array),
+    Function("[] array", "any*", lambda *items: array_of(items)),
     Function("[->] associate", "any*", _associate),
     Function(". [ at", "any any", _member),
     Function("keyValues", "array array", keyed),

@@ -1,6 +1,7 @@
 """Functions that look at a stream's columns, and at the marks that earlier steps left on its rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlpipe.adf.dataflow import syntax, types
 from sqlpipe.adf.dataflow.expressions.casts import cast
@@ -107,8 +108,6 @@ def _column_names(scope: Scope, stream: str = "", only_drifted: bool = False) ->
 def _expression(scope: Scope, text: str | None) -> Value:
     if (mark := f"expr({text})") in scope.variables:
         raise Mistake("expr() is given text that leads back to itself")
-    from dataclasses import replace
-
     try:
         value = compile_value(
             syntax.expression(text or "null"), replace(scope, variables={**scope.variables, mark: null(NULL)})
@@ -159,11 +158,8 @@ def _error_messages(scope: Scope) -> Value:
     return keyed(*(fill(part, types.array(STRING), _errors(scope)) for part in parts))
 
 
-def _refused(what: str, hint: str) -> Builder:
-    def build(*_: object) -> Value:
-        raise NotBuilt(what, hint)
-
-    return build
+def _unfold(items: Value) -> Value:
+    raise NotBuilt("unfold()", "Use a flatten step.")
 
 
 FUNCTIONS = (
@@ -199,5 +195,5 @@ FUNCTIONS = (
     Function("assertErrorMessages", "scope", _error_messages, reads_row=True),
     Function("partitionId", "", lambda: literal(0)),
     Function("nextSequence", "", lambda: Value(f"CAST({ROW} AS BIGINT)", LONG), reads_row=True),
-    Function("unfold", "any", _refused("unfold()", "Use a flatten step.")),
+    Function("unfold", "any", _unfold),
 )

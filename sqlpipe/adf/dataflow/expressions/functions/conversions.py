@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from sqlpipe.adf.dataflow import types
@@ -25,7 +26,9 @@ def _to(kind: Type) -> Builder:
 
 
 def _to_decimal(scope: Scope, value: Value, *given: Any) -> Value:
-    sizes = [each for each in given[:2] if isinstance(each, int)]
+    sizes = list(takewhile(lambda each: type(each) is int, given[:2]))
+    if not all(isinstance(each, str | None) for each in given[len(sizes) :]):
+        raise Mistake("a decimal takes a precision and a scale, then a format and a locale")
     precision, scale = (*sizes, *(10, min([2, *sizes]))[len(sizes) :])
     if not (0 <= scale <= precision and 0 < precision <= MAX_DIGITS):
         raise Mistake(f"decimal({precision},{scale}) is not a type", f"The most is {MAX_DIGITS} digits.")
@@ -71,9 +74,9 @@ def _conversion(name: str, signature: str, convert: Builder) -> Iterator[Functio
         options = options[:1] if name == "Timestamp" else options
         return fill("($0 IS NOT NULL)", BOOLEAN, convert(scope, cast(value, STRING), *options))
 
-    yield Function(f"to{name}", f"scope any {signature}", build)
+    yield Function(f"to{name}", f"scope value {signature}", build)
     if name not in ("String", "Binary"):
-        yield Function(f"is{name}", f"scope any {signature}", test)
+        yield Function(f"is{name}", f"scope value {signature}", test)
 
 
 _FORMAT = "string!? string!?"
