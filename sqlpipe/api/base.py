@@ -132,6 +132,7 @@ class Base:
                     self.secrets,
                     self._vaults,
                 )
+            catalog.listen = lambda text: self._listener.notice("", text)
             threads = self._threads or self.target.threads
             workspace = Workspace(
                 catalog,

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
+from sqlpipe.project import facts, operations
 from sqlpipe.runner import builds, preview, retries
+from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import refusing
 from sqlpipe.spec.runs import Run
 
@@ -32,6 +34,10 @@ class Running(Base):
         arguments |= {name: value for name, value in options.items() if value}
         return self._run_nodes(command, arguments, vars or {})
 
+    def run_operation(self, macro: str, args: Values = None, *, vars: Values = None) -> Run:
+        """Calls a macro. The output of the run's one step has what it `printed`, and what it `returned`."""
+        return self._run_operation({"macro": macro, "args": dict(args or {})}, vars or {})
+
     def copy(self, source: str, to: str, **options: Any) -> Run:
         """Copies a file, dataset, table or schema. The options are the keys of the `copy` activity.
 
@@ -49,6 +55,8 @@ class Running(Base):
             )
         if earlier.pipeline:
             return self._run_pipeline(earlier.pipeline, arguments, variables, earlier)
+        if earlier.command == "run-operation":
+            return self._run_operation(arguments, variables, earlier)
         return (
             self._run_copy(arguments, earlier)
             if earlier.command == "copy"
@@ -75,12 +83,25 @@ class Running(Base):
         self, command: str, arguments: dict[str, Any], variables: Mapping[str, Any], earlier: Run | None = None
     ) -> Run:
         with self._call(variables, earlier) as call:
+            call.catalog.flags.update(arguments, which=command)
             plan = call.preflight.plan(command, **arguments)
+            call.catalog.selected += map(facts.unique_id, plan.nodes)
             with refusing():
                 preview.refusals(call.workspace, plan).refuse()
             return call.runner.wait(
                 call.runner.start(command, arguments, lambda context: builds.build(plan, context), earlier)
             )
+
+    def _run_operation(
+        self, arguments: dict[str, Any], variables: Mapping[str, Any], earlier: Run | None = None
+    ) -> Run:
+        with self._call(variables, earlier) as call:
+            call.catalog.flags["which"] = "run-operation"
+            call.preflight.connection(TARGET)
+            with call.preflight.problems.gather():
+                work = operations.step(call.catalog, arguments["macro"], arguments["args"])
+            call.preflight.refuse()
+            return call.runner.wait(call.runner.start("run-operation", arguments, work, earlier))
 
     def _run_copy(self, arguments: dict[str, Any], earlier: Run | None = None) -> Run:
         from sqlpipe.project import endpoints, loose_files

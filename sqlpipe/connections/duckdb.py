@@ -17,8 +17,9 @@ from pydantic import Field
 
 from sqlpipe.connections import streams
 from sqlpipe.connections.base import Database
+from sqlpipe.connections.duckdb_setup import Setup
 from sqlpipe.connections.session import Query, Session, Stream, TableKind
-from sqlpipe.spec.base import Keys, Seconds, Spec, Text, Texts
+from sqlpipe.spec.base import Keys, Seconds, Text, Texts
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, quote
@@ -47,17 +48,11 @@ _WRITERS: defaultdict[tuple[object, str], threading.Lock] = defaultdict(threadin
 _CACHES: defaultdict[object, dict[object, Any]] = defaultdict(dict)
 
 
-class DuckDBSettings(Spec):
-    unsupported_keys: ClassVar[Keys] = (
-        "extensions",
-        "attach",
-        "secrets",
-        "plugins",
-        "filesystems",
-        "external_root",
-        "database",
-    )
-    inert_keys: ClassVar[Keys] = ("keep_open",)
+class DuckDBSettings(Setup):
+    unsupported_keys: ClassVar[Keys] = ("plugins", "filesystems", "remote", "use_credential_provider")
+    inert_keys: ClassVar[Keys] = ("keep_open", "retries", "disable_transactions", "module_paths")
+    inert_keys += ("database", "external_root")
+    """The last two are the project's business: one is `target.database`, and the other is for `external` models."""
 
     path: Text = MEMORY
     default_schema: Text = Field(default="main", alias="schema")
@@ -110,8 +105,10 @@ class DuckDB(Database):
         try:
             if self.schema != "main":
                 with suppress(SqlError) if self.read_only else nullcontext():
-                    session.create_schema(Table("", self.schema))
-                    session.execute(f"SET search_path = {string(f'{quote(self.schema)},main')}")
+                    # With the database's name, which a schema may have too.
+                    home = Table(self.schema, session.fetch("SELECT current_database()")[0][0])
+                    session.create_schema(Table("", home.name, home.schema))
+                    session.execute(f"SET search_path = {string(f'{home},main')}")
             yield session
         finally:
             session.held.close()
@@ -140,6 +137,7 @@ class DuckDB(Database):
         if file:
             file.parent.mkdir(parents=True, exist_ok=True)
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+        config |= self.settings.config_options
         if not file:
             config["temp_directory"] = streams.spill_folder(self.folder)
         try:
@@ -148,8 +146,11 @@ class DuckDB(Database):
             # The calling program has the file open, and DuckDB shares it only on that program's terms.
             root = duckdb.connect(file or MEMORY)
         settings = _DEFAULTS | {"file_search_path": str(self.folder)} | self.settings.settings
+        self.settings.load_extensions(root)
         for name, value in settings.items():
             root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
+        for statement in self.settings.statements(self.folder, read_only=self.read_only):
+            root.execute(statement)
         return root
 
     def in_little_memory(self, scan: Callable[[], T], width: int, *, may_spill: bool = False) -> T:

@@ -33,7 +33,7 @@ class FilesSettings(Spec):
     path: Text = "."
 
     @classmethod
-    def parse(cls, data: Any, place: Place | None = None) -> Any:
+    def parse(cls, data: Any, place: Place | None = None, *, lenient: bool = False) -> Any:
         """The other keys are those of the store that the path names."""
         if scheme := stores.scheme_of(str(data.get("path"))):
             return stores.STORES.load(scheme, place and place / "path").Settings.parse(data, place)

@@ -1,9 +1,10 @@
 """Turns datasets, and SQL that names them, into queries that can run."""
 
 from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Self, Unpack
 
 from sqlpipe.connections import formats, many, publishing
 from sqlpipe.connections.base import Database
@@ -14,13 +15,15 @@ from sqlpipe.connections.scripts import Options, Script
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.connections.stores import copies
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import SqlpipeError, nearest
+from sqlpipe.spec.datasets import TARGET, Dataset
+from sqlpipe.spec.errors import NotConnected, SqlpipeError, nearest
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.services import ServiceOptions
 from sqlpipe.spec.tables import find_column, pick_columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.statements import names
+
+_ACTIVE: ContextVar["Reader | None"] = ContextVar("reader", default=None)
 
 
 def _name_originals(_: object, error: BaseException | None, __: object) -> None:
@@ -31,17 +34,39 @@ def _name_originals(_: object, error: BaseException | None, __: object) -> None:
 class Reader(ExitStack):
     """Holds the sessions and spools of one step, until its `with` block ends."""
 
-    def __init__(self, connections: Connections, control: Control) -> None:
+    def __init__(self, connections: Connections, control: Control, *, is_dry: bool = False) -> None:
+        """With `is_dry`, the queries that templates make may read, and change nothing."""
         super().__init__()
-        self.connections, self.control = connections, control
+        self.connections, self.control, self.is_dry = connections, control, is_dry or connections.read_only
+        self._target: Session | None = None
         self._fetches: dict[str, Fetch] = {}
         self.push(_name_originals)
+
+    def __enter__(self) -> Self:
+        self.callback(_ACTIVE.set, _ACTIVE.get())
+        _ACTIVE.set(self)
+        return self
+
+    @staticmethod
+    def active() -> "Reader":
+        """That of the step under way in this thread, for a template that asks the target something."""
+        if (reader := _ACTIVE.get()) is None:
+            raise NotConnected("this asks the target, which only a model, a test, a hook or a query can do")
+        return reader
+
+    @property
+    def target(self) -> Session:
+        """The step's first session on the target, which is the one that writes its rows."""
+        return self._target or self.session(self.connections.database())
 
     def session(self, database: Database, near: Session | None = None) -> Session:
         """`near` if it is on that database, so that rows stay in the engine; otherwise a new session."""
         if near and near.database is database:
             return near
-        return self.enter_context(self.connections.session(database, self.control))
+        session = self.enter_context(self.connections.session(database, self.control))
+        if database.name == TARGET:
+            self._target = self._target or session
+        return session
 
     def engine(self, near: Session | None = None) -> DuckDBSession:
         session = near if isinstance(near, DuckDBSession) else self.session(self.connections.engine)
@@ -91,6 +116,8 @@ class Reader(ExitStack):
         kind.rejects = rejects
         chosen = replace(matches, files=only or matches.files)
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
+        if kind.casts:
+            return query
         return self.shape(self.declare(replace(query, is_scan=True), written), dataset)
 
     def format_of(self, dataset: Dataset) -> tuple[formats.Format, dict[str, str]]:

@@ -1,6 +1,7 @@
 """The write path. Every model, seed and copy goes through `load`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import astuple, replace
 from functools import cached_property, partial
 
@@ -44,13 +45,25 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
     return TableDestination(session, session.find(session.database.table(dataset.table or "")))
 
 
-def load(source: Source, destination: Destination, write: Write, load_id: str, audit: Audit | None = None) -> Counts:
-    """Stages, audits and publishes. If it fails, readers see nothing of it. A load with the same id is not repeated."""
+def load(
+    source: Source,
+    destination: Destination,
+    write: Write,
+    load_id: str,
+    audit: Audit | None = None,
+    around: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Counts:
+    """Stages, audits and publishes. If it fails, readers see nothing of it. A load with the same id is not repeated.
+
+    `around` is entered once the lock is held, and may open the transaction that the load then joins.
+    """
     destination.accept(write)
     total = Counts()
     while True:
         with destination.locked():
-            counts = (one := _Load(destination, write, load_id)).run(source, audit)
+            one = _Load(destination, write, load_id)
+            with around():
+                counts = one.run(source, audit)
         total = Counts(*map(sum, zip(astuple(total), astuple(counts), strict=True)))
         # An `ordered` service's rows are published an instalment at a time.
         if not any(fetch.advance() for fetch in one.fetches):

@@ -1,12 +1,11 @@
 """Builds the graph of models, seeds, sources and tests, under one set of vars."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import count
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from sqlpipe.project import (
     configs,
@@ -15,35 +14,35 @@ from sqlpipe.project import (
     exposures,
     external_sources,
     generic_tests,
+    hooks,
     selectors,
     snapshots,
     unit_tests,
 )
 from sqlpipe.project.configs import FolderConfigs, Setting
 from sqlpipe.project.functions import Vars
-from sqlpipe.project.materializations import exact_path, files_of, write_of
+from sqlpipe.project.materializations import files_of, seed_of, usable, write_of
 from sqlpipe.project.properties import Described, Source, SourceConfig, SourceTable, tests_of
-from sqlpipe.project.relations import Relations
-from sqlpipe.project.sql_files import SqlFile, ref_name, source_name, template_of
-from sqlpipe.spec.datasets import Dataset, FileOptions
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
-from sqlpipe.spec.expressions import SqlText
+from sqlpipe.project.relations import Relations, missing
+from sqlpipe.project.sql_files import Needs, SqlFile, ref_name, source_name
+from sqlpipe.project.tables import as_stored, table_of
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, Unsupported, unknown
+from sqlpipe.spec.expressions import Origin
 from sqlpipe.spec.graph import Graph
-from sqlpipe.spec.models import CopySource, ModelConfig, Node, SeedConfig, StoredConfig, TestConfig
+from sqlpipe.spec.models import ModelConfig, Node, SeedConfig, StoredConfig, TestConfig
 from sqlpipe.spec.tables import Table
-from sqlpipe.sql.templates import ModelTemplate
 
 if TYPE_CHECKING:
-    from sqlpipe.project.nodes import NodeFiles, Seed
+    from sqlpipe.project.nodes import NodeFiles
 
 
 class Assembly:
-    def __init__(self, files: "NodeFiles", variables: Vars, dialect: str) -> None:
+    def __init__(self, files: "NodeFiles", variables: Vars) -> None:
         self.files, self.variables, self.target = files, variables, files.target
-        self.dialect = dialect
+        self.naming, self.is_dbt = files.homes[files.layout.name].naming, files.layout.is_dbt
         self.problems = Problems(files.problems)
         self.nodes: dict[str, Node] = {}
-        self.relations = Relations(self.nodes, dialect, has_views_of_files=self.target.type == "duckdb")
+        self.relations = Relations(self.nodes, self.naming)
         self.wanted: dict[str, Mapping[str, Place]] = {}
         self.disabled: set[str] = set()
         self.broken = set(files.unreadable)
@@ -51,9 +50,18 @@ class Assembly:
     def graph(self) -> Graph:
         files = self.files
         makers: list[tuple[str, Place, Callable[[], None]]] = [
-            *((seed.name, seed.place, partial(self._seed, seed)) for seed in files.seeds),
-            *((model.name, model.place, partial(self._model, model)) for model in files.models),
-            *((each.name, each.place, partial(self._snapshot, each)) for each in files.snapshots),
+            *(
+                (seed.name, seed.place, partial(self._stored, seed, files.seed_configs, self._seed))
+                for seed in files.seeds
+            ),
+            *(
+                (model.name, model.place, partial(self._stored, model, files.model_configs, self._model))
+                for model in files.models
+            ),
+            *(
+                (each.name, each.place, partial(self._stored, each, files.snapshot_configs, self._snapshot))
+                for each in files.snapshots
+            ),
             *(("", place, partial(self._copies, tree, place)) for tree, place in files.properties.copies),
             *(("", place, partial(self._source, source, place)) for source, place in files.properties.sources),
             *(("", each.place, partial(self._tests, name, each)) for name, each in files.properties.described.items()),
@@ -71,41 +79,51 @@ class Assembly:
         self._link()
         with self.problems.gather():
             named = cache(partial(selectors.read, files.layout.folder, files.trees))
-            graph = Graph(self.nodes.values(), files.layout.name, self.wanted, named, is_dbt=files.layout.is_dbt)
+            graph = Graph(self.nodes.values(), files.layout.name, self.wanted, named, is_dbt=self.is_dbt)
+            graph.operations += hooks.operations(
+                [*files.homes.values()], self.target.schema, self.variables, self.relations
+            )
         self.problems.refuse()
         return graph
 
     def _render(self, tree: Any, place: Place) -> Any:
-        return self.files.trees.render(tree, place, {"var": self.variables.var})
+        return self.files.trees.render(tree, place, {"var": self.variables.within(self.files.home_of(place).name).var})
 
     def _add(self, node: Node, parents: Mapping[str, Place] | None = None) -> None:
         if node.name in self.nodes:
             raise SqlpipeError(
                 f"the name '{node.name}' is also used by {self.nodes[node.name].place}", node.place, "Rename one."
             )
-        if described := self.files.properties.described.get(node.name):
+        if not node.is_test and (described := self.files.properties.described.get(node.name)):
             description = self.files.properties.description(described)
             node = replace(node, description=description, described_in=described.place.file)
             if version := described.version:
                 node = replace(node, stem=version.model, version=version.number, version_status=version.status)
-        folders = node.folders or tuple(node.place.file.split("/")[1:-1])
-        self.nodes[node.name] = replace(node, package=node.package or self.files.layout.name, folders=folders)
+        if not node.package:
+            home = self.files.home_of(node.place)
+            node = replace(node, package=home.name, folders=node.folders or home.layout.folders_of(node.place))
+        self.nodes[node.name] = node
         self.wanted[node.name] = parents or {}
 
     def _link(self) -> None:
         """Gives each node its parents, and drops the tests of disabled models."""
         tables: dict[str, Node] = {}
         for name, node in list(self.nodes.items()):
-            wanted = self.wanted[name] = {self.relations.resolve(key): at for key, at in self.wanted[name].items()}
+            resolve = partial(self.relations.resolve, package=node.package)
+            wanted = self.wanted[name] = {resolve(key): at for key, at in self.wanted[name].items()}
             if node.unit:
-                given = {self.relations.resolve(key): rows for key, rows in node.unit.given.items()}
+                given = {resolve(key): rows for key, rows in node.unit.given.items()}
                 node = replace(node, unit=replace(node.unit, given=given))
-            if node.is_test and self.disabled.intersection(wanted) - self.nodes.keys():
+            absent = [parent for parent in wanted if parent not in self.nodes and parent not in self.broken]
+            # dbt only warns of a test that names what is not there.
+            if node.is_test and absent and (self.is_dbt or self.disabled.intersection(absent)):
                 del self.nodes[name]
                 continue
-            for parent, place in wanted.items():
-                if parent not in self.nodes and parent not in self.broken:
-                    self.problems.append(self.relations.missing(parent, place, is_disabled=parent in self.disabled))
+            for parent in absent:
+                disabled = SqlpipeError(f"'{parent}' is disabled", wanted[parent], "Enable it, or disable this too.")
+                self.problems.append(
+                    disabled if parent in self.disabled else missing(parent, self.nodes, wanted[parent])
+                )
             self.nodes[name] = replace(node, parents=tuple(parent for parent in wanted if parent in self.nodes))
             if (
                 node.table
@@ -116,125 +134,117 @@ class Assembly:
                     f"'{name}' and '{first.name}' would both be {node.table.label}", node.place, "Give one an alias."
                 )
 
-    def _settings(self, folders: FolderConfigs, path: tuple[str, ...]) -> list[Setting]:
-        settings = list(folders.of(path))
-        if described := self.files.properties.described.get(path[-1]):
+    def _settings(self, folders: FolderConfigs, file: SqlFile, own: Sequence[Setting] = ()) -> list[Setting]:
+        settings: list[Setting] = []
+        if described := self.files.properties.described.get(file.name):
             place = described.place
             settings += configs.settings_of(described.entry.labels | {"tags": list(described.entry.tags)}, place)
-            settings += configs.settings_of(self._render(described.entry.config, place / "config"), place / "config")
-        return settings
+            settings += configs.rendered(described.entry.config, place / "config", self._render)
+        return folders.around(file.home.name, (*file.folders, file.stem), (*settings, *own))
 
-    def _table(self, name: str, kind: str, config: StoredConfig) -> Table:
-        """dbt's names, or those of the project's own macros for them."""
-        custom, functions = config.custom_schema, self.files.trees.functions
-        chosen = {"generate_schema_name": f"{self.target.schema}_{custom.strip()}" if custom else self.target.schema}
-        chosen["generate_alias_name"] = config.alias or name
-        for macro, given in (("generate_schema_name", custom), ("generate_alias_name", config.alias)):
-            if macro in functions:
-                call = template_of(f"{{{{ {macro}(given, node) }}}}", macro, functions)
-                chosen[macro] = repr(
-                    call.evaluate({"given": given, "node": {"name": name, "resource_type": kind}})
-                ).strip()
-        return Table(chosen["generate_alias_name"], chosen["generate_schema_name"])
-
-    def _seed(self, seed: "Seed") -> None:
-        settings = self._settings(self.files.seed_configs, (*seed.folders, seed.name))
-        config = configs.combine(SeedConfig, settings, seed.place)
-        if not config.enabled:
-            self.disabled.add(seed.name)
+    def _stored(self, file: SqlFile, folders: FolderConfigs, make: Callable[..., Node]) -> None:
+        """Adds a model, seed or snapshot. In a dbt project, one that asks for what is not supported fails alone."""
+        this = Table(file.stem, self.target.schema)
+        needs = Needs() if file.kind == "seed" else file.needs(self.variables, this)
+        settings, parents = self._settings(folders, file, needs.settings), dict(needs.parents)
+        place = needs.settings[-1][2] if needs.settings else file.place
+        if not configs.is_enabled(settings, place):
+            self.disabled.add(file.stem)
             return
-        stated = config.model_fields_set & FileOptions.model_fields.keys()
-        options = {"columns": config.column_types} | {key: getattr(config, key) for key in stated}
-        copy = CopySource.parse({"from": Dataset.parse({"path": exact_path(seed.place.file), **options})})
-        write = copy.write("replace", allow_empty=True, owns_table=True)
-        table = self._table(seed.name, "seed", config)
-        node = Node(
-            seed.name, "seed", seed.place, config.tags, materialized="table", table=table, write=write, copy=copy
+        node = replace(
+            file.blank(this, configs.merged(settings)),
+            datasets=tuple(needs.datasets),
+            missing_vars=needs.missing_vars,
+            macros=tuple(needs.macros),
         )
-        self._add(replace(node, folders=seed.folders, config=configs.merged(settings)))
-
-    def _model(self, model: SqlFile) -> None:
-        needs = model.needs(self.variables, Table(model.name, self.target.schema))
-        node = Node(model.name, "model", model.place, missing_vars=needs.missing_vars)
-        parents = dict(needs.parents)
-        with self.problems.gather(model.place):
+        found = Problems()
+        with found.gather(file.place):
+            shared = configs.combine(StoredConfig, settings, place, lenient=True)
+            node = replace(node, tags=shared.tags, table=table_of(node, shared, file.home, self.variables))
             if needs.error:
                 raise needs.error
-            settings = self._settings(self.files.model_configs, (*model.folders, model.name)) + needs.settings
-            place = needs.settings[-1][2] if needs.settings else model.place
-            config = configs.combine(ModelConfig, settings, place)
-            if not config.enabled:
-                self.disabled.add(model.name)
-                return
-            table = self._table(model.name, "model", config)
-            render = partial(model.render, self.variables, table)
-            described, dialect = self.files.properties.described.get(model.name), self.dialect
-            contract = contracts.read(config, described, dialect, self._render, self._named)
-            parents |= dict.fromkeys(contract.parents - {model.name}, place) if contract else {}
-            write = write_of(config, needs, place, is_dbt=self.files.layout.is_dbt)
-            node = replace(
-                node,
-                tags=config.tags,
-                folders=model.folders,
-                config=configs.merged(settings),
-                materialized=config.materialized,
-                table=None if config.materialized == "ephemeral" else table,
-                elsewhere=files_of(model.name, config),
-                write=write.model_copy(update={"contract": contract}) if write and contract else write,
-                contract=contract,
-                render=self.relations.renderer(render),
-                local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
-                full_refresh=config.full_refresh,
-                datasets=tuple(needs.datasets),
-            )
+            node = make(file, node, settings, needs, parents)
+            node = self._with_hooks(file, node, settings, parents)
+        if found and all(isinstance(problem, Unsupported) for problem in found):
+            node = replace(node, **_refusing(found))
+        else:
+            self.problems += found
         self._add(node, parents)
+
+    def _with_hooks(self, file: SqlFile, node: Node, settings: list[Setting], parents: dict[str, Place]) -> Node:
+        if node.table is None or node.config.keys().isdisjoint(hooks.KEYS):
+            return node
+        written, needed = hooks.read(file, node.table, settings, self.variables, self.relations)
+        parents |= {name: place for name, place in needed.items() if name not in (file.name, file.stem)}
+        properties, described = self.files.properties, self.files.properties.described.get(file.name)
+        texts = properties.texts(described) if described else {}
+        return replace(node, hooks=(*written, *hooks.finishing(node, texts, self.target.dialect)))
+
+    def _seed(self, file: SqlFile, node: Node, settings: list[Setting], *_: object) -> Node:
+        config = configs.combine(SeedConfig, settings, file.place, lenient=self.is_dbt)
+        copy = seed_of(file.place, config, file.home)
+        write = copy.write("replace", allow_empty=True, owns_table=True)
+        return replace(node, materialized="table", write=write, copy=copy)
+
+    def _model(
+        self, file: SqlFile, node: Node, settings: list[Setting], needs: Needs, parents: dict[str, Place]
+    ) -> Node:
+        place = needs.settings[-1][2] if needs.settings else file.place
+        config = configs.combine(ModelConfig, usable(settings, file.home), place, lenient=self.is_dbt)
+        assert node.table is not None
+        render = partial(file.render, self.variables, node.table)
+        described = self.files.properties.described.get(file.name)
+        contract = contracts.read(config, described, self.naming.dialect, self._render, self._named)
+        parents |= dict.fromkeys(contract.parents - {file.name}, place) if contract else {}
+        write = write_of(config, needs, place, is_dbt=self.is_dbt)
+        return replace(
+            node,
+            materialized=config.materialized,
+            table=None if config.materialized == "ephemeral" else node.table,
+            elsewhere=files_of(node.table.name if self.is_dbt else file.name, config, self.target.external_root),
+            write=write.model_copy(update={"contract": contract}) if write and contract else write,
+            contract=contract,
+            render=self.relations.renderer(render),
+            local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
+            full_refresh=config.full_refresh,
+        )
 
     def _named(self, call: str, place: Place) -> str:
         """The node that the text of a call, such as `ref('orders')`, names."""
         names = {"ref": ref_name, "source": source_name, "dataset": lambda name, /, **_: f"dataset:{name}"}
         if not (found := re.fullmatch(r"(?s)[\s{]*((?:ref|source|dataset)\s*\(.*\))[\s}]*", call)):
             raise SqlpipeError(f"'{call}' names no model or source", place, "Write it as ref('orders').")
-        return str(self.files.trees.render(f"{{{{ {found[1]} }}}}", place, {"var": self.variables.var, **names}))
-
-    def _snapshot(self, file: SqlFile) -> None:
-        needs = file.needs(self.variables, Table(file.name, self.target.schema))
-        if needs.error:
-            raise needs.error
-        settings = self._settings(self.files.snapshot_configs, (*file.folders, file.name)) + needs.settings
-        if str((written := configs.merged(settings)).get("enabled")).lower() == "false":
-            self.disabled.add(file.name)
-            return
-        config = configs.combine(snapshots.SnapshotConfig, settings, file.place)
-        table = self._table(file.name, "snapshot", config)
-        table = replace(table, schema=config.target_schema or table.schema)
-        node = Node(
-            file.name,
-            "snapshot",
-            file.place,
-            config.tags,
-            materialized="snapshot",
-            table=replace(table, database=config.target_database or table.database),
-            write=config.write(),
-            render=self.relations.renderer(partial(file.render, self.variables, table)),
-            full_refresh=False,
-            datasets=tuple(needs.datasets),
-            missing_vars=needs.missing_vars,
-            folders=file.folders,
-            config=written,
+        return str(
+            self.files.trees.render(
+                f"{{{{ {found[1]} }}}}",
+                place,
+                {"var": self.variables.within(self.files.home_of(place).name).var, **names},
+            )
         )
-        self._add(node, needs.parents)
+
+    def _snapshot(self, file: SqlFile, node: Node, settings: list[Setting], *_: object) -> Node:
+        config = configs.combine(snapshots.SnapshotConfig, settings, file.place, lenient=self.is_dbt)
+        assert node.table is not None
+        moved = Table(
+            node.table.name, config.target_schema or node.table.schema, config.target_database or node.table.database
+        )
+        table = as_stored(moved, {}, file.home)
+        render = self.relations.renderer(partial(file.render, self.variables, table))
+        return replace(
+            node, materialized="snapshot", table=table, write=config.write(), render=render, full_refresh=False
+        )
 
     def _unit_test(self, tree: Any, place: Place) -> None:
-        entry = unit_tests.Entry.parse(tree, place)
-        usual = {**self.files.trees.functions, "var": self.variables.var}
-        unit = self.files.unit_tests.read(entry, place, self._named, usual, self._render)
+        entry, home = unit_tests.Entry.parse(tree, place), self.files.home_of(place)
+        usual = home.names({"var": self.variables.within(home.name).var})
+        unit = self.files.unit_tests[home.name].read(entry, place, self._named, usual, self._render)
         versions = [each for each in self.nodes.values() if each.version and each.stem == entry.model]
         chosen = [each.name for each in versions if not entry.versions or entry.versions.has(each.version)]
         for model in chosen if versions else [entry.model]:
-            folders = (*place.file.split("/")[1:-1], entry.model)
-            settings = [*self.files.unit_test_configs.of((*folders, entry.name))]
-            settings += configs.settings_of(self._render(entry.config, place / "config"), place / "config")
-            config = configs.combine(unit_tests.UnitTestConfig, settings, place)
+            folders = (*home.layout.folders_of(place), entry.model)
+            own = configs.rendered(entry.config, place / "config", self._render)
+            settings = self.files.unit_test_configs.around(home.name, (*folders, entry.name), own)
+            config = configs.combine(unit_tests.UnitTestConfig, settings, place, lenient=self.is_dbt)
             stem = f"{entry.name}_v{self.nodes[model].version}" if versions else entry.name
             name = f"{model}.{stem}" if stem in self.nodes else stem
             node = Node(name, "unit_test", place, config.tags, unit=unit, folders=folders, stem=entry.name)
@@ -247,10 +257,10 @@ class Assembly:
             self._add(*found)
 
     def _analysis(self, file: SqlFile) -> None:
-        this = Table(file.name, self.target.schema)
+        this = Table(file.stem, self.target.schema)
         needs, render = file.needs(self.variables, this), partial(file.render, self.variables, this)
         written = configs.merged(needs.settings)
-        node = Node(f"analysis:{file.name}", "analysis", file.place, tuple(written.get("tags", ())), stem=file.name)
+        node = replace(file.blank(), tags=tuple(written.get("tags", ())))
         if str(written.get("enabled")).lower() != "false":
             node = replace(node, render=self.relations.renderer(render), missing_vars=needs.missing_vars)
             self._add(replace(node, folders=("analysis", *file.folders), config=written), needs.parents)
@@ -264,14 +274,23 @@ class Assembly:
         for index, entry in enumerate(source.tables):
             spot, name = place / "tables" / index, source_name(source.name, entry.name)
             parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
-            settings = [*self._source_settings(source, place), *self._source_settings(entry, spot)]
-            config = configs.combine(SourceConfig, settings, spot)
+            home, own = (
+                self.files.home_of(place),
+                (*self._source_settings(source, place), *self._source_settings(entry, spot)),
+            )
+            path = (*home.layout.folders_of(place), source.name, entry.name)
+            settings = self.files.source_configs.around(home.name, path, own)
+            config = configs.combine(SourceConfig, settings, spot, lenient=self.is_dbt)
             if not config.enabled:
                 self.disabled.add(name)
                 continue
-            table, tags = Table(*self._render(parts, spot)), config.tags
+            written, tags = configs.merged(settings), config.tags
+            table = as_stored(
+                Table(*(part and str(part).strip() for part in self._render(parts, spot))),
+                written.get("quoting", {}),
+                home,
+            )
             columns = {column.name: column.data_type for column in entry.columns if column.data_type}
-            written = configs.merged(settings)
             meta = {**self._render(source.meta | entry.meta, spot), **written.get("meta", {}), **written}
             with self.problems.gather(spot):
                 location = external_sources.location(entry.name, table, meta) if self.target.type == "duckdb" else None
@@ -281,8 +300,13 @@ class Assembly:
             self._tests(name, Described(entry, spot))
 
     def _source_settings(self, entry: Source | SourceTable, place: Place) -> list[Setting]:
-        config = configs.settings_of(self._render(entry.config, place / "config"), place / "config")
-        return [("tags", list(entry.tags), place / "tags"), *config]
+        config = configs.rendered(entry.config, place / "config", self._render)
+        return [
+            *configs.settings_of(
+                {"tags": list(entry.tags)} | ({"quoting": entry.quoting} if entry.quoting else {}), place
+            ),
+            *config,
+        ]
 
     def _tests(self, name: str, described: Described) -> None:
         if (
@@ -290,54 +314,77 @@ class Assembly:
             and not self.files.layout.is_dbt
         ):
             raise unknown("model or seed", name, self.nodes, described.place)
-        for tree, place, column in tests_of(described.entry, described.place) if name in self.nodes else ():
+        if name not in self.nodes:
+            return
+        home = self.files.home_of(described.place)
+        for tree, place, column in tests_of(described.entry, described.place):
             with self.problems.gather(place):
-                test = generic_tests.read(tree, place, name, column.sql if column else None, self._render)
-                tags = [("tags", list(column.tags), place)] if column else []
-                folders = Path(place.file).parts[1:-1]
-                settings = [*self.files.test_configs.of((*folders, test.name)), *tags, *test.settings]
-                config = configs.combine(TestConfig, settings, place)
-                where = self._condition(config.where, settings) if config.where else None
-                unique_name = next(each for each in _numbered(test.name) if each not in self.nodes)
-                render = self.relations.renderer(
-                    lambda relation, test=test, where=where, **_: test.select(where, relation)
+                test = generic_tests.read(
+                    tree, place, self.nodes[name], column.sql if column else None, self._render, is_dbt=self.is_dbt
                 )
-                parents = dict.fromkeys(filter(None, (name, test.check.other)), place)
-                node = Node(
-                    unique_name, "test", place, render=render, config=configs.merged(settings), test_name=test.kind
+                tags = (
+                    [*column.tags, *configs.merged(configs.settings_of(column.config, place)).get("tags", ())]
+                    if column
+                    else []
                 )
-                self._test(node, config, parents)
+                file = SqlFile(
+                    self._free(test.name), home.layout.folders_of(place), home, Origin("", place), test.write, "test"
+                )
+                about = {
+                    "stem": test.name,
+                    "test_name": test.kind,
+                    "test_arguments": test.arguments,
+                    "description": test.description,
+                }
+                self._test(file, [("tags", tags, place), *test.settings], about)
 
-    def _condition(self, where: str, settings: list[Setting]) -> SqlText:
-        """A test's `where` is SQL as a model is, so a var that a pipeline passes stays a value in it."""
-        place = [spot for key, _, spot in settings if key == "where"][-1]
-        template = ModelTemplate(where, place, self.files.trees.functions)
-        return SqlText(*template.evaluate({"var": self.variables.var}, has_data=bool(self.variables.passed)).parts)
+    def _free(self, name: str) -> str:
+        return next(each for each in _numbered(name) if each not in self.nodes)
 
-    def _singular_test(self, test: SqlFile) -> None:
-        this = Table(test.name, self.target.schema)
-        needs = test.needs(self.variables, this)
-        if needs.error:
+    def _singular_test(self, file: SqlFile) -> None:
+        if self.is_dbt and file.name in self.nodes:
+            file = SqlFile.of(self._free(file.name), file.folders, file.home, file.origin.text, file.place, "test")
+        entry, place = self.files.properties.tests.get(file.stem, ({}, file.place))
+        self._test(file, configs.rendered(entry, place / "config", self._render), {})
+
+    def _test(self, file: SqlFile, given: list[Setting], about: dict[str, Any]) -> None:
+        """A generic test's YAML wins over its macro's `config()`, and a singular test's `config()` over its YAML."""
+        node = replace(file.blank(), **about)
+        this = Table(node.short_name, self.target.schema)
+        needs = file.needs(self.variables, this)
+        own = (*needs.settings, *given) if node.test_name else (*given, *needs.settings)
+        settings = self.files.test_configs.around(file.home.name, (*file.folders, node.short_name), own)
+        if not configs.is_enabled(settings, file.place):
+            return
+        if needs.error and not self.is_dbt:
             raise needs.error
-        for spot in (spot for key, _, spot in needs.settings if key == "where"):
-            raise SqlpipeError("'where' is for a built-in test", spot, "Put the condition in the SELECT.")
-        settings = [*self.files.test_configs.of((*test.folders, test.name)), *needs.settings]
-        config = configs.combine(TestConfig, settings, test.place)
-        render = self.relations.renderer(partial(test.render, self.variables, this))
-        node = Node(
-            test.name,
-            "test",
-            test.place,
-            render=render,
-            config=configs.merged(settings),
+        for spot in (spot for key, _, spot in needs.settings if key == "where" and not (about or self.is_dbt)):
+            raise SqlpipeError("'where' is for a generic test", spot, "Put the condition in the SELECT.")
+        config = configs.combine(TestConfig, settings, file.place, lenient=self.is_dbt)
+        node = replace(node, config=configs.merged(settings), tags=config.tags, warns=config.severity == "warn")
+        node = replace(
+            node,
+            render=self.relations.renderer(partial(file.render, self.variables, this)),
+            judging=generic_tests.judging(node, config, file.home, self.variables),
             missing_vars=needs.missing_vars,
             datasets=tuple(needs.datasets),
+            macros=tuple(needs.macros),
         )
-        self._test(node, config, needs.parents)
+        self._add(node, needs.parents)
 
-    def _test(self, node: Node, config: TestConfig, parents: Mapping[str, Place]) -> None:
-        if config.enabled:
-            self._add(replace(node, tags=config.tags, warns=config.severity == "warn"), parents)
+
+def _refusing(problems: Problems) -> dict[str, Any]:
+    def refuse(**_: object) -> NoReturn:
+        raise problems[0]
+
+    return {
+        "refusal": problems[0],
+        "render": refuse,
+        "materialized": "view",
+        "write": None,
+        "copy": None,
+        "elsewhere": None,
+    }
 
 
 def _numbered(name: str) -> Iterator[str]:

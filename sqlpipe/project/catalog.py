@@ -2,24 +2,24 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections.vaults import Vaults
-from sqlpipe.project import datasets, references, yaml
+from sqlpipe.dbt.context import Flags
+from sqlpipe.project import datasets, homes, packages, references, yaml
 from sqlpipe.project.datasets import Datasets
-from sqlpipe.project.functions import UNSET, Vars, plain
+from sqlpipe.project.functions import UNSET, Vars, plain, project_vars
 from sqlpipe.project.nodes import NodeFiles
 from sqlpipe.project.pipelines import Language, PipelineReader
 from sqlpipe.project.profiles import Target
 from sqlpipe.project.properties import Properties
-from sqlpipe.project.relations import Relation, Relations
+from sqlpipe.project.relations import Relations, Uses
 from sqlpipe.project.settings import Layout
-from sqlpipe.project.sql_files import ref_name, source_name, template_of
+from sqlpipe.project.sql_files import ref_name, source_name
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner.activities import ACTIVITIES
 from sqlpipe.spec.datasets import Dataset
@@ -68,9 +68,17 @@ class ProjectCatalog:
         }
         self.trees = Trees(self._functions)
         self.trees.readers[Leaf.DATASET] = lambda tree, place: datasets.read_use(tree, place, self.trees, self.dataset)
-        self.vars = Vars(self._project_vars(), command_vars)
-        self._functions["var"] = self.vars.var
-        self._read_macros()
+        self.listen: Callable[[str], None] = lambda _: None
+        self.flags = Flags(layout.settings.flags, which="build", full_refresh=False, empty=False, vars=command_vars)
+        self.selected: list[str] = []
+        layouts = [layout]
+        with self._problems.gather():
+            layouts = packages.installed(layout, self.trees)
+        self.vars = Vars(project_vars(layouts, self.trees, secrets), layout.name, command_vars)
+        naming, macros = homes.naming_of(layouts, target, dialect), homes.read_macros(layouts, dialect, self._problems)
+        self._functions |= {"var": self.vars.var, "selected_resources": self.selected}
+        self._functions |= homes.shared_names(macros, naming, target, self.flags, self.say)
+        self.homes = [homes.Home(each, macros, self._functions, naming, lambda: self.datasets) for each in layouts]
         self._pipelines: dict[str, tuple[Pipeline, Problems]] = {}
         self._unreadable: dict[str, SqlpipeError] = {}
         self._guard = threading.RLock()
@@ -79,50 +87,23 @@ class ProjectCatalog:
     def folder(self) -> Path:
         return self.layout.folder
 
-    def _project_vars(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for tree, place in self.layout.documents:
-            shared = (tree or {}).get("vars") or {}
-            own = shared.get(self.layout.name)
-            for values, spot in (
-                (shared, place / "vars"),
-                (own if isinstance(own, dict) else {}, place / "vars" / self.layout.name),
-            ):
-                found |= {name: partial(self._project_var, name, value, spot / name) for name, value in values.items()}
-        return found
-
-    def _project_var(self, name: str, tree: Any, place: Place) -> Any:
-        self._secrets.add_setting(name, value := self.trees.render(tree, place))
-        return value
-
-    def _read_macros(self) -> None:
-        macros: dict[str, Any] = {}
-        homes: dict[str, str] = {}
-        for file, name, _ in self.layout.files(self.layout.settings.macro_paths, ".sql"):
-            with self._problems.gather():
-                found = template_of(yaml.read_text(file, name), name, self._functions).macros()
-                for twice in found.keys() & homes.keys():
-                    self._problems.add(f"the macro '{twice}' is also in {homes[twice]}", Place(name), "Rename one.")
-                macros |= found
-                homes |= dict.fromkeys(found, name)
-        self._functions |= macros
-        if self.layout.settings.name:
-            self._functions.setdefault(self.layout.name, SimpleNamespace(**macros))
+    def say(self, text: str) -> None:
+        """What a template logs."""
+        self.listen(self._secrets.mask(text))
 
     @cached_property
     def _documents(self) -> tuple[list[yaml.Document], dict[str, yaml.Document]]:
         """The YAML files that are not pipelines, and the pipelines by name."""
         settings = self.layout.settings
         others, pipelines = list[yaml.Document](), dict[str, yaml.Document]()
-        beside_models = self.layout.files(
-            (*settings.model_paths, *settings.seed_paths, *settings.snapshot_paths), *_YAML
-        )
+        beside = (*settings.model_paths, *settings.seed_paths, *settings.snapshot_paths)
+        beside_models = self.layout.files(settings.resource_paths if self.layout.is_dbt else beside, *_YAML)
         for file, name, _ in dict.fromkeys(beside_models + self.layout.files(settings.pipeline_paths, *_YAML)):
             is_among_pipelines = name.startswith(
                 tuple(f"{os.path.normpath(path)}/" for path in settings.pipeline_paths)
             )
             try:
-                tree, place = yaml.read(file, name)
+                tree, place = yaml.read(file, name, is_dbt=self.layout.is_dbt and not is_among_pipelines)
                 document = yaml.Document(yaml.mapping(tree, place, "the file"), place)
             except SqlpipeError as error:
                 # One pipeline's slip does not stop the others.
@@ -170,7 +151,12 @@ class ProjectCatalog:
 
     @cached_property
     def _node_files(self) -> NodeFiles:
-        return NodeFiles(self.layout, self.target, self._documents[0], self.trees, lambda: self.datasets)
+        documents = {self.layout.name: self._documents[0]}
+        for layout in (home.layout for home in self.homes[1:]):
+            files = layout.files(layout.settings.resource_paths, *_YAML)
+            read = (yaml.read(file, name, is_dbt=True) for file, name, _ in files)
+            documents[layout.name] = [each for each in read if isinstance(each.tree, dict)]
+        return NodeFiles(self.homes, self.target, documents, self.trees, self.vars)
 
     @property
     def properties(self) -> Properties:
@@ -178,7 +164,7 @@ class ProjectCatalog:
 
     @cached_property
     def _graph(self) -> Graph:
-        return self._node_files.graph(self.vars, self.dialect)
+        return self._node_files.graph(self.vars)
 
     def graph(self, passed: Mapping[str, Any] | None = None, parameters: Mapping[str, Any] | None = None) -> Graph:
         for name, value in (passed or {}).items():
@@ -187,14 +173,10 @@ class ProjectCatalog:
         with self._guard:
             if not passed and not parameters:
                 return self._graph
-            return self._node_files.graph(
-                replace(self.vars, passed=passed or {}, parameters=parameters or {}), self.dialect
-            )
+            return self._node_files.graph(replace(self.vars, passed=passed or {}, parameters=parameters or {}))
 
     def _relation(self, name: str) -> Any:
-        relations = Relations(self.graph().nodes, self.dialect, has_views_of_files=self.target.type == "duckdb")
-        found = relations.of(plain(name))
-        return found.table if isinstance(found, Relation) else jinja.current().inline(found)
+        return Uses(Relations(self.graph().nodes, self.homes[0].naming), {})(plain(name))
 
     @cached_property
     def compat(self) -> "Compat":

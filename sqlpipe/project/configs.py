@@ -1,17 +1,22 @@
 """A node's config, gathered from project files, YAML properties and `config()`, the last winning."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from sqlpipe.project import yaml
-from sqlpipe.project.settings import DBT_FILE, Layout
+from sqlpipe.project.functions import Vars
+from sqlpipe.project.settings import Layout, is_dbt_file
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Spec, fields_by_key
 from sqlpipe.spec.errors import Place, Problems, Refused, unknown
 from sqlpipe.spec.expressions import Unknown
+from sqlpipe.spec.models import HOOK_KEYS, NodeConfig
 
 T = TypeVar("T", bound=Spec)
 Setting = tuple[str, Any, Place]
+Render = Callable[[Any, Place], Any]
+_LATE = (*HOOK_KEYS, "sql_header", "where", "docs", "description", "loaded_at_query")
 
 
 def settings_of(tree: Mapping[str, Any], place: Place) -> list[Setting]:
@@ -19,22 +24,41 @@ def settings_of(tree: Mapping[str, Any], place: Place) -> list[Setting]:
 
 
 def merged(settings: Iterable[Setting]) -> dict[str, Any]:
-    """Tags add up, and so do keys and values; anything else is replaced."""
+    """Tags and hooks add up, and so do keys and values; anything else is replaced."""
     values: dict[str, Any] = {}
     for key, value, _ in settings:
-        if key == "tags":
-            values[key] = [*values.get(key, ()), *(value if isinstance(value, list) else [value] if value else [])]
+        if key == "tags" or key in HOOK_KEYS:
+            key = key.replace("_", "-")
+            values[key] = [*values.get(key, ()), *_listed(value)]
+        elif key == "grants" and isinstance(value, dict):
+            before = values.get(key, {})
+            values[key] = before | {
+                name.lstrip("+"): [*(before.get(name[1:], ()) if name.startswith("+") else ()), *_listed(grantees)]
+                for name, grantees in value.items()
+            }
         elif not isinstance(value, Unknown):
-            values[key] = (
-                values[key] | value if isinstance(value, dict) and isinstance(values.get(key), dict) else value
-            )
+            is_joined = isinstance(value, dict) and isinstance(values.get(key), dict) and key != "persist_docs"
+            values[key] = values[key] | value if is_joined else value
     return values
 
 
-def combine(spec: type[T], settings: Sequence[Setting], place: Place) -> T:
-    """A problem points to where its key was last set."""
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def is_enabled(settings: Sequence[Setting], place: Place) -> bool:
+    """Asked first, since nothing else about a disabled node matters."""
+    last = [setting for setting in settings if setting[0] == "enabled"][-1:]
+    return not last or combine(NodeConfig, last, place).enabled
+
+
+def combine(spec: type[T], settings: Sequence[Setting], place: Place, *, lenient: bool = False) -> T:
+    """A problem points to where its key was last set. dbt lets a config have keys of the user's own: `lenient`."""
+    values = merged(settings)
+    if isinstance(values.get("enabled"), str):
+        values["enabled"] = values["enabled"].strip()
     try:
-        return spec.parse(merged(settings), Place(""))
+        return spec.parse(values, Place(""), lenient=lenient)
     except Refused as refusal:
         places: dict[str | int, Place] = {key: spot for key, _, spot in settings}
         for problem in refusal.problems:
@@ -42,43 +66,65 @@ def combine(spec: type[T], settings: Sequence[Setting], place: Place) -> T:
         raise Refused(*refusal.problems) from None
 
 
+def rendered(tree: Mapping[str, Any], place: Place, render: Render) -> list[Setting]:
+    """The settings of a `config:` block. Those that are SQL wait until their node is rendered."""
+    return [
+        (key, value if key in _LATE else render(value, spot), spot) for key, value, spot in settings_of(tree, place)
+    ]
+
+
 class FolderConfigs:
-    """The `models:`, `seeds:` or `tests:` trees of the project files."""
+    """The `models:`, `seeds:` or other such trees of the project files of a project and its packages."""
 
-    def __init__(self, layout: Layout, sections: tuple[str, ...], spec: type[Spec], trees: Trees) -> None:
+    def __init__(
+        self, layouts: Sequence[Layout], sections: tuple[str, ...], spec: type[Spec], trees: Trees, variables: Vars
+    ) -> None:
         self._keys = {*fields_by_key(spec), *spec.inert_keys, *spec.unsupported_keys}
-        self._trees, self._project = trees, layout.name
-        self._by_folder: dict[tuple[str, ...], list[Setting]] = {}
+        self._root, self._packages = layouts[0].name, {layout.name for layout in layouts}
+        self._trees, self._variables = trees, variables
+        self._by_folder: defaultdict[tuple[str, ...], list[Setting]] = defaultdict(list)
+        """By whose file it is, the package that it is for or none, and the folders."""
         self._places: dict[tuple[str, ...], Place] = {}
-        self._unrendered = {*spec.inert_keys, *spec.unsupported_keys, "where"}
-        for tree, place in layout.documents:
-            for section in sections:
-                self._read(
-                    yaml.mapping((tree or {}).get(section), place / section, f"'{section}'"), place / section, ()
-                )
+        for layout in layouts:
+            for tree, place in layout.documents:
+                for section in sections:
+                    top = yaml.mapping((tree or {}).get(section), place / section, f"'{section}'")
+                    self._read(top, place / section, (layout.name,))
 
-    def _read(self, tree: dict[str, Any], place: Place, folder: tuple[str, ...]) -> None:
+    def _read(self, tree: dict[str, Any], place: Place, path: tuple[str, ...]) -> None:
+        owner, is_dbt = path[0], is_dbt_file(place)
+        # To dbt, keys and values with no + before them are always a folder.
         inner = {
             key: value
             for key, value in tree.items()
-            if key[:1] != "+" and key not in self._keys and isinstance(value, dict | None)
+            if key[:1] != "+" and isinstance(value, dict | None) and ((is_dbt and value) or key not in self._keys)
         }
-        self._by_folder.setdefault(folder, []).extend(
-            (name, value if name in self._unrendered else self._trees.render(value, place / key), place / key)
-            for key, value in tree.items()
-            if key not in inner and (name := key.removeprefix("+"))
-        )
+        variables = self._variables.within(owner)
+        scope = {"var": variables.var_in_dbt_file if is_dbt else variables.var}
+        for key, value in tree.items():
+            if key not in inner:
+                name = key.removeprefix("+").strip()
+                value = value if name in _LATE else self._trees.render(value, place / key, scope)
+                self._by_folder[path].append((name, value, place / key))
         for key, value in inner.items():
-            is_project = key == self._project and len(place.path) == 1
-            if not is_project and place.file != DBT_FILE:
-                self._places[*folder, key] = place / key
-            # In dbt's file, any other name at the top is a package's.
-            if is_project or place.file != DBT_FILE or len(place.path) > 1:
-                self._read(value or {}, place / key, folder if is_project else (*folder, key))
+            if len(path) > 1 or key in self._packages:
+                below = (*path, key)
+            elif is_dbt:
+                continue  # It is for a package that is not installed.
+            else:
+                below = (owner, owner, key)
+            if not is_dbt and below[:2] == (self._root, self._root) and below[2:]:
+                self._places[below[2:]] = place / key
+            self._read(value or {}, place / key, below)
 
-    def of(self, path: tuple[str, ...]) -> Iterator[Setting]:
-        """`path` is a node's folders, and then its name."""
-        return (setting for depth in range(len(path) + 1) for setting in self._by_folder.get(path[:depth], ()))
+    def _of(self, owner: str, path: tuple[str, ...]) -> list[Setting]:
+        levels = ((owner, *path[:depth]) for depth in range(len(path) + 1))
+        return [setting for level in levels for setting in self._by_folder.get(level, ())]
+
+    def around(self, package: str, path: tuple[str, ...], own: Iterable[Setting] = ()) -> list[Setting]:
+        """`path` is a node's folders, and then its name. What the project says of a package's node wins over `own`."""
+        over = self._of(self._root, (package, *path)) if package != self._root else []
+        return [*self._of(package, (package, *path)), *own, *over]
 
     def check_used(self, paths: Iterable[tuple[str, ...]], problems: Problems) -> None:
         used = {path[:depth] for path in paths for depth in range(len(path) + 1)}

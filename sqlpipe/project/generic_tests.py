@@ -1,122 +1,92 @@
-"""The four built-in tests. Each is a SELECT of what is wrong."""
+"""A test in YAML: a call of the macro `test_NAME`, which is one of the four built in, the project's or a package's."""
 
+import hashlib
+import inspect
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+from sqlpipe.dbt import checks
 from sqlpipe.project import configs, yaml
-from sqlpipe.spec.base import Spec, Text, fields_by_key
-from sqlpipe.spec.errors import Place, SqlpipeError, nearest, unsupported
-from sqlpipe.spec.expressions import SqlText, Value
-from sqlpipe.spec.models import TestConfig
-from sqlpipe.spec.tables import quote
+from sqlpipe.project.functions import Vars
+from sqlpipe.project.homes import Home
+from sqlpipe.project.tables import table_of
+from sqlpipe.spec.base import fields_by_key
+from sqlpipe.spec.errors import Place, SqlpipeError, unknown
+from sqlpipe.spec.hooks import Judging
+from sqlpipe.spec.models import Node, TestConfig
+from sqlpipe.sql import jinja
+from sqlpipe.sql.templates import ModelTemplate, has_jinja
 from sqlpipe.sql.values import plain_text
 
-_TARGET = re.compile(r"""(?:\{\{)?\s*(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?\)\s*(?:\}\})?""")
-_CONFIG_KEYS = (*fields_by_key(TestConfig), *TestConfig.unsupported_keys, *TestConfig.inert_keys)
-
-
-class Check(Spec):
-    column_name: Text
-
-    @property
-    def column(self) -> str:
-        """Quoted if it is a name, which may be a reserved word; otherwise an expression, as dbt allows."""
-        is_name = re.fullmatch(r"[\w ]+", self.column_name) and not re.search(
-            r"(?i)\b(case|is|and|or)\b.", self.column_name
-        )
-        return quote(self.column_name) if is_name else self.column_name
-
-    @property
-    def other(self) -> str | None:
-        """A second node that the test reads."""
-        return None
-
-    @property
-    def label(self) -> list[str]:
-        return []
-
-    def select(self, rows: SqlText, relation: Callable[[str], SqlText]) -> SqlText:
-        return SqlText.join("SELECT * FROM ", rows, f" AS m WHERE {self.column} IS NULL")
-
-
-class Unique(Check):
-    def select(self, rows: SqlText, relation: Callable[[str], SqlText]) -> SqlText:
-        tally = f" AS m WHERE {self.column} IS NOT NULL GROUP BY {self.column} HAVING count(*) > 1"
-        return SqlText.join(f"SELECT {self.column}, count(*) AS times FROM ", rows, tally)
-
-
-class AcceptedValues(Check):
-    values: list[Any]
-    quote: bool = True
-
-    @property
-    def label(self) -> list[str]:
-        return [plain_text(value) for value in self.values]
-
-    def select(self, rows: SqlText, relation: Callable[[str], SqlText]) -> SqlText:
-        # A NULL in the list would make NOT IN hold for no row.
-        listed = [plain_text(value) for value in self.values if value is not None]
-        return SqlText.join(
-            f"SELECT {self.column}, count(*) AS times FROM ",
-            rows,
-            f" AS m WHERE {self.column} IS NOT NULL AND {self.column} NOT IN ",
-            Value(listed) if self.quote or not listed else f"({', '.join(listed)})",
-            f" GROUP BY {self.column}",
-        )
-
-
-class Relationships(Check):
-    to: Text
-    field: Text
-
-    @property
-    def other(self) -> str:
-        if not (named := _TARGET.fullmatch(self.to.strip())):
-            raise SqlpipeError("'to' must name a model or a source", hint="Write it as ref('customers').")
-        return f"source:{named[2]}.{named[3]}" if named[1] == "source" else named[3] or named[2]
-
-    @property
-    def label(self) -> list[str]:
-        return [self.field, self.to]
-
-    def select(self, rows: SqlText, relation: Callable[[str], SqlText]) -> SqlText:
-        return SqlText.join(
-            f"SELECT * FROM (SELECT {self.column} AS orphan FROM ",
-            rows,
-            " AS m) AS child WHERE orphan IS NOT NULL AND NOT EXISTS (",
-            f"SELECT 1 FROM (SELECT {Check(column_name=self.field).column} AS wanted FROM ",
-            relation(self.other),
-            " AS p) AS parent WHERE wanted = orphan)",
-        )
-
-
-CHECKS: dict[str, type[Check]] = {
-    "unique": Unique,
-    "not_null": Check,
-    "accepted_values": AcceptedValues,
-    "relationships": Relationships,
-}
+_LONGEST_NAME = 63
+_BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*")
+_CONFIG_KEYS = {*fields_by_key(TestConfig), "meta"} - {"quoting", "full_refresh", "persist_docs", "grants", "indexes"}
 
 
 @dataclass(frozen=True)
 class GenericTest:
     name: str
+    kind: str
+    """As it was written, with its package if it names one."""
     model: str
-    check: Check
+    arguments: dict[str, Any]
     settings: list[configs.Setting]
     place: Place
-    kind: str
+    description: str = ""
 
-    def select(self, where: SqlText | None, relation: Callable[[str], SqlText]) -> SqlText:
-        rows = relation(self.model)
-        return self.check.select(
-            SqlText.join("(SELECT * FROM ", rows, " AS w WHERE ", where, "\n)") if where else rows, relation
-        )
+    def write(self) -> Any:
+        names = jinja.current().names
+        model = names["node_named"](self.model)
+        arguments = {key: self._value(value, self.place / key) for key, value in self.arguments.items()}
+        macro = self._macro()
+        if names["execute"]:
+            if where := names["config"].get("where"):
+                names["config"].set("where", _template(where, self.place).text() if has_jinja(where) else where)
+            model = names["get_where_subquery"](model)
+        elif self.kind in checks.NAMES and not isinstance(macro, jinja.NamedMacro):
+            self._check_arguments()
+        return macro(model=model, **arguments)
+
+    def _macro(self) -> Any:
+        package, _, kind = self.kind.rpartition(".")
+        home = jinja.current().names
+        if package and not isinstance(home := home.get(package, None), dict):
+            raise SqlpipeError(f"the package '{package}' is not installed", self.place, "List it in packages.yml.")
+        if f"test_{kind}" not in home:
+            known = (name.removeprefix("test_") for name in home if name.startswith("test_"))
+            raise unknown("test", kind, known, self.place)
+        return home[f"test_{kind}"]
+
+    def _check_arguments(self) -> None:
+        parameters = list(inspect.signature(getattr(checks.Checks, f"test_{self.kind}")).parameters.values())[2:]
+        for name in self.arguments.keys() - {each.name for each in parameters}:
+            raise unknown("key", name, (*(each.name for each in parameters), *_CONFIG_KEYS), self.place / name)
+        for name in (
+            each.name for each in parameters if each.default is each.empty and each.name not in self.arguments
+        ):
+            raise SqlpipeError(f"'{name}' is required", self.place, f"Add '{name}:' here.")
+
+    def _value(self, tree: Any, place: Place) -> Any:
+        if isinstance(tree, dict):
+            return {key: self._value(value, place / key) for key, value in tree.items()}
+        if isinstance(tree, list):
+            return [self._value(value, place / index) for index, value in enumerate(tree)]
+        if isinstance(tree, str) and (is_bare := _BARE_CALL.fullmatch(tree) or has_jinja(tree)):
+            return _template(tree if is_bare is True else f"{{{{ {tree} }}}}", place).value()
+        return tree
 
 
-def read(tree: Any, place: Place, model: str, column: str | None, render: Callable[[Any, Place], Any]) -> GenericTest:
+@lru_cache(maxsize=4096)
+def _template(text: str, place: Place) -> ModelTemplate:
+    return ModelTemplate(text, place, {})
+
+
+def read(
+    tree: Any, place: Place, model: Node, column: str | None, render: configs.Render, *, is_dbt: bool
+) -> GenericTest:
     if isinstance(tree, dict) and "test_name" in tree:
         kind, given = tree["test_name"], {key: value for key, value in tree.items() if key != "test_name"}
     elif isinstance(tree, dict) and len(tree) == 1:
@@ -126,17 +96,41 @@ def read(tree: Any, place: Place, model: str, column: str | None, render: Callab
         kind, given = tree, {}
     else:
         raise SqlpipeError("a test is a name, or a name with its settings indented under it", place)
-    if kind not in CHECKS:
-        raise unsupported(f"the test '{kind}'", place, f"{nearest(kind, CHECKS)} Any other test can be an SQL file.")
-    name = given.pop("name", None)
-    settings = [(key, given.pop(key), place / key) for key in list(given) if key in _CONFIG_KEYS]
-    settings += configs.settings_of(
-        yaml.mapping(given.pop("config", None), place / "config", "'config'"), place / "config"
-    )
     given |= yaml.mapping(given.pop("arguments", None), place / "arguments", "'arguments'")
-    arguments = {key: value if key == "to" else render(value, place / key) for key, value in given.items()}
-    check = CHECKS[kind].parse({"column_name": column} | arguments, place)
-    subject = f"source_{kind}_{model.removeprefix('source:')}" if model.startswith("source:") else f"{kind}_{model}"
-    words = "__".join(re.sub(r"\W+", "_", word.strip('"')) for word in (check.column_name, *check.label))
-    settings = [(key, value if key == "where" else render(value, spot), spot) for key, value, spot in settings]
-    return GenericTest(str(name or f"{subject.replace('.', '_')}_{words}"), model, check, settings, place, kind)
+    name, description = given.pop("name", None), given.pop("description", None)
+    settings = configs.rendered({key: given.pop(key) for key in list(given) if key in _CONFIG_KEYS}, place, render)
+    settings += configs.rendered(
+        yaml.mapping(given.pop("config", None), place / "config", "'config'"), place / "config", render
+    )
+    arguments = ({} if column is None else {"column_name": column}) | given
+    name = name or _name(str(kind).strip(), model, arguments, is_dbt=is_dbt)
+    return GenericTest(str(name), str(kind).strip(), model.name, arguments, settings, place, str(description or ""))
+
+
+def _name(kind: str, model: Node, arguments: dict[str, Any], *, is_dbt: bool) -> str:
+    """As dbt makes it: of the test, the model, and the arguments in the order of their names."""
+
+    def words() -> Iterator[str]:
+        for key, value in sorted(arguments.items()):
+            for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
+                if is_dbt or key != "quote":
+                    yield re.sub(
+                        r"\W+", "_", str(each) if is_dbt else plain_text(each).strip('"'), flags=is_dbt and re.A
+                    )
+
+    package, _, kind = kind.rpartition(".")
+    subject = (package, "source" * (model.kind == "source"), kind, *model.fqn[1 + len(model.folders) :])
+    return f"{'_'.join(filter(None, subject))}_{'__'.join(words())}"
+
+
+def judging(test: Node, config: TestConfig, home: Home, variables: Vars) -> Judging:
+    stores = home.functions["flags"].STORE_FAILURES if config.store_failures is None else config.store_failures
+    kind = config.store_failures_as or ("table" if stores else "ephemeral")
+    rules = Judging(config.fail_calc, config.warn_if, config.error_if, config.limit)
+    if kind == "ephemeral":
+        return rules
+    name = test.short_name
+    if test.test_name and len(name) > _LONGEST_NAME and not config.alias:
+        name = f"{name[:30]}_{hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()}"
+    where = {"custom_schema": config.custom_schema or "dbt_test__audit", "alias": config.alias or name}
+    return replace(rules, store=table_of(test, config.model_copy(update=where), home, variables), store_as=kind)

@@ -1,27 +1,91 @@
 """What a model's config means for where its rows go, and how they are written."""
 
 import glob
+import posixpath
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from sqlpipe.project.configs import Setting
+from sqlpipe.project.homes import Home
 from sqlpipe.project.sql_files import Needs
 from sqlpipe.spec.datasets import Dataset, FileOptions
-from sqlpipe.spec.errors import Place, SqlpipeError
-from sqlpipe.spec.expressions import PathText
-from sqlpipe.spec.models import ModelConfig
+from sqlpipe.spec.errors import Place, SqlpipeError, nearest, unsupported
+from sqlpipe.spec.expressions import PathText, Unknown
+from sqlpipe.spec.models import CopySource, ModelConfig, SeedConfig
 from sqlpipe.spec.writes import Increment, Mode, Write
+
+_KINDS = ("view", "table", "incremental", "ephemeral", "external")
+_STRATEGIES = ("append", "merge", "delete+insert")
+_COPY_OPTIONS = {"partition_by": "partition_by", "delimiter": "delimiter", "header": "header", "format": "format"}
+# These change how files are laid down, and none of their rows.
+_COPY_OPTIONS |= dict.fromkeys(("overwrite", "overwrite_or_ignore", "row_group_size", "codec", "compression"), "")
+_SERVER_TYPES = {"jsonb": "JSON", "bit": "BOOLEAN", "datetime2": "TIMESTAMP", "varchar(max)": "VARCHAR"}
 
 
 def exact_path(path: str) -> PathText:
     return PathText(path, glob.escape(path))
 
 
-def files_of(name: str, config: ModelConfig) -> Dataset | None:
+def usable(settings: Sequence[Setting], home: Home) -> list[Setting]:
+    """A model's settings, less those that dbt's adapters for other databases read under names that sqlpipe uses."""
+    last = {key: (value, place) for key, value, place in settings}
+    kind, place = last.get("materialized", ("view", None))
+    strategy, spot = last.get("incremental_strategy", (None, None))
+    if (home.macros.root, kind) in home.macros.materializations:
+        raise unsupported(f"the project's own materialization '{kind}'", place)
+    is_custom = home.naming.is_dbt or any(name == kind for _, name in home.macros.materializations)
+    if isinstance(kind, str) and kind not in _KINDS and not isinstance(kind, Unknown) and is_custom:
+        raise unsupported(f"the materialization '{kind}'", place, nearest(kind, _KINDS))
+    is_foreign = strategy not in (*_STRATEGIES, None, "default") and not isinstance(strategy, Unknown)
+    if kind == "incremental" and is_foreign and (home.naming.is_dbt or strategy == "microbatch"):
+        raise unsupported(f"the incremental strategy '{strategy}'", spot, nearest(strategy, _STRATEGIES))
+    if not home.naming.is_dbt:
+        return list(settings)
+    idle = set[str]()
+    if kind != "external" and not (kind == "incremental" and "location" in last):
+        idle |= {"location", "connection", "options", "plugin", *FileOptions.model_fields}
+    idle |= {"incremental_strategy"} if is_foreign or strategy == "default" else set()
+    idle |= {"engine"} if last.get("engine", (None,))[0] != "duckdb" else set()
+    idle |= {"lookback"} if "cursor" not in last else set()
+    kept = [setting for setting in settings if setting[0] not in idle]
+    return [each for setting in kept for each in _file_options(*setting)]
+
+
+def _file_options(key: str, value: Any, place: Place) -> list[Setting]:
+    """dbt-duckdb's `options` are those of DuckDB's COPY."""
+    if key != "options" or not isinstance(value, dict):
+        return [(key, value, place)]
+    for name in value.keys() - _COPY_OPTIONS.keys():
+        raise unsupported(f"the option '{name}'", place, nearest(name, _COPY_OPTIONS))
+    return [(own, each, place) for name, each in value.items() if (own := _COPY_OPTIONS[name])]
+
+
+def files_of(name: str, config: ModelConfig, root: str) -> Dataset | None:
     if config.materialized != "external" and not config.location:
         return None
     options = {key: getattr(config, key) for key in config.model_fields_set & {"connection", *FileOptions.model_fields}}
-    location = config.location.text if config.location else f"{name}.{config.format or 'parquet'}"
-    return Dataset.parse({"path": exact_path(location), **options})
+    usual = name if config.partition_by else f"{name}.{config.format or 'parquet'}"
+    location = config.location.text if config.location else posixpath.join(root, usual).removeprefix("./")
+    return Dataset.parse(
+        {"path": exact_path(location.rstrip("/") + "/" if config.partition_by else location), **options}
+    )
+
+
+def seed_of(place: Place, config: SeedConfig, home: Home) -> CopySource:
+    """A dbt project's is typed as dbt would, unless it uses a setting that only sqlpipe has."""
+    stated, naming = config.model_fields_set & FileOptions.model_fields.keys(), home.naming
+    options = {"columns": config.column_types} | {key: getattr(config, key) for key in stated}
+    if naming.is_dbt and stated <= {"delimiter"}:
+        is_wide = naming.dialect != "duckdb" or home.functions["flags"].get("duckdb_float_as_double")
+        renamed = (
+            {"numeric": "DECIMAL(18,3)", "decimal": "DECIMAL(18,3)"} if naming.dialect == "duckdb" else _SERVER_TYPES
+        )
+        renamed = renamed | ({"float": "DOUBLE"} if is_wide else {})
+        types = {name: renamed.get(kind.strip().lower(), kind) for name, kind in config.column_types.items()}
+        folds = naming.dialect == "postgres" and not config.quote_columns
+        options |= {"format": "dbt_seed_folded" if folds else "dbt_seed", "columns": types}
+    return CopySource.parse({"from": Dataset.parse({"path": exact_path(place.file), **options})})
 
 
 def write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -> Write | None:

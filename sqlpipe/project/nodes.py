@@ -1,82 +1,110 @@
 """Reads the files that nodes are made from: models, seeds, tests and their YAML."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import NoReturn
 
 from sqlpipe.project import snapshots, unit_tests, yaml
 from sqlpipe.project.assembly import Assembly
 from sqlpipe.project.configs import FolderConfigs
-from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import Vars
+from sqlpipe.project.homes import GENERIC, Home
 from sqlpipe.project.profiles import Target
-from sqlpipe.project.properties import Properties
-from sqlpipe.project.settings import Layout
-from sqlpipe.project.sql_files import SqlFile, template_of
+from sqlpipe.project.properties import Properties, SourceConfig
+from sqlpipe.project.settings import Found
+from sqlpipe.project.sql_files import SqlFile
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.errors import Place, Problems, unsupported
+from sqlpipe.spec.expressions import Origin
 from sqlpipe.spec.graph import Graph
-from sqlpipe.spec.models import ModelConfig, SeedConfig, TestConfig
-from sqlpipe.sql.templates import ModelTemplate
+from sqlpipe.spec.models import Kind, ModelConfig, SeedConfig, TestConfig
+from sqlpipe.sql import jinja
 
-
-@dataclass(frozen=True)
-class Seed:
-    name: str
-    folders: tuple[str, ...]
-    place: Place
+_PYTHON_REF = re.compile(r"""\bdbt\.ref\(\s*['"](\w+)['"]\s*\)""")
 
 
 class NodeFiles:
-    """The files, each read once. A graph is made from them for each set of vars."""
+    """The files of the project and its packages, each read once. A graph is made from them for each set of vars."""
 
     def __init__(
         self,
-        layout: Layout,
+        homes: Sequence[Home],
         target: Target,
-        documents: list[yaml.Document],
+        documents: Mapping[str, list[yaml.Document]],
         trees: Trees,
-        datasets: Callable[[], Datasets],
+        variables: Vars,
     ) -> None:
-        self.layout, self.target, self.trees, self.problems = layout, target, trees, Problems()
-        settings = layout.settings
+        self.homes, layouts = {home.name: home for home in homes}, [home.layout for home in homes]
+        self.layout, self.target, self.trees, self.problems = layouts[0], target, trees, Problems()
         self.unreadable: set[str] = set()
-        self.models = list(self._sql_files(settings.model_paths, datasets))
-        self.tests = list(self._sql_files(settings.test_paths, datasets, unit_tests.FOLDER))
+        models = {each.name: each.files(each.settings.model_paths, ".sql", ".py") for each in layouts}
+        seeds = {each.name: each.files(each.settings.seed_paths, ".csv") for each in layouts}
+        self._stems = {name: {file.stem for file, _, _ in (*models[name], *seeds[name])} for name in self.homes}
+        self._uses = Counter(stem for stems in self._stems.values() for stem in stems)
+        self.properties = Properties(layouts, documents, trees, self.problems, self._key)
+        self.models = [each for home in homes for each in self._sql_files(home, models[home.name], "model")]
         self.seeds = [
-            Seed(file.stem, folders, Place(name)) for file, name, folders in layout.files(settings.seed_paths, ".csv")
+            SqlFile(self._key(home.name, file.stem), folders, home, Origin("", Place(name)), str, "seed")
+            for home in homes
+            for file, name, folders in seeds[home.name]
         ]
-        self.properties = Properties(layout, documents, trees, self.problems)
-        self.model_configs = FolderConfigs(layout, ("models",), ModelConfig, trees)
-        self.seed_configs = FolderConfigs(layout, ("seeds",), SeedConfig, trees)
-        self.test_configs = FolderConfigs(layout, ("tests", "data_tests"), TestConfig, trees)
+        self.tests, self.snapshots, self.analyses = list[SqlFile](), list[SqlFile](), list[SqlFile]()
+        for home in homes:
+            self._read_others(home)
+        configs = partial(FolderConfigs, layouts, trees=trees, variables=variables)
+        self.model_configs = configs(("models",), ModelConfig)
+        self.seed_configs = configs(("seeds",), SeedConfig)
+        self.test_configs = configs(("tests", "data_tests"), TestConfig)
+        self.source_configs = configs(("sources",), SourceConfig)
+        self.snapshot_configs = configs(("snapshots",), snapshots.SnapshotConfig)
+        self.unit_test_configs = configs(("unit_tests",), unit_tests.UnitTestConfig)
         self.seed_configs.check_used(((*seed.folders, seed.name) for seed in self.seeds), self.problems)
         if not self.unreadable and not self.properties.copies:
             self.model_configs.check_used(((*model.folders, model.name) for model in self.models), self.problems)
-        python = layout.files(settings.model_paths, ".py")
-        self.problems.extend(unsupported("a Python model", Place(name)) for _, name, _ in python)
-        self.snapshots = list(self._snapshots(datasets))
-        self.snapshot_configs = FolderConfigs(layout, ("snapshots",), snapshots.SnapshotConfig, trees)
-        self.unit_test_configs = FolderConfigs(layout, ("unit_tests",), unit_tests.UnitTestConfig, trees)
-        self.unit_tests = unit_tests.UnitTests(layout)
-        self.analyses = list(self._sql_files(settings.analysis_paths, datasets)) if layout.is_dbt else []
+        self.unit_tests = {each.name: unit_tests.UnitTests(each) for each in layouts}
 
-    def _snapshots(self, datasets: Callable[[], Datasets]) -> Iterator[SqlFile]:
-        for name, folders, text, place in snapshots.texts(self.layout, self.properties, self.problems):
+    def _key(self, package: str, name: str) -> str:
+        """A node's name in the graph: its own, unless it is a package's and another has that name too."""
+        is_shared = package != self.layout.name and self._uses[name] > 1 and name in self._stems[package]
+        return f"{package}.{name}" if is_shared else name
+
+    def home_of(self, place: Place) -> Home:
+        """Of an entry in a YAML file."""
+        return self.homes[self.properties.packages.get(place.file, self.layout.name)]
+
+    def _read_others(self, home: Home) -> None:
+        layout, settings = home.layout, home.layout.settings
+        tests = layout.files(settings.test_paths, ".sql")
+        singular = [found for found in tests if found[2][:1] not in ((GENERIC,), (unit_tests.FOLDER,))]
+        self.tests += self._sql_files(home, singular, "test")
+        if layout.is_dbt:
+            self.analyses += self._sql_files(home, layout.files(settings.analysis_paths, ".sql"), "analysis")
+        for name, folders, text, place in snapshots.texts(layout, self.properties, self.problems):
             self.unreadable.add(name)
             with self.problems.gather():
-                yield SqlFile(name, folders, ModelTemplate(text, place, self.trees.functions), datasets)
+                self.snapshots.append(SqlFile.of(name, folders, home, text, place, "snapshot"))
                 self.unreadable.remove(name)
 
-    def _sql_files(self, paths: tuple[str, ...], datasets: Callable[[], Datasets], but: str = "") -> Iterator[SqlFile]:
-        for file, name, folders in self.layout.files(paths, ".sql"):
-            if folders[:1] == (but,):
-                continue
-            self.unreadable.add(file.stem)
+    def _sql_files(self, home: Home, found: Sequence[Found], kind: Kind) -> Iterator[SqlFile]:
+        for file, shown, folders in found:
+            name, place = self._key(home.name, file.stem), Place.at(shown, 1)
+            name = f"analysis:{file.stem}" if kind == "analysis" else name
+            self.unreadable.add(name)
             with self.problems.gather():
-                yield SqlFile(
-                    file.stem, folders, template_of(yaml.read_text(file, name), name, self.trees.functions), datasets
-                )
-                self.unreadable.remove(file.stem)
+                text = yaml.read_text(file, shown)
+                if file.suffix == ".py":
+                    yield SqlFile(name, folders, home, Origin(text, Place(shown)), partial(_python, text, shown), kind)
+                else:
+                    yield SqlFile.of(name, folders, home, text, place, kind)
+                self.unreadable.remove(name)
 
-    def graph(self, variables: Vars, dialect: str) -> Graph:
-        return Assembly(self, variables, dialect).graph()
+    def graph(self, variables: Vars) -> Graph:
+        return Assembly(self, variables).graph()
+
+
+def _python(text: str, file: str) -> NoReturn:
+    for name in _PYTHON_REF.findall(text):
+        jinja.current().names["ref"](name)
+    raise unsupported("a Python model", Place(file), "Write it in SQL, or as a pipeline's 'python' activity.")

@@ -1,6 +1,7 @@
 """Finds every problem that can be found before anything runs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sqlpipe.connections.pool import CONNECTIONS, Connections
@@ -9,11 +10,11 @@ from sqlpipe.project import calls
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.datasets import Named
 from sqlpipe.project.functions import UNSET
-from sqlpipe.project.relations import Relations
+from sqlpipe.project.relations import missing
 from sqlpipe.project.sql_files import source_name
 from sqlpipe.runner.builds import Plan
 from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import Place, Problems
+from sqlpipe.spec.errors import NotConnected, Place, Problems
 from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Unknown
 from sqlpipe.spec.models import CopySource
 from sqlpipe.spec.pipelines import Activity, Pipeline
@@ -56,7 +57,7 @@ class Preflight:
                 if dataset.connection:
                     self.connection(dataset.connection, node.place)
             if node.render and node.write and node.write.cursor and not node.missing_vars:
-                with self.problems.gather(node.place):
+                with self.problems.gather(node.place), suppress(NotConnected):
                     lineage_of(node.render(), self.catalog.dialect).check_incremental()
             for name in node.datasets:
                 settings = self.catalog.datasets[name].settings
@@ -97,7 +98,7 @@ class Preflight:
                 elif root in ("ref", "source") and member:
                     name, nodes = source_name(member, detail) if detail else member, self.catalog.graph().nodes
                     if name not in nodes:
-                        raise Relations(nodes, "", has_views_of_files=True).missing(name)
+                        raise missing(name, nodes)
         for use in (value for value in tree.values() if isinstance(value, Named)):
             if isinstance(use.name, str) and use.name in self.catalog.datasets and isinstance(use.given, dict):
                 with self.problems.gather(use.place):

@@ -61,11 +61,20 @@ class Target:
         return "tsql" if self.type == "sqlserver" else self.type
 
     @property
+    def external_root(self) -> str:
+        """Where an `external` model with no `location` goes."""
+        return str(self.public.get("external_root") or ".")
+
+    @property
     def facts(self) -> dict[str, Any]:
         """`target` in templates."""
-        database = self.public.get("dbname") or Path(str(self.public.get("path", "memory"))).stem.strip(":")
+        database = self.public.get("dbname") or self.public.get("database") or ""
+        if self.type == "duckdb" and not database:
+            # As DuckDB names it.
+            database = Path(str(self.public.get("path", "memory"))).name.strip(".:").partition(".")[0]
+            database += "_db" * (database in ("main", "temp", "system"))
         own = {name: getattr(self, name) for name in ("name", "type", "schema", "threads", "profile_name")}
-        return {"database": database, **self.public, **own}
+        return {"database": database, "dbname": database, **self.public, **own}
 
 
 def find(folder: Path, profiles_dir: Path | None, *, is_dbt: bool) -> Path | None:

@@ -1,7 +1,7 @@
 """The YAML beside models: descriptions, configs, tests and sources."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ from sqlpipe.spec.models import NodeConfig
 from sqlpipe.spec.tables import quote
 
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?%\}", re.DOTALL)
+_LONE_DOC = re.compile(r"""\s*\{\{\s*doc\(\s*['"](\w+)['"]\s*\)\s*\}\}\s*""")
 
 
 class PropertiesFile(Spec):
@@ -37,6 +38,7 @@ class PropertiesFile(Spec):
     snapshots: list[Any] = []
     unit_tests: list[Any] = []
     exposures: list[Any] = []
+    data_tests: list[Any] = []
     sources: list[Any] = []
     copies: list[Any] = []
     datasets: Any = None
@@ -88,8 +90,9 @@ class Entry(_Tested):
 
 class SourceTable(Entry):
     unsupported_keys: ClassVar[Keys] = ("external",)
-    inert_keys: ClassVar[Keys] = ("docs", "freshness", "loaded_at_field", "quoting")
+    inert_keys: ClassVar[Keys] = ("docs", "freshness", "loaded_at_field")
 
+    quoting: dict[str, bool | None] = {}
     identifier: Text | None = None
 
 
@@ -103,14 +106,16 @@ class SourceConfig(NodeConfig):
         "external_location",
         "formatter",
         "plugin",
+        "quoting",
     )
 
 
 class Source(Spec):
     unsupported_keys: ClassVar[Keys] = ("overrides",)
-    inert_keys: ClassVar[Keys] = ("loader", "freshness", "loaded_at_field", "quoting")
+    inert_keys: ClassVar[Keys] = ("loader", "freshness", "loaded_at_field")
 
     name: Text
+    quoting: dict[str, bool | None] = {}
     description: Text = ""
     source_schema: Text | None = Field(default=None, alias="schema")
     database: Text | None = None
@@ -125,71 +130,101 @@ class Described:
     entry: Entry
     place: Place
     version: versions.Version | None = None
+    package: str = ""
+    """Whose file it is in."""
 
 
 class Properties:
-    def __init__(self, layout: Layout, documents: list[yaml.Document], trees: Trees, problems: Problems) -> None:
-        self._layout, self._trees = layout, trees
+    def __init__(
+        self,
+        layouts: Sequence[Layout],
+        documents: Mapping[str, list[yaml.Document]],
+        trees: Trees,
+        problems: Problems,
+        key: Callable[[str, str], str],
+    ) -> None:
+        """`documents` are by package. `key` gives the node that a package means by a name."""
+        self._layouts, self._trees, self._key, self._is_dbt = layouts, trees, key, layouts[0].is_dbt
         self.described: dict[str, Described] = {}
         self.sources: list[tuple[Source, Place]] = []
         self.copies: list[tuple[Any, Place]] = []
         self.unit_tests: list[tuple[Any, Place]] = []
         self.exposures: list[tuple[Any, Place]] = []
-        for tree, place in documents:
-            with problems.gather():
-                PropertiesFile.parse(tree, place)
-            for section in ("models", "seeds", "snapshots", "sources", "copies", "unit_tests", "exposures"):
-                for entry, spot in (
-                    yaml.entries(tree[section], place / section, "") if isinstance(tree.get(section), list) else ()
+        self.tests: dict[str, tuple[dict[str, Any], Place]] = {}
+        """The config of singular tests."""
+        self.packages = {place.file: package for package, listed in documents.items() for _, place in listed}
+        """Whose each file is."""
+        for layout in layouts:
+            for tree, place in documents[layout.name]:
+                with problems.gather():
+                    PropertiesFile.parse(tree, place, lenient=self._is_dbt)
+                for section in (
+                    "models",
+                    "seeds",
+                    "snapshots",
+                    "sources",
+                    "copies",
+                    "unit_tests",
+                    "exposures",
+                    "data_tests",
                 ):
-                    with problems.gather(spot):
-                        self._add(section, entry, spot)
+                    listed = tree[section] if isinstance(tree.get(section), list) else None
+                    for entry, spot in yaml.entries(listed, place / section, ""):
+                        with problems.gather(spot):
+                            self._add(section, entry, spot, layout)
 
-    def _add(self, section: str, tree: Any, place: Place) -> None:
+    def _add(self, section: str, tree: Any, place: Place, layout: Layout) -> None:
         if section in ("copies", "unit_tests", "exposures"):
             getattr(self, section).append((tree, place))
+        elif section == "data_tests":
+            entry = _Tested.parse(tree, place, lenient=self._is_dbt)
+            self.tests[entry.name] = entry.config, place
         elif section == "sources":
-            self.sources.append((Source.parse(tree, place), place))
+            self.sources.append((Source.parse(tree, place, lenient=self._is_dbt), place))
         elif isinstance(tree, dict) and tree.get("versions"):
-            files = {file.stem for file, _, _ in self._layout.files(self._layout.settings.model_paths, ".sql")}
+            files = {file.stem for file, _, _ in layout.files(layout.settings.model_paths, ".sql")}
             for each, spot, version in versions.entries(tree, place, files):
-                self._describe(Described(Entry.parse(each, spot), place, version))
+                self._describe(Described(Entry.parse(each, spot, lenient=self._is_dbt), place, version, layout.name))
         else:
-            self._describe(Described(Entry.parse(tree, place), place))
+            self._describe(Described(Entry.parse(tree, place, lenient=self._is_dbt), place, None, layout.name))
 
     def _describe(self, described: Described) -> None:
-        name = described.entry.name
+        name = self._key(described.package, described.entry.name)
         if name in self.described:
             raise SqlpipeError(f"'{name}' is also described at {self.described[name].place}", hint="Keep one.")
         self.described[name] = described
 
     def description(self, described: Described) -> str:
         """The node's own. Its columns' are rendered too, so that a wrong doc() is found."""
+        return self.texts(described)[""]
+
+    def texts(self, described: Described) -> dict[str, str]:
+        """The description of each column, and the node's own under no name."""
         entry, place = described.entry, described.place
-        for index, column in enumerate(entry.columns):
-            self.text(column.description, place / "columns" / index)
-        return self.text(entry.description, place)
+        columns = ((each, place / "columns" / index) for index, each in enumerate(entry.columns) if each.description)
+        return {each.name: self.text(each.description, at) for each, at in columns} | {
+            "": self.text(entry.description, place)
+        }
 
     def text(self, description: str, place: Place) -> str:
         """The description of the entry at `place`, with its docs blocks filled in."""
+        if lone := _LONE_DOC.fullmatch(description):
+            # Most are only this, and a project may have thousands.
+            return self._doc(lone[1], place=place / "description")
         return str(self._trees.render(description, place / "description", {"doc": self._doc})).strip()
 
-    def _doc(self, *names: str) -> str:
+    def _doc(self, *names: str, place: Place | None = None) -> str:
         if names[-1] not in self._docs:
-            raise unknown("docs block", names[-1], self._docs)
+            raise unknown("docs block", names[-1], self._docs, place)
         return self._docs[names[-1]]
 
     @cached_property
     def _docs(self) -> dict[str, str]:
-        settings = self._layout.settings
-        files = self._layout.files(
-            settings.docs_paths or (*settings.model_paths, *settings.seed_paths, *settings.macro_paths), ".md"
-        )
-        return {
-            name: text.strip()
-            for file, shown, _ in files
-            for name, text in _DOCS_BLOCK.findall(yaml.read_text(file, shown))
-        }
+        found: dict[str, str] = {}
+        for layout in reversed(self._layouts):
+            for file, shown, _ in layout.files(layout.settings.docs_paths or layout.settings.resource_paths, ".md"):
+                found |= {name: text.strip() for name, text in _DOCS_BLOCK.findall(yaml.read_text(file, shown))}
+        return found
 
 
 def tests_of(entry: Entry, place: Place) -> Iterator[tuple[Any, Place, ColumnEntry | None]]:

@@ -35,10 +35,10 @@ def texts(
             for name, text, place in _blocks(yaml.read_text(file, shown), shown):
                 yield name, (*folders, file.stem), text, place
     for name, described in properties.described.items():
-        if relation := described.entry.relation:
+        if (relation := described.entry.relation) and described.package == layout.name:
             place = described.place / "relation"
             call = relation.strip().removeprefix("{{").removesuffix("}}")
-            yield name, tuple(place.file.split("/")[1:-1]), f"select * from {{{{ {call} }}}}", place
+            yield name, layout.folders_of(place), f"select * from {{{{ {call} }}}}", place
 
 
 def _blocks(text: str, file: str) -> Iterator[tuple[str, str, Place]]:

@@ -66,12 +66,13 @@ def read_text(file: Path, name: str) -> str:
         raise SqlpipeError("this is not UTF-8 text", Place.at(name, line), "Save the file as UTF-8.") from error
 
 
-def read(file: Path, name: str) -> Document:
-    return parse(read_text(file, name), name)
+def read(file: Path, name: str, *, is_dbt: bool = False) -> Document:
+    return parse(read_text(file, name), name, is_dbt=is_dbt)
 
 
-def parse(text: str, name: str) -> Document:
-    builder = _Builder(text, name)
+def parse(text: str, name: str, *, is_dbt: bool = False) -> Document:
+    """As dbt reads its files, the last of a repeated key wins, and a setting may be `yes`, `no`, `on` or `off`."""
+    builder = _Builder(text, name, is_dbt)
     try:
         tree = builder.document()
     except yaml.YAMLError as error:
@@ -110,13 +111,12 @@ class _Built(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, text: str, name: str) -> None:
-        self.name = name
+    def __init__(self, text: str, name: str, is_dbt: bool) -> None:
+        self.name, self._is_dbt = name, is_dbt
         self.lines: dict[KeyPath, int] = {(): 1}
         self.problems = Problems()
         self._events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
         self._anchors: dict[str, _Built] = {}
-        self._words = _WORDS | _DBT_WORDS if name == "dbt_project.yml" else _WORDS
 
     def _place(self, event: Any) -> Place:
         return Place.at(self.name, _line(event))
@@ -144,7 +144,7 @@ class _Builder:
             )
         elif isinstance(event, yaml.ScalarEvent):
             self.lines[*path, "|"] = _line(event) + (event.style in ("|", ">"))
-            built = _Built(event.value if event.style or event.tag else self._typed(event.value))
+            built = _Built(event.value if event.style or event.tag else self._typed(event.value, path))
         else:
             built = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path)
         if len(path) + built.depth > MAX_DEPTH:
@@ -157,9 +157,11 @@ class _Builder:
             self._anchors[event.anchor] = built
         return built
 
-    def _typed(self, text: str) -> Any:
-        if text in self._words:
-            return self._words[text]
+    def _typed(self, text: str, path: KeyPath) -> Any:
+        if text in _WORDS:
+            return _WORDS[text]
+        if self._is_dbt and text in _DBT_WORDS and path and isinstance(path[-1], str) and path[-1] != "name":
+            return _DBT_WORDS[text]
         return int(text) if _WHOLE.fullmatch(text) else TypedNumber(text) if _FRACTION.fullmatch(text) else text
 
     def _list(self, path: KeyPath) -> _Built:
@@ -177,7 +179,7 @@ class _Builder:
                 self._build(event, (*path, "?"))
                 self._build(next(self._events), (*path, "?"))
                 continue
-            if event.value in items:
+            if event.value in items and not self._is_dbt:
                 hint = f"It is also on line {self.lines[*path, event.value]}; keep one."
                 self.problems.add(f"the key '{event.value}' is repeated", self._place(event), hint)
             self.lines[*path, event.value] = _line(event)

@@ -9,13 +9,15 @@ from typing import Any
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
 from sqlpipe.load.views import keep_view
-from sqlpipe.runner import nodes
+from sqlpipe.runner import hooks, nodes
 from sqlpipe.runner.context import Context
-from sqlpipe.runner.steps import Skip, Step, raise_for_failure, run_steps
+from sqlpipe.runner.steps import Outcome, Skip, Step, raise_for_failure, run_steps
+from sqlpipe.runner.verdicts import Verdict, judge
 from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Problems, SqlpipeError
 from sqlpipe.spec.graph import Graph, reach
+from sqlpipe.spec.hooks import Operation
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.pipelines import CONDITIONS
 from sqlpipe.spec.runs import Status
@@ -47,11 +49,16 @@ class Plan:
         self.own_tests: defaultdict[str, list[Node]] = defaultdict(list)
         names = {node.name for node in self.nodes}
         for node in self.nodes:
-            if node.kind == "test" and len(node.parents) == 1 and node.parents[0] in names and not node.datasets:
+            # Failures that are stored in a model's transaction would be undone with it.
+            is_plain = node.kind == "test" and not (node.datasets or node.judging.store)
+            if is_plain and len(node.parents) == 1 and node.parents[0] in names:
                 self.own_tests[node.parents[0]].append(node)
 
     def refuse_missing_vars(self) -> None:
-        problems = Problems()
+        """And what is not supported. For either, a node of a dbt project fails by itself when it is reached."""
+        if self.graph.is_dbt:
+            return
+        problems = Problems(node.refusal for node in self.nodes if node.refusal)
         inlined = {
             name: [p for p in node.parents if self.graph.nodes[p].materialized == "ephemeral"]
             for name, node in self.graph.nodes.items()
@@ -96,7 +103,7 @@ class Plan:
 class _Build:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._verdicts: dict[str, tuple[int, str] | SqlpipeError] = {}
+        self._verdicts: dict[str, Verdict | SqlpipeError] = {}
         self._unpublished: set[str] = set()
         self._has_failed = False
 
@@ -128,14 +135,14 @@ class _Build:
         failed = []
         for test in self.plan.own_tests[node.name]:
             try:
-                failures, _ = self._verdicts[test.name] = nodes.run_test(test, reader, session, relation)
+                verdict = self._verdicts[test.name] = judge(test, reader, session, relation)
             except SqlpipeError as error:
                 reader.control.check()
                 self._verdicts[test.name] = error
                 raise SqlpipeError(
                     f"not published, because its test {test.name} could not run: {error}", node.place
                 ) from error
-            if failures and not test.warns:
+            if verdict.status is Status.FAILED:
                 failed.append(test.name)
         if failed:
             raise SqlpipeError(f"not published, because it fails {', '.join(failed)}", node.place)
@@ -157,13 +164,12 @@ class _Build:
             raise Skip
         if isinstance(verdict, SqlpipeError):
             raise verdict
-        failures, examples = verdict or nodes.run_test(test, reader, reader.session(reader.connections.database()))
-        output = context.result.output = {"failures": failures}
-        message = f"{failures:,} {'row fails' if failures == 1 else 'rows fail'} this test"
-        if failures and not test.warns:
-            raise SqlpipeError(message, test.place, examples)
-        if failures:
-            context.result.status, context.result.error = Status.WARNED, message
+        verdict = verdict or judge(test, reader, reader.target)
+        output = context.result.output = {"failures": verdict.failures}
+        if verdict.status is Status.FAILED:
+            raise SqlpipeError(verdict.message, test.place, verdict.examples)
+        if verdict.status is Status.WARNED:
+            context.result.status, context.result.error = Status.WARNED, verdict.message
         return output
 
 
@@ -179,7 +185,11 @@ def build(plan: Plan, context: Context) -> dict[str, Any]:
         context.control.notice(f"the selector '{term}' matches nothing")
     if not steps:
         context.control.notice("nothing is selected")
-    outcomes = run_steps(steps, context.without_outputs(), context.workspace.threads)
+    outcomes: dict[str, Outcome] = {}
+    _operations(plan.graph, outcomes, context, is_after=False)
+    raise_for_failure(outcomes.values(), context)
+    outcomes |= run_steps(steps, context.without_outputs(), context.workspace.threads)
+    _operations(plan.graph, outcomes, context, is_after=True)
     results = {
         name: {"status": str(outcome.result.status), **_counts(outcome.result.output)}
         for name, outcome in outcomes.items()
@@ -189,6 +199,22 @@ def build(plan: Plan, context: Context) -> dict[str, Any]:
         _keep_views(plan.graph, context)
     raise_for_failure(outcomes.values(), context)
     return results
+
+
+def _operations(graph: Graph, outcomes: dict[str, Outcome], context: Context, *, is_after: bool) -> None:
+    """Runs `on-run-start` or `on-run-end` in order, up to the first that fails."""
+    results = {name: outcome.result for name, outcome in outcomes.items()}
+
+    def work(operation: Operation, context: Context) -> None:
+        with context.reader() as reader:
+            hooks.run(operation.render(results), reader)
+
+    steps: list[Step] = []
+    for each in (each for each in graph.operations if each.is_after == is_after):
+        needs = dict.fromkeys(step.name for step in steps[-1:])
+        # What one of these sets up may not outlast its run, so a retry does it again.
+        steps.append(Step(each.name, "operation", each.place, needs, partial(work, each), is_container=True))
+    outcomes |= run_steps(steps, context.without_outputs(), 1)
 
 
 def _counts(output: Any) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class Context:
         return None if self.is_secure else folder / f"{self.load_id}.arrow"
 
     def reader(self) -> Reader:
-        return Reader(self.workspace.connections, self.control)
+        return Reader(self.workspace.connections, self.control, is_dry=not self.run.run_id)
 
     def path_of(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name

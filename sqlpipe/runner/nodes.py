@@ -1,6 +1,7 @@
 """Builds one model or seed, or runs one test."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
@@ -8,19 +9,17 @@ from sqlpipe.load import contracts
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.destination import Audit, Counts, Destination
 from sqlpipe.load.models import ModelReading
-from sqlpipe.load.tables import TableDestination, publish_view
+from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.views import show_files
 from sqlpipe.load.watermark import Reading
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.hooks import Hooks
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.locate import located
-from sqlpipe.sql.statements import subquery
-
-_EXAMPLES = 3
 
 
 def _text(node: Node, **options: object) -> SqlText:
@@ -40,10 +39,16 @@ def materialize(
     assert node.table is not None
     target = reader.connections.database()
     session = reader.session(target)
-    audit = contracts.auditing(node, graph, audit)
+    rebuilds = full_refresh if node.full_refresh is None else node.full_refresh
+    audit, hooks = contracts.auditing(node, graph, audit), Hooks(node, reader, rebuilds=rebuilds)
+    around = partial(hooks.inside, audit if hooks.are_atomic else None)
+    audit = None if hooks.are_atomic else audit
     if node.write is None:
-        with located(text := _text(node)):
-            publish_view(session, node.table, reader.select(text, session, lasting=True), audit)
+        with hooks.outside(), TableDestination(session, node.table).locked(), around(), session.transaction():
+            with located(text := _text(node)):
+                session.replace_view(node.table, reader.select(text, session, lasting=True))
+            if audit:
+                audit(session, str(node.table))
         return None
 
     def source(near: Session | None, is_incremental: bool) -> Reading:
@@ -56,36 +61,17 @@ def materialize(
         engine = reader.engine(near) if is_local else reader.session(target, near)
         return ModelReading(reader, engine, node, graph, render, text)
 
-    rebuilds = full_refresh if node.full_refresh is None else node.full_refresh
     write = node.write.model_copy(update={"full_refresh": True}) if rebuilds else node.write
     if write.snapshot and context.run.now:
         write = write.model_copy(update={"snapshot": write.snapshot.model_copy(update={"now": context.run.now})})
-    counts = load(source, destination(node, reader, session), write, context.load_id, audit)
-    if node.elsewhere and node.elsewhere.path and session.dialect == "duckdb":
-        show_files(reader, session, node.table, node.elsewhere)
+    with hooks.outside():
+        if not node.elsewhere:
+            return load(source, TableDestination(session, node.table), write, context.load_id, audit, around)
+        with around():
+            counts = load(source, destination(node, reader, session), write, context.load_id, audit)
+            if node.elsewhere.path and session.dialect == "duckdb":
+                show_files(reader, session, node.table, node.elsewhere)
     return counts
-
-
-def run_test(test: Node, reader: Reader, session: Session, stand_in: str | None = None) -> tuple[int, str]:
-    """How many rows fail the test, and a few of them. `stand_in` is its one model, before that is published."""
-    text = _text(test, stand_ins=stand_in and {test.parents[0]: stand_in})
-    with located(text):
-        failing = subquery(sql := reader.select(text, session))
-        reader.control.sent.append(sql)
-        if not (failures := session.fetch(f"SELECT count(*) FROM {failing}")[0][0]):
-            return 0, ""
-        columns = session.describe(f"SELECT * FROM {failing}")[:6]
-        values = ", ".join(session.as_text(column.sql, column) for column in columns)
-        rows = session.fetch(f"SELECT {values} FROM {failing} LIMIT {_EXAMPLES}")
-    mask = reader.connections.secrets.mask
-    examples = (
-        ", ".join(
-            f"{column.name} = {'NULL' if value is None else mask(value)[:40]}"
-            for column, value in zip(columns, row, strict=True)
-        )
-        for row in rows
-    )
-    return failures, "\n  ".join(examples)
 
 
 def statements(nodes: Iterable[Node], context: Context) -> Iterator[tuple[str, str]]:
@@ -96,6 +82,8 @@ def statements(nodes: Iterable[Node], context: Context) -> Iterator[tuple[str, s
 
 def _statement(node: Node, reader: Reader, session: Session) -> str:
     label = node.elsewhere.label if node.elsewhere else node.table.label if node.table else ""
+    if node.refusal:
+        return "\n".join(f"-- {line}" for line in str(node.refusal).splitlines())
     if node.copy and node.write:
         return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
     if node.local_render and node.write and session.dialect != "duckdb":

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from sqlpipe.runner.builds import KINDS, Plan
 from sqlpipe.runner.context import Context, Workspace
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET, Dataset
-from sqlpipe.spec.errors import Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.errors import NotConnected, Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.pipelines import Block, Pipeline
@@ -131,6 +132,7 @@ def syntax_problems(graph: Graph, dialect: str) -> Problems:
         if node.render and not node.missing_vars:
             with (
                 problems.gather(node.place),
+                suppress(NotConnected),
                 located(text := node.render(stand_ins=dict.fromkeys(node.parents, "parent"))),
             ):
                 duckdb.parse(bind(text, dialect, lambda _: "stand_in"))

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic.fields import FieldInfo
 
 from sqlpipe.spec.errors import Place, Refused, SqlpipeError, unknown, unsupported
@@ -15,6 +15,7 @@ from sqlpipe.spec.tables import Table
 
 _SECONDS = {"ms": 0.001, "millisecond": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
+_LENIENT = object()
 _SPAN = r"(\d+(?:\.\d+)?) *([a-z]*) *"
 
 
@@ -78,7 +79,7 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_unset(cls, data: Any) -> Any:
+    def _drop_unset(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, Mapping):
             return data
         known = fields_by_key(cls)
@@ -90,13 +91,15 @@ class Spec(BaseModel):
             key: value
             for key, value in data.items()
             if key not in cls.inert_keys
+            and not (info.context is _LENIENT and key not in known and key not in cls.unsupported_keys)
             and not ((value is None or value == "") and (key in known or key in cls.unsupported_keys))
         }
 
     @classmethod
-    def parse(cls, data: Any, place: Place | None = None) -> Self:
+    def parse(cls, data: Any, place: Place | None = None, *, lenient: bool = False) -> Self:
+        """With `lenient`, a key that nobody knows is passed over, as dbt does in its files."""
         try:
-            return cls.model_validate(data)
+            return cls.model_validate(data, context=_LENIENT if lenient else None)
         except ValidationError as error:
             raise Refused(*cls.explain(error, place)) from None
 

@@ -75,8 +75,16 @@ class SqlError(SqlpipeError):
         self.position = position
 
 
+class NotConnected(SqlpipeError):
+    """A template asked the target something, and is being rendered with no session there."""
+
+
 class Conflict(SqlError):
     """The engine gave up on a transaction because of another that ran beside it."""
+
+
+class Unsupported(SqlpipeError):
+    """Something that is well formed, and that sqlpipe does not do."""
 
 
 class Cancelled(SqlpipeError):
@@ -150,4 +158,4 @@ def unknown(what: str, name: object, known: Iterable[object], place: Place | Non
 
 
 def unsupported(what: str, place: Place | None = None, hint: str = "") -> SqlpipeError:
-    return SqlpipeError(f"{what} is not supported by this version of sqlpipe", place, hint)
+    return Unsupported(f"{what} is not supported by this version of sqlpipe", place, hint)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.hooks import Operation
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.selection import NamedSelector
 
@@ -31,6 +32,7 @@ class Graph:
         """`refs` says where each node names each of its parents."""
         unordered = {node.name: node for node in nodes}
         self.project, self.selectors, self.is_dbt = project, selectors, is_dbt
+        self.operations: list[Operation] = []
         self.parents = {name: node.parents for name, node in unordered.items()}
         try:
             self.nodes = {name: unordered[name] for name in TopologicalSorter(self.parents).static_order()}

@@ -4,20 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
 from sqlpipe.spec.contracts import Contract
 from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, OptionalDataset, PathField
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.hooks import Hook, Judging
 from sqlpipe.spec.tables import Table
 from sqlpipe.spec.text import TextOptions
 from sqlpipe.spec.unit_tests import UnitTest
 from sqlpipe.spec.writes import Increment, Mode, SchemaChange, Write, WriteOptions
 
-Kind = Literal["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis"]
-_HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "grants", "database", "quoting", "persist_docs")
+Kind = Literal["model", "seed", "snapshot", "source", "test", "unit_test", "exposure", "analysis", "operation"]
+HOOK_KEYS = ("pre_hook", "post_hook", "pre-hook", "post-hook")
+_USUAL_JUDGING = Judging()
 _LABELS = ("docs", "meta", "group", "access", "description")
 
 
@@ -29,9 +31,17 @@ class NodeConfig(Spec):
 
 
 class StoredConfig(NodeConfig):
+    inert_keys: ClassVar[Keys] = (*_LABELS, *HOOK_KEYS, "sql_header", "event_time", "static_analysis")
+    """Hooks are read apart, each with its own place."""
+
     custom_schema: Text | None = Field(default=None, alias="schema")
+    database: Text | None = None
     alias: Text | None = None
+    quoting: dict[str, bool | None] = {}
     full_refresh: bool | None = None
+    persist_docs: dict[str, bool] = {}
+    grants: dict[str, Texts] = {}
+    indexes: list[dict[str, Any]] = []
 
 
 class ContractConfig(Spec):
@@ -41,13 +51,8 @@ class ContractConfig(Spec):
 
 
 class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
-    unsupported_keys: ClassVar[Keys] = (
-        *_HOOKS,
-        "sql_header",
-        "indexes",
-        "options",
-    )
-    unsupported_keys += ("merge_clauses", "merge_on_using_columns", "merge_returning_columns", "event_time")
+    unsupported_keys: ClassVar[Keys] = ("merge_clauses", "merge_on_using_columns", "merge_returning_columns")
+    unsupported_keys += ("plugin", "glue_register", "partitioned_by", "catalog_name", "options")
 
     materialized: Literal["view", "table", "incremental", "ephemeral", "external"] = "view"
     engine: Literal["duckdb"] | None = None
@@ -73,26 +78,25 @@ class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
 
 
 class SeedConfig(StoredConfig, TextOptions):
-    unsupported_keys: ClassVar[Keys] = _HOOKS
-    inert_keys: ClassVar[Keys] = (*_LABELS, "quote_columns")
+    inert_keys: ClassVar[Keys] = (*StoredConfig.inert_keys, "fast")
 
+    quote_columns: bool = True
     column_types: dict[Text, Text] = {}
     encoding: Text | None = None
 
 
-class TestConfig(NodeConfig):
-    unsupported_keys: ClassVar[Keys] = (
-        "error_if",
-        "warn_if",
-        "fail_calc",
-        "limit",
-        "store_failures",
-        "store_failures_as",
-        "schema",
-    )
+class TestConfig(StoredConfig):
+    inert_keys: ClassVar[Keys] = (*_LABELS, "static_analysis")
+    unsupported_keys: ClassVar[Keys] = ("sql_header",)
 
     severity: Annotated[Literal["error", "warn"], BeforeValidator(lambda value: str(value).lower())] = "error"
     where: Text | None = None
+    fail_calc: Text = Judging.fail_calc
+    warn_if: Text = Judging.warn_if
+    error_if: Text = Judging.error_if
+    limit: NonNegativeInt | None = None
+    store_failures: bool | None = None
+    store_failures_as: Literal["table", "view", "ephemeral"] | None = None
 
 
 class CopySource(WriteOptions):
@@ -172,6 +176,15 @@ class Node:
     """What a seed or a row of `copies` reads, in place of a SELECT."""
     full_refresh: bool | None = None
     warns: bool = False
+    judging: Judging = _USUAL_JUDGING
+    refusal: SqlpipeError | None = None
+    """What it asks for that is not supported."""
+    hooks: tuple[Hook, ...] = ()
+    code: str = ""
+    """Its SQL, as it was written."""
+    macros: tuple[tuple[str, str], ...] = ()
+    """The package and name of each that it calls."""
+    test_arguments: Mapping[str, Any] = field(default_factory=dict)
     datasets: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The types that a source declares."""

@@ -1,22 +1,25 @@
 """The two Jinja environments: dbt's, for models and macros, and a stricter one for settings."""
 
+import ast
 import datetime as dt
 import os
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MappingView
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
 
 import jinja2
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context, Macro
-from jinja2.utils import missing
+from jinja2.utils import htmlsafe_json_dumps, missing
 
-from sqlpipe.spec.errors import SqlpipeError, nearest
+from sqlpipe.spec.errors import Place, SqlpipeError, nearest
 from sqlpipe.spec.expressions import Identifiers, SqlText, Unknown, Value
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql.json import dumps
@@ -28,13 +31,27 @@ _MARK = f"\ue000{int.from_bytes(os.urandom(8))}:"
 _PLACEHOLDER = re.compile(f"{_MARK}(\\d+)\ue001")
 
 
+class Manner(NamedTuple):
+    has_data: bool = False
+    """Some of what it may print came from outside the project, and must stay a value."""
+    is_dbt: bool = False
+    """What is undefined prints as nothing."""
+    is_dry: bool = False
+    """The text is wanted only to be looked at, so the template says nothing and changes nothing."""
+
+
 class Rendering:
     """One run of a template: the names that it and its macros see, and the values they set aside."""
 
-    def __init__(self, scope: Mapping[str, Any], functions: Mapping[str, Any], *, has_data: bool) -> None:
-        self.scope, self.has_data = scope, has_data
-        self.names: Mapping[str, Any] = ChainMap(scope, functions)  # type: ignore[arg-type]
+    def __init__(self, scope: Mapping[str, Any], functions: Mapping[str, Any], manner: Manner) -> None:
+        self.scope = scope
+        self.has_data, self.is_dbt, self.is_dry = manner
+        self.names: Mapping[str, Any] = ChainMap(scope, functions) if scope else functions  # type: ignore[arg-type]
         self.values: list[Any] = []
+        self.kept: dict[str | None, Any] = {}
+        """The results of its `statement` blocks."""
+        self.macros_called: dict[tuple[str, str], None] = {}
+        self.depth = 0
         self.line = 1
 
     def hold(self, value: Any) -> Trusted:
@@ -45,6 +62,9 @@ class Rendering:
     def inline(self, text: SqlText) -> Trusted:
         """Finished SQL, with its own values still held apart."""
         return Trusted("".join(part if isinstance(part, str) else self.hold(part.value) for part in text.parts))
+
+    def holds_values(self, value: Any) -> bool:
+        return _MARK[1:] in repr(value)
 
     def parts(self, text: str) -> list[str | Value]:
         pieces = _PLACEHOLDER.split(text)
@@ -57,7 +77,7 @@ class Rendering:
         if isinstance(value, str):
             return str.__str__(_PLACEHOLDER.sub(lambda held: plain_text(self.values[int(held[1])]), value))
         if isinstance(value, jinja2.Undefined):
-            value._fail_with_undefined_error()
+            return str(value) or None
         if isinstance(value, Mapping):
             return {self.plain(key): self.plain(item) for key, item in value.items()}
         if isinstance(value, list | tuple | Iterator | MappingView):
@@ -78,8 +98,8 @@ def current_line() -> int:
 
 
 @contextmanager
-def rendering(scope: Mapping[str, Any], functions: Mapping[str, Any], *, has_data: bool) -> Iterator[Rendering]:
-    token = _RENDERING.set(Rendering(scope, functions, has_data=has_data))
+def rendering(scope: Mapping[str, Any], functions: Mapping[str, Any], manner: Manner) -> Iterator[Rendering]:
+    token = _RENDERING.set(Rendering(scope, functions, manner))
     try:
         yield current()
     finally:
@@ -95,11 +115,36 @@ def _return(value: Any) -> NoReturn:
 
 
 def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Calls a macro, which gives either its text or what it passes to `return`."""
     try:
-        result = function(*args, **kwargs)
+        return Trusted(function(*args, **kwargs))
     except Returned as returned:
-        return returned.args[0]
-    return Trusted(result) if isinstance(function, Macro) else result
+        return Trusted(returned.args[0]) if type(returned.args[0]) is str else returned.args[0]
+
+
+@dataclass
+class NamedMacro:
+    """A macro of a project or a package, which is compiled when it is first called."""
+
+    name: str
+    package: str
+    place: Place
+    source: str = field(repr=False)
+    compile: Callable[[], Callable[..., Any]] = field(repr=False)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        return self.compile()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        active = current()
+        if not active.depth:
+            active.macros_called[self.package, self.name] = None
+        active.depth += 1
+        try:
+            return call(self.compiled, *args, **kwargs)
+        finally:
+            active.depth -= 1
 
 
 class _Context(Context):
@@ -113,13 +158,14 @@ class _Context(Context):
         return as_data(value) if self.environment is MODELS and active.has_data and key in active.scope else value
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(function, Macro) and isinstance(self.environment, _SettingsEnvironment):
+        if isinstance(function, NamedMacro | Macro) and self.environment is SETTINGS:
             args, kwargs = as_data(list(args)), {key: as_data(value) for key, value in kwargs.items()}
         if isinstance(owner := getattr(function, "__self__", None), str):
             inputs = settled(args)
             return derived(super().call(function, *inputs, **kwargs), (owner, *inputs, *kwargs.values()))
-        result = call(super().call, function, *args, **kwargs)
-        return Trusted(result) if isinstance(function, Macro) and type(result) is str else result
+        if isinstance(function, Macro) and function.name:
+            return call(super().call, function, *args, **kwargs)
+        return super().call(function, *args, **kwargs)
 
 
 class _CodeGenerator(CodeGenerator):
@@ -165,10 +211,12 @@ class _Environment(jinja2.Environment):
             optimized=False,
         )
         encode = self.filters["urlencode"]
-        self.filters |= {"tojson": dumps, "as_text": str, "as_native": lambda value: value}
-        self.filters |= {"as_bool": lambda value: str(value).lower() == "true", "as_number": Decimal}
+        self.filters |= {"tojson": _to_json, "as_text": str, "as_native": _as_native, "is_list": is_list}
+        self.filters |= {"as_bool": lambda value: str(value).strip().lower() == "true", "as_number": _as_number}
         self.filters = {name: carrying(function) for name, function in self.filters.items()}
         self.filters |= {"ident": _ident, "sql": _trust, "safe": _trust, "urlencode": lambda v: Trusted(encode(v))}
+        # dbt's packages tell a relation from text in this way.
+        self.tests |= {"mapping": lambda value: isinstance(value, Mapping | Table)}
         self.globals |= {"return": _return, "range": _range, "timedelta": dt.timedelta}
 
 
@@ -176,19 +224,54 @@ def _trust(value: Any) -> Trusted:
     return Trusted(plain_text(value))
 
 
-class _UnprintableUndefined(jinja2.Undefined):
-    """False in a test, as in dbt, but never printed as nothing."""
+def _to_json(value: Any, indent: int | None = None) -> str:
+    """In a dbt project it is Jinja's own, since the text may end up in rows."""
+    if current().is_dbt:
+        return str(htmlsafe_json_dumps(current().plain(value), sort_keys=True, indent=indent, default=str))
+    return dumps(value)
 
-    __str__ = jinja2.Undefined._fail_with_undefined_error
+
+def _as_number(value: Any) -> int | Decimal:
+    return int(value) if re.fullmatch(r"\s*-?\d+\s*", str(value)) else Decimal(str(value))
+
+
+def _as_native(value: Any) -> Any:
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(value) if isinstance(value, str) else value
+    return value
+
+
+class _ModelUndefined(jinja2.Undefined):
+    """False in a test. Only dbt's projects print it as nothing, and go on from it until they are connected."""
+
+    def __str__(self) -> str:
+        return "" if current().is_dbt else self._fail_with_undefined_error()
+
+    def _itself(self, *_: object, **__: object) -> Any:
+        return self if current().is_dbt and not current().names["execute"] else self._fail_with_undefined_error()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "jinja_")):
+            raise AttributeError(name)
+        return self._itself()
+
+    __call__ = __getitem__ = _itself
 
 
 def print_in_model(value: Any) -> Any:
+    if type(value) is str or type(value) is Trusted:
+        return value
     is_typed = value is None or is_list(value) or isinstance(value, int | float | Decimal | dt.date | dt.timedelta)
     # A whole number reads the same as a literal and as text, and may be part of a name.
     is_count = type(value) is int and value >= 0
     if isinstance(value, Unknown) or holds_data(value) or (is_typed and not is_count and current().has_data):
         return current().hold(value)
     return value
+
+
+def printed(value: Any) -> str:
+    """What `{{ value }}` gives in a model."""
+    return str(print_in_model(value))
 
 
 def _print_in_setting(value: Any) -> Any:
@@ -222,5 +305,5 @@ class _SettingsEnvironment(_Environment):
         return self.undefined(f"there is no '{key}' in {kind_of(obj)}{size}.{hint}")
 
 
-MODELS = _Environment(_UnprintableUndefined, print_in_model)
+MODELS = _Environment(_ModelUndefined, print_in_model)
 SETTINGS = _SettingsEnvironment(jinja2.StrictUndefined, _print_in_setting)

@@ -20,6 +20,7 @@ from sqlpipe.sql import jinja
 from sqlpipe.sql.values import plain_text
 
 _RESULT = "result"
+_WITH_DATA = jinja.Manner(has_data=True)
 _SYNTAX_HINT = "Check that each {{ }}, {% %}, quote and bracket is closed. Put literal braces in {% raw %}."
 
 
@@ -34,7 +35,7 @@ class Template(Expression):
 
     def __init__(self, source: str, place: Place, functions: Mapping[str, Any]) -> None:
         self.source, self.place, self.functions = source, place, functions
-        with _Explained(self):
+        with _Explained(place):
             self._tree = self.environment.parse(source)
             for node in self._tree.find_all(nodes.Filter) if "|" in source else ():
                 if node.name not in self.environment.filters:
@@ -68,20 +69,23 @@ class Template(Expression):
     def _print(self) -> str:
         return "".join(self._printer.root_render_func(self._printer.new_context(self.environment.globals, shared=True)))
 
-    def _parts(self, scope: Scope, *, has_data: bool = True) -> list[str | Value]:
-        with jinja.rendering(scope, self.functions, has_data=has_data) as rendering, _Explained(self):
+    def _calculate(self) -> Any:
+        context = self._calculator.new_context(self.environment.globals, shared=True)
+        list(self._calculator.root_render_func(context))
+        return context.vars[_RESULT]
+
+    def _parts(self, scope: Scope) -> list[str | Value]:
+        with jinja.rendering(scope, self.functions, _WITH_DATA) as rendering, _Explained(self.place):
             return rendering.parts(self._print())
 
     def evaluate(self, scope: Scope) -> Any:
         if self.lone_expression is None:
             return "".join(part if isinstance(part, str) else plain_text(part.value) for part in self._parts(scope))
-        with jinja.rendering(scope, self.functions, has_data=True) as rendering, _Explained(self):
-            context = self._calculator.new_context(self.environment.globals, shared=True)
-            list(self._calculator.root_render_func(context))
-            return rendering.plain(context.vars[_RESULT])
+        with jinja.rendering(scope, self.functions, _WITH_DATA) as rendering, _Explained(self.place):
+            return rendering.plain(self._calculate())
 
     def references(self) -> Iterator[Reference]:
-        with _Explained(self):
+        with _Explained(self.place):
             free = meta.find_undeclared_variables(self._tree)
         for node in self._tree.find_all((nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call)):
             member: Any = None
@@ -119,7 +123,7 @@ class SqlTemplate(Template):
         # Text that the author hands to a macro is the author's own SQL, as it is in a model.
         tree = self.environment.parse(self.source)
         for call in tree.find_all(nodes.Call):
-            if isinstance(call.node, nodes.Name) and isinstance(self.functions.get(call.node.name), Macro):
+            if isinstance(call.node, nodes.Name) and isinstance(self.functions.get(call.node.name), jinja.NamedMacro):
                 call.args = [_trusted(argument) for argument in call.args]
                 for keyword in call.kwargs:
                     keyword.value = _trusted(keyword.value)
@@ -166,8 +170,23 @@ class ModelTemplate(Template):
 
     environment = jinja.MODELS
 
-    def evaluate(self, scope: Scope, *, has_data: bool = False) -> SqlText:
-        return SqlText(*self._parts(scope, has_data=has_data), origins=(Origin(self.source, self.place),))
+    def evaluate(self, scope: Scope) -> SqlText:
+        return written(self.text, Origin(self.source, self.place), {**self.functions, **scope}, jinja.Manner())
+
+    def text(self) -> str:
+        """What it prints as a part of the rendering that is under way."""
+        with _Explained(self.place):
+            return self._print()
+
+    def value(self) -> Any:
+        """As `text`, but a single `{{ }}` keeps its value's type."""
+        if self.lone_expression is None:
+            return self.text()
+        with _Explained(self.place):
+            match self._plain_calls:
+                case [(_, name, args, kwargs)] if name in jinja.current().names:
+                    return jinja.current().names[name](*args, **kwargs)
+            return self._calculate()
 
     @cached_property
     def _plain_calls(self) -> list[str | tuple[nodes.Call, str, list[Any], dict[str, Any]]] | None:
@@ -196,14 +215,22 @@ class ModelTemplate(Template):
             if not isinstance(step, str):
                 node, name, args, kwargs = step
                 jinja.current().line = node.lineno
-                step = str(jinja.print_in_model(jinja.call(names[name], *args, **kwargs)))
+                step = jinja.printed(names[name](*args, **kwargs))
             printed.append(step)
         return "".join(printed)
 
-    def macros(self) -> dict[str, Macro]:
-        with jinja.rendering({}, self.functions, has_data=False), _Explained(self):
-            module = self._printer.make_module()
-        return {name: macro for name, macro in vars(module).items() if isinstance(macro, Macro)}
+    def macro(self, name: str) -> Macro:
+        """The one that it defines. A module would leave out a name that starts with an underscore."""
+        with jinja.rendering({}, self.functions, jinja.Manner()), _Explained(self.place):
+            context = self._printer.new_context(self.environment.globals, shared=True)
+            list(self._printer.root_render_func(context))
+        return context.vars[name]  # type: ignore[no-any-return]
+
+
+def written(write: Callable[[], Any], origin: Origin, names: Mapping[str, Any], manner: jinja.Manner) -> SqlText:
+    """The SQL that a template, or anything else that calls macros, prints when it sees these names."""
+    with jinja.rendering({}, names, manner) as rendering, _Explained(origin.place):
+        return SqlText(*rendering.parts(jinja.printed(write())), origins=(origin,))
 
 
 def calling_place(default: Place) -> Place:
@@ -220,8 +247,8 @@ def _template_places(frames: Iterator[tuple[Any, int]]) -> Iterator[Place]:
 class _Explained:
     """Turns whatever goes wrong in a template into an error with its file and line."""
 
-    def __init__(self, template: Template) -> None:
-        self.template = template
+    def __init__(self, place: Place) -> None:
+        self.place = place
 
     def __enter__(self) -> None: ...
 
@@ -229,10 +256,10 @@ class _Explained:
         if not isinstance(error, Exception):
             return
         if isinstance(error, jinja2.TemplateSyntaxError):
-            place = self.template.place.within_text(error.lineno)
+            place = self.place.within_text(error.lineno)
             raise SqlpipeError(f"Jinja: {error.message}", place, _SYNTAX_HINT) from error
         line = jinja.current_line()
-        place = [self.template.place.within_text(line), *_template_places(walk_tb(trace))][-1]
+        place = [self.place.within_text(line), *_template_places(walk_tb(trace))][-1]
         if isinstance(error, SqlpipeError):
             error.place = error.place or place
             return
@@ -240,6 +267,8 @@ class _Explained:
             raise SqlpipeError("the template nests too deeply", place, "Look for a macro that calls itself.") from None
         undefined = re.fullmatch(r"'(\w+)' is undefined", str(error))
         hint = nearest(undefined[1], jinja.current().names) if undefined else ""
+        if lacking := re.fullmatch(r"'[\w.]*Package object' has no attribute ('\w+')", str(error)):
+            raise SqlpipeError(f"this package has no macro {lacking[1]}", place) from error
         if isinstance(error, TypeError) and re.search(r"\bstr\b", str(error)):
             hint = "Text is not a number: convert it with | int, give the parameter a 'type', or join text with ~."
         message = str(error) if isinstance(error, jinja2.UndefinedError) else f"this cannot be worked out: {error}"

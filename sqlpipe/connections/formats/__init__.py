@@ -46,6 +46,8 @@ class Format(ABC):
     """Whether `read` obeys `path_column`. If not, files that must be told apart are read one by one."""
     sets_rows_aside: ClassVar[bool] = False
     """Whether `read` obeys `rejects`."""
+    casts: ClassVar[bool] = False
+    """Whether `read` gives declared columns their types by its own rules."""
     is_table: ClassVar[bool] = False
     """Whether a folder is one table, whose files mean nothing apart."""
     reads_in_parts: ClassVar[bool] = False
@@ -113,6 +115,8 @@ FORMATS: Registry[type[Format]] = Registry(
     "sqlpipe.formats",
     {
         **dict.fromkeys(("csv", "txt", "psv"), "sqlpipe.connections.formats.csv:Csv"),
+        "dbt_seed": "sqlpipe.connections.formats.dbt_seed:DbtSeed",
+        "dbt_seed_folded": "sqlpipe.connections.formats.dbt_seed:FoldedDbtSeed",
         "tsv": "sqlpipe.connections.formats.csv:Tsv",
         "json": "sqlpipe.connections.formats.json:Json",
         "jsonl": "sqlpipe.connections.formats.json:JsonLines",

@@ -1,0 +1,1 @@
+"""dbt's Jinja context: its macros, adapter, relations and query results."""

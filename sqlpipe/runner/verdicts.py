@@ -1,0 +1,76 @@
+"""Runs a data test, and judges its rows."""
+
+from dataclasses import dataclass
+
+from sqlpipe.connections.reader import Reader
+from sqlpipe.connections.session import Query, Session
+from sqlpipe.load.tables import TableDestination, publish_view
+from sqlpipe.load.watermark import WholeQuery
+from sqlpipe.load.write import load
+from sqlpipe.spec.hooks import Judging
+from sqlpipe.spec.models import Node
+from sqlpipe.spec.runs import Status
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql.locate import located
+from sqlpipe.sql.statements import subquery
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failures: int = 0
+    status: Status = Status.SUCCEEDED
+    message: str = ""
+    examples: str = ""
+
+
+def judge(test: Node, reader: Reader, session: Session, stand_in: str | None = None) -> Verdict:
+    """`stand_in` is the test's one model, before that is published."""
+    assert test.render is not None
+    rules, text = test.judging, test.render(stand_ins={test.parents[0]: stand_in} if stand_in else None)
+    with located(text):
+        sql = reader.select(text, session, lasting=bool(rules.store) and rules.store_as == "view")
+        reader.control.sent.append(sql)
+        if rules.limit is not None:
+            sql = f"SELECT * FROM {subquery(sql)} LIMIT {rules.limit}"
+        failing = subquery(_stored(sql, rules, session))
+        holds = (f"CASE WHEN {rules.fail_calc} {each} THEN 1 ELSE 0 END" for each in (rules.warn_if, rules.error_if))
+        count, warns, fails = session.fetch(f"SELECT {rules.fail_calc}, {', '.join(holds)} FROM {failing}")[0]
+        failures, fails = int(count or 0), fails and not test.warns
+        if not (warns or fails):
+            return Verdict(failures)
+        examples = _examples(failing, reader, session)
+    message = f"{failures:,} {'row fails' if failures == 1 else 'rows fail'} this test"
+    if (rules.fail_calc, condition := rules.error_if if fails else rules.warn_if) != (
+        Judging.fail_calc,
+        Judging.warn_if,
+    ):
+        message = f"{rules.fail_calc} of this test's rows is {failures:,}, which is {condition}"
+    where = f"; see {rules.store.label}" if rules.store else ""
+    return Verdict(failures, Status.FAILED if fails else Status.WARNED, message + where, examples)
+
+
+def _stored(sql: str, rules: Judging, session: Session) -> str:
+    """A SELECT of the failures, from where they have been stored if the test asks for that."""
+    if rules.store is None:
+        return sql
+    if rules.store_as == "view":
+        publish_view(session, rules.store, sql)
+    else:
+        write = Write.parse({"mode": "replace", "allow_empty": True, "owns_table": True})
+        load(lambda *_: WholeQuery(Query(session, sql)), TableDestination(session, rules.store), write, "")
+    return f"SELECT * FROM {rules.store}"
+
+
+def _examples(failing: str, reader: Reader, session: Session) -> str:
+    columns = session.describe(f"SELECT * FROM {failing}")[:6]
+    values = ", ".join(session.as_text(column.sql, column) for column in columns)
+    mask = reader.connections.secrets.mask
+    return "\n  ".join(
+        ", ".join(
+            f"{column.name} = {'NULL' if value is None else mask(value)[:40]}"
+            for column, value in zip(columns, row, strict=True)
+        )
+        for row in session.fetch(f"SELECT {values} FROM {failing} LIMIT {_EXAMPLES}")
+    )

@@ -1,0 +1,45 @@
+"""SQL that runs around a node or a build, and how a test's rows are judged."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from sqlpipe.spec.errors import Place
+from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.runs import StepResult
+from sqlpipe.spec.tables import Table
+
+
+class HookText(Protocol):
+    def __call__(self, *, incremental: bool = False) -> SqlText: ...
+
+
+@dataclass(frozen=True)
+class Hook:
+    render: HookText
+    is_after: bool
+    in_transaction: bool = True
+    dialect: str | None = None
+    """The one that it is written in, if not the project's."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`on-run-start` or `on-run-end`. It is rendered from the results so far, by name."""
+
+    name: str
+    place: Place
+    render: Callable[[Mapping[str, StepResult]], SqlText]
+    is_after: bool
+
+
+@dataclass(frozen=True)
+class Judging:
+    """Each condition is SQL that follows the number of failures."""
+
+    fail_calc: str = "count(*)"
+    warn_if: str = "!= 0"
+    error_if: str = "!= 0"
+    limit: int | None = None
+    store: Table | None = None
+    store_as: Literal["table", "view"] = "table"
