@@ -68,6 +68,7 @@ class ProjectCatalog:
         }
         self.trees = Trees(self._functions)
         self.trees.readers[Leaf.DATASET] = lambda tree, place: datasets.read_use(tree, place, self.trees, self.dataset)
+        command_vars = yaml.as_dbt_reads(dict(command_vars)) if layout.is_dbt else command_vars
         self.listen: Callable[[str], None] = lambda _: None
         self.flags = Flags(layout.settings.flags, which="build", full_refresh=False, empty=False, vars=command_vars)
         self.selected: list[str] = []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,9 +19,10 @@ _WORDS |= {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spell in (str, str.title, str.upper)
 }
-_DBT_WORDS = {
-    spell(word): word in ("yes", "on") for word in ("yes", "no", "on", "off") for spell in (str, str.title, str.upper)
-}
+_DBT_WORDS = {spell(word) for word in ("yes", "no", "on", "off") for spell in (str, str.title, str.upper)}
+_DBT_VALUE = re.compile(
+    r"[-+]?[0-9_]*\.[0-9_]*([eE][-+]?[0-9]+)?|[-+]?[1-9][0-9]*(_[0-9]+)+|\d{4}-\d\d?-\d\d?([T ].*)?"
+)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]+)?")
 _TOO_DEEP = f"this nests deeper than the limit of {MAX_DEPTH} levels"
@@ -42,6 +44,21 @@ class TypedNumber(float):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return float, (self.text,)
+
+
+class Bare(str):
+    """Text with no quotes around it, which to dbt is something else: `no`, `.5` or `2027-01-31`."""
+
+
+def as_dbt_reads(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: as_dbt_reads(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return list(map(as_dbt_reads, tree))
+    with suppress(ValueError, yaml.YAMLError):
+        if isinstance(tree, Bare | TypedNumber):
+            return yaml.load(str(tree), yaml.CSafeLoader)
+    return tree
 
 
 class Document(NamedTuple):
@@ -160,8 +177,10 @@ class _Builder:
     def _typed(self, text: str, path: KeyPath) -> Any:
         if text in _WORDS:
             return _WORDS[text]
-        if self._is_dbt and text in _DBT_WORDS and path and isinstance(path[-1], str) and path[-1] != "name":
-            return _DBT_WORDS[text]
+        is_setting = bool(path) and isinstance(path[-1], str) and path[-1] != "name"
+        if (is_setting and text in _DBT_WORDS) or _DBT_VALUE.fullmatch(text):
+            bare = TypedNumber(text) if _FRACTION.fullmatch(text) else Bare(text)
+            return as_dbt_reads(bare) if self._is_dbt else bare
         return int(text) if _WHOLE.fullmatch(text) else TypedNumber(text) if _FRACTION.fullmatch(text) else text
 
     def _list(self, path: KeyPath) -> _Built:

@@ -12,11 +12,13 @@ from pathlib import Path
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Format, file_list
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.sql.values import string
 
 _ROWS_AT_ONCE = 20_000
 _NULLS = {"", "null"}
+_OTHER_QUOTES = re.compile(r"^'|\\", re.MULTILINE)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d(:\d\d(:\d\d(\.\d+)?)?)?(Z|[-+]\d\d(:?\d\d)?)?")
 
 
@@ -62,16 +64,20 @@ class DbtSeed(Format):
     extension = ".csv"
     options = ("delimiter",)
     casts = True
+    _has_other_quotes = False
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
-        return self.remembered(session, files, lambda: Query(session, self._select(files[0])))
+        return self.remembered(session, files, lambda: Query(session, self._select(files[0], session)))
 
-    def _select(self, file: Path) -> str:
+    def _select(self, file: Path, session: Session) -> str:
         columns = ", ".join(f"{string(name)}: {string(kind)}" for name, kind in self._types(file).items())
+        # dbt-duckdb leaves the kind of quotes to DuckDB, whose search is slow, and seldom has anything to find.
+        is_open = self._has_other_quotes and session.database.name == TARGET
+        quotes = "skip = 0, comment = ''" if is_open else """auto_detect = false, quote = '"', escape = '"' """
         return (
-            f"SELECT * FROM read_csv({file_list([file])}, auto_detect = false, header = true, strict_mode = false, "
-            f"delim = {string(self.dataset.delimiter or ',')}, quote = '\"', escape = '\"', hive_partitioning = false, "
+            f"SELECT * FROM read_csv({file_list([file])}, {quotes}, header = true, strict_mode = {is_open}, "
+            f"delim = {string(self.dataset.delimiter or ',')}, hive_partitioning = false, "
             f"nullstr = ['', 'null', 'NULL', 'Null'], columns = {{{columns}}})"
         )
 
@@ -87,6 +93,7 @@ class DbtSeed(Format):
         ]
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
             for kinds, cells in zip(fitting, zip(*batch, strict=True), strict=True):
+                self._has_other_quotes |= bool(_OTHER_QUOTES.search("\n".join(cells)))
                 if len(kinds) > 1:
                     values = {value for cell in set(cells) if (value := cell.strip()).lower() not in _NULLS}
                     kinds[:] = [(kind, fits) for kind, fits in kinds if all(map(fits, values))]
