@@ -11,6 +11,7 @@ from sqlpipe.adf.dataflow.scope import UNDECIDED, Value
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.dataflow.types import BINARY, BOOLEAN, DATE, DOUBLE, INTEGER, LONG, STRING, TIMESTAMP, Type
 
+STARTS_WITH_DIGIT = "ascii($0) BETWEEN 48 AND 57"
 _TOO_BIG_FOR_FLOAT = 3.4028235677973366e38
 _TRIMMED = "trim(replace(replace(replace($0, chr(9), ' '), chr(10), ' '), chr(13), ' '))"
 _DAY = r"\d{4}-\d\d?-\d\d?"

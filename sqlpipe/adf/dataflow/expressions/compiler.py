@@ -100,11 +100,11 @@ def _call(node: Call, scope: Scope) -> Value:
         return caches.call(node, [_compile(each, scope) for each in node.arguments], scope)
     if name == "@()":
         return _struct(node, scope)
+    if defined := next((each for each in scope.around.functions.values() if each.name.lower() == name), None):
+        return _call_defined(defined, node, scope)
     if name in functions():
         function = functions()[name]
         return (_apply_holding_caches if "lambda" in function.signature else _apply)(function, node, scope)
-    if defined := next((each for each in scope.around.functions.values() if each.name.lower() == name), None):
-        return _call_defined(defined, node, scope)
     if name == "error_function":
         raise Mistake("the expression was left unfinished, as ERROR_FUNCTION", "Complete it in ADF, or in the script.")
     names = [each for function in functions().values() for each in function.names.split() if each.isalnum()]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from sqlpipe.adf.dataflow import types
-from sqlpipe.adf.dataflow.expressions.casts import cast
+from sqlpipe.adf.dataflow.expressions.casts import STARTS_WITH_DIGIT, cast
 from sqlpipe.adf.dataflow.expressions.terms import fill, let, literal
 from sqlpipe.adf.dataflow.expressions.widening import BITS, FLOATS
 from sqlpipe.adf.dataflow.scope import Value
@@ -67,6 +67,18 @@ def _escaped(text: str) -> str:
 def read(text: Value, to: Type, pattern: str, locale: str = "") -> Value:
     """Java needs the prefix and the suffix, but no set number of digits, and ignores what follows."""
     form = _parse(pattern, locale)
+    if any(form.positive) or any(form.negative[1]) or form.point_mark != ".":
+        return _read(text, to, form)
+
+    def plainly_first(text: Value) -> Value:
+        bare = fill("replace($0, $1, '')", STRING, text, literal(form.group_mark)) if "," in form.whole else text
+        template = f"coalesce(CASE WHEN {STARTS_WITH_DIGIT} AND strpos($0, 'e') = 0 THEN $1 END, $2)"
+        return fill(template, to, text, cast(bare, to), _read(text, to, form))
+
+    return let(plainly_first, text, uses=8)
+
+
+def _read(text: Value, to: Type, form: _Format) -> Value:
     group = _escaped(form.group_mark + "\u202f" * (form.group_mark == "\xa0")) if "," in form.whole else ""
     digits = rf"([\d{group}]*(?:{_escaped(form.point_mark)}\d*)?(?:E-?\d+)?)"
     positive, negative = (literal(f"^{_escaped(start)}{digits}{_escaped(end)}") for start, end in form[:2])

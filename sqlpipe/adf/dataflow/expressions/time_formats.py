@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, product
 
+from sqlpipe.adf.dataflow.expressions.casts import STARTS_WITH_DIGIT
 from sqlpipe.adf.dataflow.expressions.terms import fill, let, literal
 from sqlpipe.adf.dataflow.scope import Value
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
@@ -121,13 +122,15 @@ def read(text: Value, pattern: str, locale: str = "", now: dt.datetime | None = 
     def body(source: Value) -> Value:
         shape = literal(r"^\s*" + "".join(shape for shape, _ in fields))
         start = fill("regexp_extract($0, $1)", STRING, source, shape)
-        return fill("coalesce($0, $1)", TIMESTAMP, attempt(source), let(attempt, start, uses=1 + bool(short)))
+        # Most text needs no regular expression. DuckDB would read the words 'epoch' and 'infinity' in any format.
+        template = f"coalesce(CASE WHEN {STARTS_WITH_DIGIT} THEN $1 END, $2)"
+        return fill(template, TIMESTAMP, source, attempt(source), let(attempt, start, uses=1 + bool(short)))
 
     if "S" * 7 in pattern:
         text = fill(r"regexp_replace($0, '([.,]\d{6})\d+', '\1')", STRING, text)
     if has_zone:
         text = _with_offsets(text, by_name="X" not in letters)
-    return let(body, text, uses=2 + 2 * bool(short))
+    return let(body, text, uses=3 + 2 * bool(short))
 
 
 def _read_with_needless_half(text: Value, pattern: str, locale: str, now: dt.datetime | None) -> Value:

@@ -1,32 +1,8 @@
 """The table of functions."""
 
-from sqlpipe.adf.dataflow.expressions.functions import (
-    aggregates,
-    arithmetic,
-    collections,
-    columns,
-    conversions,
-    encodings,
-    hashes,
-    logic,
-    numbers,
-    patterns,
-    texts,
-    times,
-)
+from importlib import import_module
 
-_MODULES = (
-    aggregates,
-    arithmetic,
-    collections,
-    columns,
-    conversions,
-    encodings,
-    hashes,
-    logic,
-    numbers,
-    patterns,
-    texts,
-    times,
-)
-ALL = tuple(function for module in _MODULES for function in module.FUNCTIONS)
+from sqlpipe.adf.dataflow.expressions.table import Function
+
+_MODULES = "aggregates arithmetic collections columns conversions encodings hashes logic numbers patterns texts times"
+ALL: list[Function] = [row for name in _MODULES.split() for row in import_module(f"{__name__}.{name}").FUNCTIONS]

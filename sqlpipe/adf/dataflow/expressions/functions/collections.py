@@ -15,7 +15,6 @@ from sqlpipe.sql.types import MAX_DIGITS
 
 _MOST_ITEMS = 2**28
 _BITSET = array(LONG)
-_DISTINCT = "list_filter($0, lambda _x, _at: list_position($0, _x) = _at)"
 _TRIES_AT_A_TYPE = 3
 
 
@@ -51,11 +50,12 @@ def _member(owner: Value, key: Value) -> Value:
 
 def keyed(keys: Value, items: Value) -> Value:
     """Of two values for one key, the later is kept. Keys and values that cannot be paired are an error."""
-    kind = types.map_of(keys.type.item, items.type.item)
     latest = "list_extract($1, len($0) + 1 - list_position(list_reverse($0), _key))"
-    merged = f"map({_DISTINCT}, list_transform({_DISTINCT}, lambda _key: {latest}))"
-    is_plain = "list_unique($0) = len($0) OR len($0) <> len($1)"
-    return fill(f"CASE WHEN {is_plain} THEN map($0, $1) WHEN $1 IS NOT NULL THEN {merged} END", kind, keys, items)
+    merged = f"map($2, list_transform($2, lambda _key: {latest}))"
+    is_plain = "len($2) = len($0) OR len($0) <> len($1)"
+    template = f"CASE WHEN {is_plain} THEN map($0, $1) WHEN $1 IS NOT NULL THEN {merged} END"
+    kind = types.map_of(keys.type.item, items.type.item)
+    return terms.let(lambda keys, items: fill(template, kind, keys, items, distinct(keys)), keys, items, uses=12)
 
 
 def _associate(*given: Value) -> Value:
@@ -85,7 +85,10 @@ def _is_in(items: Value, item: Value) -> Value:
 
 
 def distinct(items: Value) -> Value:
-    return fill(_DISTINCT, items.type, items)
+    """The first of each, in their order. They are found by sorting, since an array may hold a whole group."""
+    is_first = "_n = 1 OR list_extract($0, _at) IS DISTINCT FROM list_extract($0, _order[_n - 1])"
+    places = f"list_sort(list_filter(_order, lambda _at, _n: {is_first}))"
+    return fill(f"list_select($0, list_transform([list_grade_up($0)], lambda _order: {places})[1])", items.type, items)
 
 
 def _sifted(test: str) -> Builder:

@@ -29,7 +29,8 @@ def _to_decimal(scope: Scope, value: Value, *given: Any) -> Value:
     sizes = list(takewhile(lambda each: type(each) is int, given[:2]))
     if not all(isinstance(each, str | None) for each in given[len(sizes) :]):
         raise Mistake("a decimal takes a precision and a scale, then a format and a locale")
-    precision, scale = (*sizes, *(10, min([2, *sizes]))[len(sizes) :])
+    precision = sizes[0] if sizes else 10
+    scale = sizes[1] if sizes[1:] else min(2, precision)
     if not (0 <= scale <= precision and 0 < precision <= MAX_DIGITS):
         raise Mistake(f"decimal({precision},{scale}) is not a type", f"The most is {MAX_DIGITS} digits.")
     return _to(types.decimal(precision, scale))(scope, value, *given[len(sizes) :])
@@ -38,8 +39,8 @@ def _to_decimal(scope: Scope, value: Value, *given: Any) -> Value:
 def _read_time(scope: Scope, value: Value, pattern: str | None, locale: str = "") -> Value:
     from sqlpipe.adf.dataflow.expressions import time_formats
 
-    if pattern is None:
-        return null(TIMESTAMP)
+    if not pattern:
+        return null(TIMESTAMP) if pattern is None else cast(value, TIMESTAMP)
     return time_formats.read(cast(value, STRING), pattern, locale, scope.around.now)
 
 

@@ -23,22 +23,7 @@ _AWAY_FROM_ZERO = {
     HALF_EVEN: "{size} > {middle} OR {size} = {middle} AND {is_odd}",
     UNNECESSARY: "CASE WHEN {size} > {below} THEN error('round() would change a number, which its mode 8 forbids') END",
 }
-_SAME = (
-    "acos",
-    "asin",
-    "atan",
-    "cbrt",
-    "cos",
-    "cosh",
-    "degrees",
-    "exp",
-    "radians",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-)
+_SAME = "acos asin atan cbrt cos cosh degrees exp radians sin sinh sqrt tan tanh"
 
 
 def rounded(value: Value, scale: int | None = 0, mode: int | None = HALF_UP) -> Value:
@@ -105,13 +90,12 @@ def _random(seed: Value | None = None) -> Value:
     """With a seed, a row gets the same number on every run, though not the one that Spark would give it."""
     if seed is None:
         return Value("random()", DOUBLE)
-    return noted(
-        fill(f"((hash(CAST($0 AS BIGINT), {ROW}) >> 11) / {2**53})", DOUBLE, seed), reads=frozenset(["random()"])
-    )
+    number = fill(f"((hash(CAST($0 AS BIGINT), {ROW}) >> 11) / {2**53})", DOUBLE, seed)
+    return noted(number, reads=frozenset(["random()"]))
 
 
 FUNCTIONS = (
-    *(Function(name, "double", sql(f"{name}($0)", DOUBLE)) for name in _SAME),
+    *(Function(name, "double", sql(f"{name}($0)", DOUBLE)) for name in _SAME.split()),
     Function("abs", "number", _absolute),
     Function("atan2", "double double", sql("atan2($0 + 0, $1 + 0)", DOUBLE)),
     Function("power", "double double", sql("power($0, $1)", DOUBLE)),
