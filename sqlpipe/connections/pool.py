@@ -27,10 +27,11 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "mysql": "sqlpipe.connections.mysql.database:MySQL [mysql]",
         "oracle": "sqlpipe.connections.oracle.database:Oracle [oracle]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
+        "rest": "sqlpipe.connections.rest.api:Rest",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "mongodb", "azure_table", "rest", "databricks"),
+    refused=("spark", "mongodb", "azure_table", "databricks"),
 )
 
 

@@ -40,6 +40,8 @@ class Reader(ExitStack):
         self.connections, self.control, self.is_dry = connections, control, is_dry or connections.read_only
         self._target: Session | None = None
         self._fetches: dict[str, Fetch] = {}
+        self.may_fetch = True
+        """To learn a service's columns is to read it, which a look before a run must not do as well."""
         self.push(_name_originals)
 
     def __enter__(self) -> Self:
@@ -88,6 +90,8 @@ class Reader(ExitStack):
         if fetch := self.fetch(dataset):
             if lasting:
                 raise SqlpipeError(f"a view cannot read {dataset.label}", hint="Use materialized='table'.")
+            if not self.may_fetch:
+                raise SqlpipeError(f"only its records say what the columns of {dataset.label} are")
             return self.shape(fetch.rows(), dataset)
         if dataset.path:
             return self.files(dataset, near, lasting=lasting)

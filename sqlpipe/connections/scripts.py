@@ -130,6 +130,10 @@ class Script:
         if connections.read_only and is_files and not connections.files(dataset.connection).find(dataset).files:
             return Unknown(f"rows of {dataset.label}")
         query = self.reader.dataset(dataset, self.session, lasting=self.lasting)
+        if (fetch := self.reader.fetch(dataset)) and fetch.is_blank and not dataset.columns:
+            self.session.control.notice(
+                f"{dataset.label} has no records, so it has only the 'columns' that it declares"
+            )
         if query.session is self.session:
             plain = query.sql.removeprefix("SELECT * FROM ")
             return plain if dataset.table and plain.startswith('"') else f"(\n{query.sql}\n)"

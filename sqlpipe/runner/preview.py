@@ -52,6 +52,7 @@ def refusals(workspace: Workspace, work: Plan | Mapping[str, Mapping[str, Any]])
 
     context = context_of(workspace)
     with context.reader() as reader:
+        reader.may_fetch = False
         rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
         if isinstance(work, Plan):
             list(rehearsal.plan(work))

@@ -3,11 +3,19 @@
 import datetime as dt
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
+_STEP = re.compile(r"""\[(-?\d+)\]|\['((?:[^']|'')*)'\]|\["([^"]*)"\]|\[(\*)\]|\.?([^.\[]+)""")
+
+
+def path_steps(path: str) -> list[str | int]:
+    """The keys and indexes of a JSONPath such as `$.a['b c'][0]`, whose `$` may be left out."""
+    found = _STEP.findall(path.removeprefix("$"))
+    return [int(index) if index else single.replace("''", "'") or "".join(other) for index, single, *other in found]
 
 
 def pieces(value: Any) -> Iterator[str]:

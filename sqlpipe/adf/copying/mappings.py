@@ -13,10 +13,9 @@ from sqlpipe.connections.session import Query
 from sqlpipe.spec.base import Spec, Text
 from sqlpipe.spec.errors import SqlpipeError, unknown
 from sqlpipe.spec.tables import Columns, find_column, quote
+from sqlpipe.sql.json import path_steps
 from sqlpipe.sql.statements import subquery
 from sqlpipe.sql.values import string
-
-_STEP = re.compile(r"""\[(\d+)\]|\['((?:[^']|'')*)'\]|\["([^"]*)"\]|\.?([^.\[]+)""")
 
 
 class Pair(Spec):
@@ -94,15 +93,8 @@ def _pair(mapping: Any) -> dict[str, Any]:
     )
 
 
-def steps(path: str) -> list[str | int]:
-    found = _STEP.findall(path.removeprefix("$"))
-    return [
-        int(index) if index else single.replace("''", "'") or double or bare for index, single, double, bare in found
-    ]
-
-
 def _pointer(path: str) -> str:
-    return string("".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in steps(path)))
+    return string("".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path_steps(path)))
 
 
 @dataclass(frozen=True)
@@ -125,7 +117,7 @@ def select(query: Query, mapped: Mapped, sink: Columns | None) -> Selection:
         if pair.to_position and sink and pair.to_position <= len(sink):
             name = sink[pair.to_position - 1].name
         else:
-            name = pair.to or ".".join(map(str, steps(pair.to_path or ""))) or f"Prop_{number - 1}"
+            name = pair.to or ".".join(map(str, path_steps(pair.to_path or ""))) or f"Prop_{number - 1}"
         fields.append(f"{_value(pair, columns, is_unrolled=bool(mapped.unroll))} AS {quote(name)}")
         pairs[name] = pair
     if len({name.lower() for name in pairs}) < len(in_order):
@@ -148,7 +140,7 @@ def _value(pair: Pair, columns: Columns, *, is_unrolled: bool) -> str:
         return f"json_extract_string(_element, {_pointer(pair.path.partition('[*]')[2])})"
     if pair.path:
         is_rooted = pair.path.startswith("$") or not is_unrolled
-        first, *rest = steps(pair.path) or [""]
+        first, *rest = path_steps(pair.path) or [""]
         column = find_column(columns, str(first)) if is_rooted and not rest else None
         if column and not re.search(r"STRUCT|\[\]|MAP", column.type):
             return column.sql
@@ -166,7 +158,7 @@ def nested(query: Query, pairs: dict[str, Pair]) -> Query:
     """For a JSON sink: columns with paths become objects."""
     tree: dict[str, Any] = {}
     for name, pair in pairs.items():
-        *parents, last = map(str, steps(pair.to_path)) if pair.to_path else [name]
+        *parents, last = map(str, path_steps(pair.to_path)) if pair.to_path else [name]
         branch = tree
         for parent in parents:
             branch = branch.setdefault(parent, {})

@@ -7,7 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from sqlpipe.runner.activities.web import MAX_BODY_BYTES, Web
+from sqlpipe.connections.http.messages import MAX_BODY_BYTES
+from sqlpipe.runner.activities.web import Web
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Seconds, Text
 from sqlpipe.spec.errors import SqlpipeError

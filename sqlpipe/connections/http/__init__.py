@@ -1,0 +1,1 @@
+"""Requests to web services: what the `web` activity and REST connections share."""

@@ -1,0 +1,101 @@
+"""The ways to sign in to a web service."""
+
+import re
+from base64 import b64encode
+from typing import Any, ClassVar, Literal, Self
+from urllib.parse import quote_plus, urlencode
+
+from pydantic import Field, model_validator
+
+from sqlpipe.connections.http.messages import Request
+from sqlpipe.spec.base import Spec, Text, Texts
+
+_NEEDS = {
+    "oauth2": ("token_url", "client_id", "client_secret"),
+    "basic": ("username",),
+    "api_key": ("key",),
+    "bearer": ("token",),
+}
+_TYPES = {"key": "api_key", "apikey": "api_key", "header": "api_key", "token": "bearer"}
+
+
+class Auth(Spec):
+    synonyms: ClassVar[dict[str, str]] = {
+        "user": "username",
+        "api_key": "key",
+        "value": "key",
+        "location": "in",
+        "token_endpoint": "token_url",
+        "scopes": "scope",
+    }
+
+    type: Text | None = None
+    username: Text | None = None
+    password: Text = ""
+    token: Text | None = None
+    key: Text | None = None
+    header: Text | None = None
+    param: Text | None = None
+    name: Text | None = None
+    place: Literal["header", "query"] = Field(default="header", alias="in")
+    token_url: Text | None = None
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    scope: Texts = ()
+    resource: Text | None = None
+    audience: Text | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind not in _NEEDS:
+            raise ValueError(f"give a 'type' of {', '.join(_NEEDS)}, with its keys")
+        if missing := [name for name in _NEEDS[self.kind] if getattr(self, name) is None]:
+            raise ValueError(f"{self.kind} sign-in needs '{missing[0]}'")
+        if other := next(
+            (keys[0] for kind, keys in _NEEDS.items() if kind != self.kind and getattr(self, keys[0])), None
+        ):
+            raise ValueError(f"'{other}' is not a key of {self.kind} sign-in")
+        return self
+
+    @property
+    def kind(self) -> str | None:
+        if self.type is None:
+            return next((kind for kind, keys in _NEEDS.items() if getattr(self, keys[0])), None)
+        word = self.type.lower()
+        return "oauth2" if re.match(r"oauth|client.?credentials", word) else _TYPES.get(word, word)
+
+    @property
+    def credentials(self) -> list[Any]:
+        return [self.password, self.token, self.key, self.client_secret]
+
+    @property
+    def key_param(self) -> str | None:
+        return self.param or (self.name or "api_key" if self.place == "query" else None)
+
+    def signed(self, request: Request, token: str | None = None) -> Request:
+        """`token` is what OAuth2 gave."""
+        if self.key and self.key_param:
+            return request.with_params({self.key_param: self.key})
+        if self.key:
+            name, value = self.header or self.name or "X-API-Key", self.key
+        elif self.username:
+            name, value = "Authorization", _basic(self.username, self.password)
+        else:
+            name, value = "Authorization", f"Bearer {token or self.token}"
+        return request._replace(headers=request.headers | {name: value})
+
+    def token_requests(self) -> list[Request]:
+        """OAuth2 lets a client name itself in the form or in a header, and many servers take only one of them."""
+        asked = {"scope": " ".join(self.scope), "resource": self.resource, "audience": self.audience}
+        form = {"grant_type": "client_credentials"} | {key: value for key, value in asked.items() if value}
+        client = {"client_id": self.client_id or "", "client_secret": self.client_secret or ""}
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+        named = {"Authorization": _basic(*map(quote_plus, client.values()))}
+        return [
+            Request("POST", self.token_url or "", headers, urlencode(form | client)),
+            Request("POST", self.token_url or "", headers | named, urlencode(form)),
+        ]
+
+
+def _basic(user: str, password: str) -> str:
+    return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"

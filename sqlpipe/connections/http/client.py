@@ -1,0 +1,195 @@
+"""Sends requests: signed only for their own site, tried again when that may help, and never past a stop."""
+
+import random
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from ssl import SSLContext
+from urllib.parse import urljoin, urlsplit
+
+import httpx
+
+from sqlpipe.connections.http.auth import Auth
+from sqlpipe.connections.http.messages import MAX_BODY_BYTES, Answer, Request, is_same_site
+from sqlpipe.connections.stores import threads
+from sqlpipe.connections.stores.base import NO_ANSWER, no_answer
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.secrets import Secrets
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 20
+_NOT_DONE = (429, 503)
+_TRANSIENT = (*_NOT_DONE, 408, 500, 502, 504)
+_FIRST_WAIT, _LONGEST_WAIT = 0.25, 900
+_USUAL = {"Accept": "*/*", "Accept-Encoding": "gzip, deflate", "User-Agent": "sqlpipe"}
+
+
+class _Broken(SqlpipeError):
+    """The connection failed in a way that may pass."""
+
+
+class _Silent(_Broken):
+    pass
+
+
+class Client:
+    """Headers and sign-in go only to the site of `home`. Elsewhere a request goes bare, or with `stays` not at all."""
+
+    def __init__(
+        self,
+        home: str,
+        auth: Auth | None,
+        secrets: Secrets,
+        *,
+        timeout: float,
+        retries: int = 0,
+        verify: bool = True,
+        stays: bool = False,
+    ) -> None:
+        self.home, self.auth, self.secrets = home, auth, secrets
+        self.timeout, self.retries, self._stays = timeout, retries, stays
+        secrets.add(auth and auth.credentials)
+        self._http = httpx.Client(verify=verify and _trusted())
+        self._token: tuple[str, float] | None = None
+        self._signing_in = threading.Lock()
+        self._not_before = 0.0
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(self, request: Request, control: Control, *, is_read: bool = True, timeout: float | None = None) -> Answer:
+        """One that is not a read is sent again only if the server says that it did nothing."""
+        with control.as_current():
+            return threads.each(lambda one: self._insist(one, is_read, timeout or self.timeout), [request], 1)[0]
+
+    def send_all(self, requests: Sequence[Request], control: Control) -> list[Answer | SqlpipeError]:
+        """Reads, side by side. Some may be guesses, so a failure is given in its place."""
+
+        def attempt(request: Request) -> Answer | SqlpipeError:
+            try:
+                return self._insist(request, True, self.timeout)
+            except SqlpipeError as error:
+                return error
+
+        with control.as_current():
+            return threads.each(attempt, requests, len(requests))
+
+    def _insist(self, request: Request, is_read: bool, timeout: float, *, signs: bool = True) -> Answer:
+        control, attempt, silences, is_renewed = Control.current(), 0, 0, False
+        while True:
+            if (pause := self._not_before - time.monotonic()) > 0:
+                control.sleep(pause)
+            token = self._access_token() if signs else None
+            wait = _FIRST_WAIT * 2 ** min(attempt, 7) * random.uniform(1, 1.25)
+            try:
+                answer = self._follow(request, token, timeout, signs=signs)
+            except _Broken as error:
+                # Each silence costs a whole timeout.
+                silences += isinstance(error, _Silent)
+                if not is_read or attempt >= self.retries or silences > 1:
+                    raise
+            else:
+                if answer.status == 401 and token and not is_renewed:
+                    self._token, is_renewed = None, True
+                    continue
+                if answer.status not in (_TRANSIENT if is_read else _NOT_DONE) or attempt >= self.retries:
+                    return answer
+                if (wait := max(wait, _retry_after(answer))) > _LONGEST_WAIT:
+                    raise SqlpipeError(f"{request.host} asks for a wait of {wait:.0f} s", hint="Run again later.")
+                if wait > 5:
+                    control.notice(f"waiting {wait:.0f} s: {request.host} answered with HTTP status {answer.status}")
+                if answer.status in _NOT_DONE:
+                    self._not_before = max(self._not_before, time.monotonic() + wait)
+            attempt += 1
+            control.sleep(wait)
+
+    def _access_token(self) -> str | None:
+        if not (self.auth and self.auth.token_url):
+            return None
+        with self._signing_in:
+            if (known := self._token) and time.monotonic() < known[1]:
+                return known[0]
+            for request in self.auth.token_requests():
+                if (answer := self._insist(request, True, self.timeout, signs=False)).status not in (400, 401):
+                    break
+            body = answer.body if isinstance(answer.body, dict) else {}
+            if answer.status != 200 or not isinstance(token := body.get("access_token"), str):
+                said = self.secrets.mask(str(body.get("error_description") or body.get("error") or "no access_token"))
+                message = f"cannot sign in at {request.host}: HTTP status {answer.status}: {said[:300]}"
+                raise SqlpipeError(message, hint="Check 'token_url', 'client_id' and 'client_secret'.")
+            self.secrets.add(token)
+            lifetime = str(body.get("expires_in"))
+            self._token = token, time.monotonic() + 0.9 * (int(lifetime) if lifetime.isdecimal() else 3600)
+            return token
+
+    def _follow(self, request: Request, token: str | None, timeout: float, *, signs: bool) -> Answer:
+        home, is_private = self.home if signs else request.url, bool(request.headers or self.auth)
+        try:
+            for hops in range(_MOST_REDIRECTS):
+                if urlsplit(request.url).scheme not in ("http", "https") or not request.host:
+                    raise SqlpipeError("'url' must start with http:// or https://")
+                if is_same_site(home, request.url):
+                    sent = self.auth.signed(request, token) if self.auth and signs else request
+                elif request.body is not None or (self._stays and is_private):
+                    message = f"{Request('', home).host} {'redirects' if hops else 'leads on'} to {request.host}"
+                    raise SqlpipeError(message, hint="Headers and a body are not sent to another host.")
+                else:
+                    unnamed = {self.auth.key_param: None} if self.auth and self.auth.key_param else {}
+                    sent = request.with_params(unnamed)._replace(headers={})
+                answer = self._exchange(sent, timeout)._replace(url=request.url)
+                keeps_method = answer.status in (307, 308) or request.method in ("GET", "HEAD")
+                if answer.status not in _REDIRECTS or "location" not in answer.headers or not keeps_method:
+                    return answer
+                request = request._replace(url=urljoin(request.url, answer.headers["location"]))
+        except (httpx.InvalidURL, ValueError) as error:
+            raise SqlpipeError(f"a URL is not valid: {type(error).__name__}") from None
+        raise SqlpipeError(f"{request.host} redirects without end")
+
+    def _exchange(self, request: Request, timeout: float) -> Answer:
+        for name, value in request.headers.items():
+            self.secrets.add_setting(name, [value, value.rpartition(" ")[2]])
+            if not (name + value).isprintable():
+                raise SqlpipeError(f"the header {name!r} holds a line break or control character")
+        content = request.content
+        headers = httpx.Headers(_USUAL | ({} if content is request.body else {"Content-Type": "application/json"}))
+        headers.update(httpx.Headers(request.headers, "utf-8"))
+        # Made apart from the client, whose cookies would go to any port of a host.
+        limits = {"timeout": httpx.Timeout(timeout).as_dict()}
+        sent = httpx.Request(request.method, request.url, headers=headers, content=content, extensions=limits)
+        control, deadline, received = Control.current(), time.monotonic() + timeout, bytearray()
+        try:
+            with closing(self._http.send(sent, stream=True)) as response:
+                for chunk in response.iter_bytes():
+                    control.check()
+                    received += chunk
+                    if len(received) > MAX_BODY_BYTES:
+                        raise SqlpipeError(f"the answer is larger than the limit of {MAX_BODY_BYTES >> 20} MB")
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("")
+        except httpx.TimeoutException:
+            hint = "Raise 'request_timeout' if it needs longer."
+            raise _Silent(f"{request.host} gave no answer in {timeout:g} s", hint=hint) from None
+        except httpx.HTTPError as error:
+            failure = no_answer(error)
+            kind = _Broken if failure.status == NO_ANSWER else SqlpipeError
+            raise kind(f"the request to {request.host} failed: {failure.reason}") from None
+        return Answer(response.status_code, dict(response.headers), bytes(received), response.encoding or "utf-8")
+
+
+def _retry_after(answer: Answer) -> float:
+    """It is a number of seconds, or a date."""
+    text = answer.headers.get("retry-after", "")
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        return parsedate_to_datetime(text).timestamp() - time.time()
+    return 0
+
+
+@cache
+def _trusted() -> SSLContext:
+    return httpx.create_ssl_context()
