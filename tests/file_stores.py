@@ -46,6 +46,9 @@ class Folder(Place):
     def get(self, name):
         return (self.folder / name).read_bytes()
 
+    def size(self, name):
+        return (self.folder / name).stat().st_size
+
     def everything(self):
         return sorted(str(file.relative_to(self.folder)) for file in self.folder.rglob("*") if file.is_file())
 
@@ -76,6 +79,9 @@ class Container(Place):
     def get(self, name):
         return self.client.download_blob(f"top/{name}").readall()
 
+    def size(self, name):
+        return self.client.get_blob_client(f"top/{name}").get_blob_properties().size
+
     def everything(self):
         return sorted(name.removeprefix("top/") for name in self.client.list_blob_names())
 
@@ -97,6 +103,9 @@ class Bucket(Place):
     def get(self, name):
         return self.client.get_object(Bucket=self.name, Key=f"top/{name}")["Body"].read()
 
+    def size(self, name):
+        return self.client.head_object(Bucket=self.name, Key=f"top/{name}")["ContentLength"]
+
     def everything(self):
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
         return sorted(each["Key"].removeprefix("top/") for page in pages for each in page.get("Contents", ()))
@@ -116,7 +125,7 @@ def aws_client(service, port):
 
 @contextmanager
 def running_moto():
-    port, quiet = free_port(), {"AWS_EC2_METADATA_DISABLED": "true", "MOTO_S3_DEFAULT_MAX_KEYS": "1000"}
+    port, quiet = free_port(), {"AWS_EC2_METADATA_DISABLED": "true"}
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
     with listening(command, port, env=os.environ | quiet):
         yield port

@@ -173,6 +173,14 @@ def test_parquet_that_a_filter_rules_out_is_not_fetched(shop, object_lake, relay
     assert ".parquet: the connection was dropped; gave up after 1 attempt" in error
 
 
+def test_parquet_is_read_rightly_by_many_threads(shop, in_blob):
+    shop.profile({"type": "duckdb", "path": "warehouse.duckdb", "settings": {"threads": 8}}, lake=in_blob.profile)
+    shop.sql(f"copy ({NOISE.replace('150000', '400000')}) to '{shop.folder}/a.parquet' (row_group_size 2048)")
+    in_blob.put("a.parquet", (shop.folder / "a.parquet").read_bytes())
+    shop.copy(at("a.parquet"), {"table": "t"}, mode="replace")
+    assert shop.sql("select count(distinct id) from t where noise = md5(id::text)") == [(400000,)]
+
+
 def page(keys, token=None):
     about = "<Size>0</Size><LastModified>2024-01-01T00:00:00Z</LastModified><ETag>1</ETag>"
     listed = "".join(f"<Contents><Key>{key}</Key>{about}</Contents>" for key in keys)

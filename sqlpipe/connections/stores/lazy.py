@@ -2,12 +2,11 @@
 
 import datetime as dt
 import glob
-import io
 import os
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 from fsspec import AbstractFileSystem
 
@@ -51,19 +50,33 @@ class _Sparse:
                     del self._missing[part]
 
 
-class _Reading(io.FileIO):
-    def __init__(self, sparse: _Sparse) -> None:
-        super().__init__(sparse.copy)
-        self._sparse = sparse
+class _Reading:
+    """DuckDB's threads share one of these, and each seeks and then reads. So each has a position of its own."""
 
-    def read(self, size: int | None = -1) -> bytes:
+    def __init__(self, sparse: _Sparse) -> None:
+        self._sparse, self._positions = sparse, dict[int, int]()
+
+    def seek(self, position: int) -> None:
+        self._positions[threading.get_ident()] = position
+
+    def tell(self) -> int:
+        return self._positions.get(threading.get_ident(), 0)
+
+    def read(self, size: int) -> bytes:
         start, sparse = self.tell(), self._sparse
         try:
-            sparse.ensure(start, sparse.size if size is None or size < 0 else start + size)
+            sparse.ensure(start, start + size)
         except (SqlpipeError, OSError) as error:
             sparse.owner.error = explained(error)
             raise
-        return super().read(size)
+        with sparse.copy.open("rb") as copy:
+            copy.seek(start)
+            content = copy.read(size)
+        self.seek(start + len(content))
+        return content
+
+    def close(self) -> None:
+        """Nothing is held open, however many files a query has."""
 
 
 class _Files(AbstractFileSystem):  # type: ignore[misc]
@@ -85,7 +98,7 @@ class _Files(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> dt.datetime:
         return self._find(path).made
 
-    def _open(self, path: str, *_: Any, **__: Any) -> IO[bytes]:
+    def _open(self, path: str, *_: Any, **__: Any) -> _Reading:
         return _Reading(self._find(path))
 
 
