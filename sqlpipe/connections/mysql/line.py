@@ -102,6 +102,9 @@ class Line:
             raise SqlpipeError(f"{self._settings.server} is {self.version}; it takes MySQL 8.0.17 or MariaDB 10.6")
         if self._settings.tls == "required" and not self.fetch("SHOW STATUS LIKE 'Ssl_cipher'", control)[0][1]:
             raise SqlpipeError(f"'ssl_mode' is required, and {self._settings.server} offers no TLS")
+        if self.is_mariadb:
+            # It would answer a subquery for the key 'a ' with what it had found for 'A'.
+            self.send("SET SESSION optimizer_switch = 'subquery_cache=off'", control)
         self.send(_SETUP.format(modes="".join(f",{mode}" for mode in _KEPT_MODES if mode in self.modes)), control)
 
     def _ask_beside(self, sql: str) -> list[Any]:
