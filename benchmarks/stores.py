@@ -87,8 +87,9 @@ def measure(kind, job):
 
         def result(database, name):
             if sql:
-                script = f"import duckdb; print(duckdb.connect('{database}').sql('select count(*), sum(id) from t').fetchall())"
-                return subprocess.check_output([sys.executable, "-c", script], cwd=work, text=True)
+                script = "import duckdb, sys; print(duckdb.connect(sys.argv[1]).sql(sys.argv[2]).fetchall())"
+                asked = [sys.executable, "-c", script, database, "select count(*), sum(id) from t"]
+                return subprocess.check_output(asked, cwd=work)
             return (work / "large.bin").stat().st_size if direction == "down" else place.size(name)
 
         size = sum(file.stat().st_size for file in made.iterdir()) / 2**20
