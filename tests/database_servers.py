@@ -7,12 +7,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from relay import Relay
 
 USER, PASSWORD = "etl", "throwaway-password"
 _NUMBERS = itertools.count()
@@ -118,51 +118,68 @@ def mysql(mysql_server):
         yield database
 
 
-class Relay:
-    """Stands between a client and a server on loopback, and can cut them off or fall silent."""
+class Mongo:
+    def __init__(self, port, name="admin"):
+        self.port, self.name = port, name
+        self.url = f"mongodb://{USER}:{PASSWORD}@127.0.0.1:{port}/{name}?authSource=admin"
+        self.profile = {"type": "mongodb", "url": self.url, "retry_interval": 0}
 
-    def __init__(self, port):
-        self._listener, self._target, self._sockets = socket.create_server(("127.0.0.1", 0)), port, []
-        self.port, self.accepted, self._allowance, self._then = self._listener.getsockname()[1], 0, None, None
-        self._is_silent = False
-        threading.Thread(target=self._accept, daemon=True).start()
+    @contextmanager
+    def fresh(self):
+        """A database, whose `db` is the driver's own."""
+        import pymongo
 
-    def fail(self, how, after):
-        """Once so many more bytes have passed: `cut` the connections that are open, or `hang` for ever."""
-        self._allowance, self._then = after, how
+        database = Mongo(self.port, f"test_{next(_NUMBERS)}")
+        with pymongo.MongoClient(
+            database.url, uuidRepresentation="standard", datetime_conversion="DATETIME_AUTO"
+        ) as client:
+            database.db = client[database.name]
+            yield database
+            client.drop_database(database.name)
 
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                ends = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._target))
-                self.accepted += 1
-                self._sockets += ends
-                for pair in (ends, ends[::-1]):
-                    threading.Thread(target=self._pass_on, args=pair, daemon=True).start()
 
-    def _pass_on(self, source, sink):
-        with suppress(OSError):
-            while (data := source.recv(65536)) and not self._fails(len(data)):
-                sink.sendall(data)
-            if not self._is_silent:
-                sink.shutdown(socket.SHUT_RDWR)
+@contextmanager
+def running_mongodb(*options):
+    import pymongo
 
-    def _fails(self, size):
-        if self._allowance is not None:
-            self._allowance -= size
-            if self._allowance < 0:
-                self._allowance, self._is_silent = None, self._then == "hang"
-                if not self._is_silent:
-                    self._cut()
-        return self._is_silent
+    with tempfile.TemporaryDirectory(prefix="sqlpipe-mongodb-") as folder:
+        port = free_port()
+        command = [
+            program("mongod", "mongodb"),
+            f"--dbpath={folder}",
+            f"--port={port}",
+            "--bind_ip=127.0.0.1",
+            "--auth",
+        ]
+        with serving([*command, "--nounixsocket", *options], port, Path(folder)):
+            with pymongo.MongoClient("127.0.0.1", port) as client:
+                client.admin.command(
+                    "createUser", USER, pwd=PASSWORD, roles=["readWriteAnyDatabase", "dbAdminAnyDatabase"]
+                )
+            yield Mongo(port)
 
-    def _cut(self):
-        for end in self._sockets:
-            with suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
 
-    def close(self):
-        self._sockets.append(self._listener)
-        self._cut()
-        for end in self._sockets:
-            end.close()
+@pytest.fixture(scope="session")
+def mongodb_server():
+    with running_mongodb("--wiredTigerCacheSizeGB=0.25") as server:
+        yield server
+
+
+@pytest.fixture
+def mongodb(mongodb_server):
+    with mongodb_server.fresh() as database:
+        yield database
+
+
+@contextmanager
+def failing(port, how, after):
+    """The port of a relay that, once so many bytes have passed, does `drop` one line or `hang` on all."""
+
+    def verdict(data):
+        nonlocal after
+        was_due, after = after < 0, after - len(data)
+        return how if after < 0 and (how == "hang" or not was_due) else None
+
+    with closing(Relay(port)) as relay:
+        relay.on_request = relay.on_reply = verdict
+        yield relay.port

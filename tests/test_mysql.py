@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from database_servers import PASSWORD, Relay
+from database_servers import PASSWORD, failing
 from factories import activity, copy, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -268,7 +268,8 @@ ACTIVITIES = [
         "name": "look",
         "lookup": {
             "connection": "my",
-            "sql": r"""select "it's ""so\"\n" a, {{ params.p }} b, "<{{ params.p }}>" c, 'a_' like 'a\_' d, sum(n) e from `a;b`""",
+            "sql": r"""select "it's ""so\"\n" a, {{ params.p }} b, "<{{ params.p }}>" c,
+                'a_' like 'a\_' d, sum(n) e from `a;b`""",
         },
     },
     {"name": "call", "lookup": {"connection": "my", "sql": "call p()"}},
@@ -297,14 +298,13 @@ def test_tls_is_had_when_it_is_asked_for(shop, mysql, mariadb, mode, ok):
         shop.copy({"connection": "my", "query": "select 1 as n"}, HERE, mode="replace", ok=is_ok)
 
 
-@pytest.mark.parametrize("how", ["cut", "hang"])
+@pytest.mark.parametrize("how", ["drop", "hang"])
 @pytest.mark.parametrize("is_source", [True, False])
 def test_a_connection_that_fails_mid_stream_changes_nothing(shop, mariadb, how, is_source):
     shop.sql("create table t as select range as id, md5(range::text) as note from range(30000)")
     mariadb.sql("create table t as select seq as id, md5(seq) as note from seq_1_to_20000")
-    with closing(Relay(mariadb.port)) as relay:
-        shop.profile(my=mariadb.profile | {"port": relay.port, "connect_timeout": 2})
-        relay.fail(how, after=300_000)
+    with failing(mariadb.port, how, after=300_000) as port:
+        shop.profile(my=mariadb.profile | {"port": port, "connect_timeout": 2})
         error = shop.copy(*((T, HERE) if is_source else (HERE, T)), mode="replace", ok=False).error
     assert "lost the connection" in error
     assert (shop.sql("select count(*) from t"), mariadb.sql("select count(*) from t")) == ([(30000,)], [(20000,)])

@@ -24,6 +24,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
+        "mongodb": "sqlpipe.connections.mongodb.service:MongoDB [mongodb]",
         "mysql": "sqlpipe.connections.mysql.database:MySQL [mysql]",
         "oracle": "sqlpipe.connections.oracle.database:Oracle [oracle]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
@@ -31,7 +32,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "mongodb", "azure_table", "databricks"),
+    refused=("spark", "azure_table", "databricks"),
 )
 
 

@@ -3,6 +3,7 @@
 import datetime as dt
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
@@ -75,16 +76,29 @@ class Service(Connection):
 class WritableService(Service):
     """It has no transaction over a load, so each write must be one that can be repeated."""
 
-    @abstractmethod
+    def lock(self, table: str, control: Control) -> AbstractContextManager[None]:
+        """Keeps out the writers on other machines, if the system has the means."""
+        return nullcontext()
+
+    def publish(
+        self, dataset: Dataset, rows: Query, write: Write, keys: Query | None, state: str | None
+    ) -> tuple[int, int]:
+        """Counts the rows written and deleted. A system that can do all this as one needs no `write` of its own."""
+        counts = self.write(dataset, rows, write), self.keep_only(dataset, keys) if keys else 0
+        if state is not None:
+            self.save_state(dataset.table or "", state, rows.session.control)
+        return counts
+
     def write(self, dataset: Dataset, rows: Query, write: Write) -> int:
         """Appends, merges or replaces, making the table if need be, and counts the rows written.
 
         `rows` are staged in the engine, one for each key. Whatever cannot be stored is refused before any is.
         """
+        raise NotImplementedError
 
-    @abstractmethod
     def keep_only(self, dataset: Dataset, keys: Query) -> int:
         """Deletes the records whose key is not among these, and counts them."""
+        raise NotImplementedError
 
     @abstractmethod
     def has_rows(self, dataset: Dataset, control: Control) -> bool: ...

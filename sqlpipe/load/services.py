@@ -61,7 +61,8 @@ class ServiceDestination(Destination):
     def locked(self) -> Iterator[None]:
         name = digest(self.service.address, self._table.lower())
         file = Path(tempfile.gettempdir(), f"sqlpipe-locks-{os.getuid()}", name)
-        with locks.hold([file], self.session.control, f"another step is writing {self.label}"):
+        control, obstacle = self.session.control, f"another step is writing {self.label}"
+        with locks.hold([file], control, obstacle), self.service.lock(self._table, control):
             try:
                 yield
             finally:
@@ -74,9 +75,13 @@ class ServiceDestination(Destination):
         return state
 
     def save_state(self, state: State) -> None:
-        if (record := state.encode()) != self._saved:
-            self.service.save_state(self._table, json.dumps({"version": FORMAT_VERSION} | record), self.session.control)
-            self._saved = record
+        if (text := self._news(state)) is not None:
+            self.service.save_state(self._table, text, self.session.control)
+
+    def _news(self, state: State) -> str | None:
+        """The state as text, unless it is the one that is saved."""
+        saved, self._saved = self._saved, state.encode()
+        return None if saved == self._saved else json.dumps({"version": FORMAT_VERSION} | self._saved)
 
     def columns(self) -> Columns | None:
         """Each record has its own."""
@@ -107,16 +112,16 @@ class ServiceDestination(Destination):
             self.session.execute(f"DETACH {self._spool}")
 
     def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
-        self._send(stage, write.model_copy(update={"mode": "replace"}) if write.full_refresh else write, audit)
-        self.save_state(state)
+        write = write.model_copy(update={"mode": "replace"}) if write.full_refresh else write
+        self._send(stage, write, None, state, audit)
 
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
-        counts.rows_written = self._send(change.stage, self._write, audit)
-        if keys := change.all_keys:
-            counts.rows_deleted = self.service.keep_only(self.dataset, keys.query(keys.select))
-        self.save_state(state)
+        counts.rows_written, counts.rows_deleted = self._send(change.stage, self._write, change.all_keys, state, audit)
 
-    def _send(self, stage: Stage, write: Write, audit: Audit | None) -> int:
+    def _send(
+        self, stage: Stage, write: Write, keys: Stage | None, state: State, audit: Audit | None
+    ) -> tuple[int, int]:
         if audit:
             audit(self.session, f"({stage.select})")
-        return self.service.write(self.dataset, stage.query(stage.select), write)
+        kept = keys.query(keys.select) if keys else None
+        return self.service.publish(self.dataset, stage.query(stage.select), write, kept, self._news(state))
