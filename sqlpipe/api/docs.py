@@ -26,13 +26,15 @@ class Documenting(Base):
         from sqlpipe.report import site
 
         file = self.folder / Path(output or DEFAULT_FILE).expanduser()
-        with self._call(vars or {}, read_only=True) as call, call.reader() as reader, refusing():
+        with self._call(vars or {}, read_only=True) as call, refusing():
             if file.is_dir() or (file.exists() and file.suffix.lower() not in (".html", ".htm")):
                 raise SqlpipeError(
                     f"{output} is there already, and is no HTML file", hint="Give a name like docs.html."
                 )
             now = self.now or dt.datetime.now(dt.UTC)
-            data = site.gather(call.catalog, call.workspace, reader.control, now, connect=connect, most_runs=runs)
+            data = site.gather(
+                call.catalog, call.workspace, call.reader().control, now, connect=connect, most_runs=runs
+            )
             _replace(file, site.page(data))
         return file
 

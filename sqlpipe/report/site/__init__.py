@@ -5,10 +5,12 @@ import datetime as dt
 import hashlib
 import html
 import json
+from contextlib import nullcontext
 from importlib import resources
 from string import Template
 from typing import Any
 
+from sqlpipe.connections.reader import Reader
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.inspection import guessed_graph
 from sqlpipe.report.site import activities, columns, lineage, pipelines, privacy, runs, stored
@@ -28,11 +30,15 @@ def gather(
     privacy.learn_secrets(connections)
     graph, places, read = guessed_graph(catalog), Places(catalog, secrets), pipelines.read_all(catalog)
     catalog.shared_problems().refuse()
-    Nodes(catalog, graph, places).add_all()
+    tables = stored.tables(connections, control) if graph.nodes else None
+    # Macros may ask the target things, unless each would only wait for it again.
+    with nullcontext() if tables is None else Reader(connections, control):
+        Nodes(catalog, graph, places).add_all()
+    connections.release()
     for pipeline, _ in read.values():
         if pipeline:
             activities.add_pipeline(pipeline, graph, places)
-    known = stored.look_up(places.vertices.values(), connections, control, connect=connect)
+    known = stored.look_up(places.vertices.values(), tables or {}, connections, connect=connect)
     columns.trace_all(places.vertices, known, catalog.dialect)
     data = {
         "project": catalog.layout.name,

@@ -22,7 +22,7 @@ _LONGEST_VALUE = 20_000
 
 def learn_secrets(connections: Connections) -> None:
     """A connection's secrets are known once its settings are worked out, which a page alone would not do."""
-    for entry in connections.entries.values():
+    for entry in (each for each in connections.entries.values() if not each.asks_vault):
         with suppress(SqlpipeError):
             entry.settings()
 

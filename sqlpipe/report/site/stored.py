@@ -1,7 +1,7 @@
 """The columns that the target's tables and the datasets really have, as far as a quick look can tell."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
@@ -10,6 +10,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import SqlpipeError
 
+Tables = dict[tuple[str, str], list[tuple[str, str]]]
 Stored = dict[str, list[tuple[str, str]]]
 """For each vertex, its columns' names and types."""
 _COLUMNS = (
@@ -18,40 +19,38 @@ _COLUMNS = (
 _TARGET_SECONDS, _DATASET_SECONDS = 5, 10
 
 
-def look_up(vertices: Iterable[Vertex], connections: Connections, control: Control, *, connect: bool) -> Stored:
-    """Reads the target's catalogue and local files; with `connect`, datasets on other systems too."""
-    vertices = list(vertices)
-    found = _tables([vertex for vertex in vertices if vertex.table], connections, control)
-    with _reading(connections, control, None if connect else _DATASET_SECONDS) as reader:
-        for vertex in vertices:
-            if vertex.dataset and vertex.id not in found and not reader.control.reason:
-                with suppress(SqlpipeError), Reader(connections, reader.control) as own:
-                    if connect or _is_local(vertex.dataset, connections):
-                        found[vertex.id] = [(each.name, each.type) for each in own.dataset(vertex.dataset).columns()]
+def tables(connections: Connections, control: Control) -> Tables | None:
+    """The target's catalogue, or None if it cannot be had at once."""
+    try:
+        with control.child(lambda _: None, _TARGET_SECONDS) as limited, Reader(connections, limited) as reader:
+            rows = reader.session(connections.database(TARGET)).fetch(_COLUMNS)
+    except SqlpipeError as error:
+        control.notice(connections.secrets.mask(f"the target's own columns and types are left out: {error.message}"))
+        return None
+    found: Tables = {}
+    for schema, table, column, type_name in rows:
+        found.setdefault((schema.lower(), table.lower()), []).append((column, type_name))
     return found
 
 
-@contextmanager
-def _reading(connections: Connections, control: Control, seconds: float | None) -> Iterator[Reader]:
-    with control.child(lambda _: None, seconds) as limited, Reader(connections, limited) as reader:
-        yield reader
-
-
-def _tables(vertices: list[Vertex], connections: Connections, control: Control) -> Stored:
-    tables: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    try:
-        with _reading(connections, control, _TARGET_SECONDS) as reader:
-            rows = reader.session(connections.database(TARGET)).fetch(_COLUMNS) if vertices else []
-    except SqlpipeError as error:
-        control.notice(connections.secrets.mask(f"the target's own columns and types are left out: {error.message}"))
-        return {}
-    finally:
-        connections.release()
-    for schema, table, column, type_name in rows:
-        tables.setdefault((schema.lower(), table.lower()), []).append((column, type_name))
-    keys = {each.id: (str(each.table.schema).lower(), each.table.name.lower()) for each in vertices if each.table}
-    return {vertex_id: tables[key] for vertex_id, key in keys.items() if key in tables}
+def look_up(vertices: Iterable[Vertex], known: Tables, connections: Connections, *, connect: bool) -> Stored:
+    """From the catalogue and local files; with `connect`, from datasets on other systems too."""
+    found: Stored = {}
+    with Control().child(lambda _: None, None if connect else _DATASET_SECONDS) as control:
+        for vertex in vertices:
+            if vertex.table and (key := (str(vertex.table.schema).lower(), vertex.table.name.lower())) in known:
+                found[vertex.id] = known[key]
+            elif vertex.dataset and not control.reason:
+                with suppress(SqlpipeError), Reader(connections, control) as reader:
+                    if connect or _is_local(vertex.dataset, connections):
+                        found[vertex.id] = [(each.name, each.type) for each in reader.dataset(vertex.dataset).columns()]
+    return found
 
 
 def _is_local(dataset: Dataset, connections: Connections) -> bool:
-    return bool(dataset.path) and "://" not in f"{connections.files(dataset.connection).address}{dataset.path}"
+    if not dataset.path or "://" in dataset.path.text:
+        return False
+    entry = connections.entries.get(dataset.connection or "")
+    return not entry or (
+        entry.type == "files" and not entry.asks_vault and "://" not in entry.settings().get("path", "")
+    )
