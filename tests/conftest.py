@@ -19,11 +19,11 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     "azurite",
+    "relay",
     "file_stores",
     "database_servers",
     "factories",
     "loading",
-    "relay",
     "pages",
     "oracle_double",
     "servers",

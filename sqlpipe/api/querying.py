@@ -41,7 +41,7 @@ class Querying(Base):
                     raise unknown("dialect", dialect, DIALECTS)
                 text = call.catalog.sql(sql, "query").evaluate({})
                 if (dialect or self.dialect) == "duckdb":
-                    text = with_datasets(text, lambda name: loose_files.named(name, self.folder, read))
+                    text = with_datasets(text, lambda name: loose_files.named(name, self._connections, read))
                 connections = self._connections
                 database = connections.database(connection) if connection or self.profiles_file else connections.engine
 

@@ -6,18 +6,19 @@ A publish first saves what it means to do, then does it. Whoever comes next comp
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlpipe.connections import locks, moving
-from sqlpipe.connections.files import OWN_FOLDER
+from sqlpipe.connections.files import OWN_FOLDER, as_file
 from sqlpipe.connections.moving import sync as sync
 from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Place, SqlpipeError
 
+T = TypeVar("T")
 FORMAT_VERSION = 1
 
 
@@ -150,6 +151,19 @@ def settle(path: Path, is_folder: bool, control: Control) -> dict[str, str]:
     return dict(record["types"]) if "types" in record and record.get("stamp") == stamp(path, is_folder) else {}
 
 
+def between_publishes(path: Path, is_folder: bool, look: Callable[[], T]) -> T:
+    """In a store a publish takes a while, so a look at a folder that one overlapped is taken again."""
+    if not (is_folder and isinstance(path, RemotePath)):
+        return look()
+    sidecar = sidecar_of(path, is_folder)
+    before = sidecar.read()
+    while True:
+        found, after = look(), sidecar.read()
+        if after == before:
+            return found
+        before = after
+
+
 def stamp(path: Path, is_folder: bool) -> int | None:
     """Tells a file that sqlpipe wrote from one that has since been put in its place."""
-    return None if is_folder or not path.is_file() else path.stat().st_size
+    return None if is_folder or not (file := as_file(path)) else file.stat().st_size

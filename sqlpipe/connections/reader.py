@@ -111,8 +111,13 @@ class Reader(ExitStack):
         rejects: list[formats.Reject] | None = None,
     ) -> Query:
         """A SELECT of a dataset's files, or `only` some. Bad rows join `rejects`, if there is that."""
-        home, (kind, written) = self.connections.files(dataset.connection), self.format_of(dataset)
-        matches = home.require(dataset)
+        assert dataset.path is not None
+        home = self.connections.files(dataset.connection)
+        kind, written, matches = publishing.between_publishes(
+            home.locate(dataset.path),
+            dataset.path.text.endswith("/"),
+            lambda: (*self.format_of(dataset), home.require(dataset)),
+        )
         if rejects is not None and not kind.sets_rows_aside:
             raise SqlpipeError(f"'rejects' is for delimited text, and {dataset.label} is not that")
         if kind.is_table and (dataset.file_column or only):

@@ -31,7 +31,7 @@ def parse(text: str, catalog: ProjectCatalog, connections: Connections) -> Datas
         hint = "Write / as %2F, @ as %40, # as %23 and a space as %20."
         raise SqlpipeError("a URL's password has a character that must be escaped", hint=hint)
     if scheme_of(text) in STORES:
-        return _in_store(text, connections)
+        return in_store(text, connections)
     place, _, table = text.rpartition("#") if "#" in text else (text, "", "")
     if entry := _database(place, connections):
         return Dataset(connection=connections.add(entry), table=table or "*")
@@ -68,7 +68,7 @@ def path_of(text: str, root: Path) -> PathText:
     return PathText(text, glob.escape(text) if (root / text).exists() else text)
 
 
-def _in_store(text: str, connections: Connections) -> Dataset:
+def in_store(text: str, connections: Connections) -> Dataset:
     """The server or container is a connection, which keeps the URL's secrets. The rest is a path on it."""
     scheme, _, rest = text.partition("://")
     is_web = scheme.lower() in ("http", "https")
@@ -76,8 +76,8 @@ def _in_store(text: str, connections: Connections) -> Dataset:
     rest, _, query = rest.partition("#")[0].partition("?") if is_web or "sig=" in rest else (rest, "", "")
     steps, depth = rest.split("/"), 2 if is_web and scheme_of(text) == "az" else 1
     root, path = f"{scheme}://{'/'.join(steps[:depth])}/", "/".join(steps[depth:])
-    connections.secrets.add_setting("url", root)
-    connections.secrets.add([query, *(value for key, value in parse_qsl(query) if key == "sig")])
+    connections.secrets.add_setting("url", text)
+    connections.secrets.add(query)
     name = re.sub(r":[^/@]*@", "@", root).removesuffix("/")
     settings = {"path": f"{root}?{query}" if query else root}
     while name in connections.entries and connections.entries[name].settings() != settings:

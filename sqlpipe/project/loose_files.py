@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from sqlpipe.connections import formats
+from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
-from sqlpipe.connections.stores import copies
-from sqlpipe.project.endpoints import path_of
+from sqlpipe.connections.stores import STORES, copies, scheme_of
+from sqlpipe.project.endpoints import in_store, path_of
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.sql import types
@@ -38,13 +39,15 @@ def _stated(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def named(text: str, folder: Path, settings: Mapping[str, Any] | None) -> Dataset | None:
+def named(text: str, connections: Connections, settings: Mapping[str, Any] | None) -> Dataset | None:
     """The dataset that quoted text in a FROM clause means, if that is a file which sqlpipe reads."""
+    if scheme_of(text) in STORES:
+        return with_settings(in_store(text, connections), settings)
     suffixes = {suffix[1:] for suffix in PurePath(text.lower()).suffixes[-2:]}
     is_known = text.endswith("/") or any(suffix in formats.FORMATS for suffix in suffixes)
     if "://" in text or not (is_known or (settings and "format" in settings and re.search(r"[./*]", text))):
         return None
-    return with_settings(Dataset(path=path_of(text, folder)), settings)
+    return with_settings(Dataset(path=path_of(text, connections.folder)), settings)
 
 
 def describe(reader: Reader, dataset: Dataset) -> dict[str, Any]:

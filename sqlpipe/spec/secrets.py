@@ -15,6 +15,7 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+_URL_SIGNATURE = re.compile(r"[?&](?:sig|x-amz-signature)=([^&\s]+)", re.IGNORECASE)
 _SHORTEST = 4
 _FEW = 1000
 _Scalar = int | float | Decimal | dt.date
@@ -43,11 +44,11 @@ class Secrets:
                 self.add(item)
 
     def add_setting(self, name: str, value: Any) -> None:
-        """Learns a value whose name says that it is secret, and the password in any URL."""
+        """Learns a value whose name says that it is secret, and the password or signature in any URL."""
         if SECRET_NAME.search(name):
             self.add(value)
         if isinstance(value, str):
-            self.add(_URL_PASSWORD.findall(value))
+            self.add(_URL_PASSWORD.findall(value) + _URL_SIGNATURE.findall(value))
 
     def _learn(self, text: str) -> None:
         self._known.add(text)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import os
 import signal
 import threading
@@ -179,6 +180,29 @@ def test_parquet_is_read_rightly_by_many_threads(shop, in_blob):
     in_blob.put("a.parquet", (shop.folder / "a.parquet").read_bytes())
     shop.copy(at("a.parquet"), {"table": "t"}, mode="replace")
     assert shop.sql("select count(distinct id) from t where noise = md5(id::text)") == [(400000,)]
+
+
+def test_a_reader_lists_again_if_a_publish_began_meanwhile(shop, object_lake, relayed):
+    shop.copy({"query": "select 1 as id"}, at("t/"), mode="replace")
+    old, once = object_lake.get("t/part-00000.parquet"), threading.Lock()
+    shop.copy({"query": "select 2 as id"}, at("t/"), mode="replace")
+    pending = {"move": [["_sqlpipe/staged/a", "part-00001.parquet"]], "remove": []}
+    begun = {"t/_sqlpipe/staged/a": old, "t/_sqlpipe/state": json.dumps({"version": 1, "pending": pending})}
+    relayed(object_lake).on_request = lambda data: (
+        b"_delta_log" in data and once.acquire(False) and object_lake.fill(begun)
+    )
+    assert rows(shop, "t/") == [(1,), (2,)]
+
+
+def test_checking_a_project_contacts_no_store(shop, web):
+    shop.profile(lake={"type": "files", "path": "s3://bucket", "endpoint": web.url, **S3_KEYS})
+    shop.write("models/data.yml", {"datasets": {"raw": at("in/*.csv")}})
+    config = "{{ config(materialized='external', connection='lake', location='m/') }}"
+    shop.write("models/m.sql", config + " from {{ dataset('raw') }}")
+    shop.write("pipelines/job.yml", {"activities": [{"name": "ask", "sql": "from {{ dataset('raw') }}"}]})
+    shop.cli("check")
+    shop.cli("docs", "--output", shop.folder / "site.html")
+    assert web.requests == []
 
 
 def page(keys, token=None):

@@ -193,6 +193,13 @@ def test_urls_on_the_command_line_leave_no_secret(shop, in_blob, in_s3, in_sftp,
     ]
 
 
+def test_a_url_is_queried_and_described(shop, in_http):
+    in_http.fill({"a.csv": "id;name\n1;x\n"})
+    url = f"{in_http.profile['path']}a.csv"
+    assert shop.cli("query", f"select a.name from '{url}?k=1'", "--json").json["rows"] == [["x"]]
+    assert "delimiter: ;" in shop.cli("describe", url).out
+
+
 def test_debug_tries_each_store(shop, remote_source):
     shop.profile(lake=remote_source.profile)
     assert f"127.0.0.1:{remote_source.port}" in shop.cli("debug").out

@@ -6,17 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import IO, Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from sqlpipe.connections.stores import threads
+from sqlpipe.connections.stores.paths import RemotePath, StoreError
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
-
-if TYPE_CHECKING:
-    from sqlpipe.connections.stores.paths import RemotePath
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,11 +52,11 @@ class Failure(NamedTuple):
     retry_after: str | None = None
 
 
-class Denied(SqlpipeError):
+class Denied(StoreError):
     """The server does not know these credentials, or they do not allow this."""
 
 
-class Changed(SqlpipeError):
+class Changed(StoreError):
     """A file is no longer the version that was expected."""
 
 
@@ -89,15 +87,13 @@ class Store(ABC):
         is_there = self.path(self.base).is_dir() if self.base else self.listing("", limit=1) is not None
         return f"folder {self.path(self.base)}{'' if is_there else ' (not made yet)'}"
 
-    def path(self, key: str, entry: Entry | None = None) -> "RemotePath":
+    def path(self, key: str, entry: Entry | None = None) -> RemotePath:
         path = self._paths(self.origin, key)
         path.known = entry
         return path
 
     @cached_property
-    def _paths(self) -> type["RemotePath"]:
-        from sqlpipe.connections.stores.paths import RemotePath
-
+    def _paths(self) -> type[RemotePath]:
         # pathlib makes each new path from the class alone, so that is where the store has to be.
         return type("RemotePath", (RemotePath,), {"store": self, "depth": len(Path(self.origin).parts)})
 
@@ -138,8 +134,8 @@ class Store(ABC):
                 return Changed(f"{url} changed while it was read", hint="Run again when it is complete.")
             case status if status in _TRANSIENT:
                 tries = f"{attempts} attempt{'s' * (attempts > 1)}"
-                return SqlpipeError(f"{message}; gave up after {tries}", hint="See 'timeout' and 'retries'.")
-        return SqlpipeError(message)
+                return StoreError(f"{message}; gave up after {tries}", hint="See 'timeout' and 'retries'.")
+        return StoreError(message)
 
     @abstractmethod
     def failure(self, error: Exception) -> Failure | None:

@@ -19,6 +19,10 @@ DRAFT_PREFIX = ".sqlpipe-draft-"
 """Of a file that is being written beside its place."""
 
 
+class StoreError(SqlpipeError):
+    """A request failed, which says nothing of what the file holds."""
+
+
 class UrlPath(PosixPath):
     """Its first part is a scheme, which is written with its two slashes."""
 

@@ -42,7 +42,7 @@ class SftpSettings(StoreSettings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         url = urlsplit(self.path)
-        if not url.hostname or not (self.user or url.username):
+        if not url.hostname or url.port == 0 or not (self.user or url.username):
             raise ValueError("expected sftp://USER@HOST/FOLDER, or the user in 'user'")
         return self
 

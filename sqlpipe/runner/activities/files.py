@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 
 from sqlpipe.connections import moving
 from sqlpipe.connections.files import OWN_FOLDER, Files
+from sqlpipe.connections.stores.paths import StoreError
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Seconds
@@ -58,6 +59,8 @@ class GetMetadata(Action):
         try:
             with context.reader() as reader:
                 columns = reader.dataset(self.of).columns()
+        except StoreError:
+            raise
         except SqlpipeError:
             context.control.check()
             if self.of.path is None or context.workspace.connections.service(self.of.connection):
