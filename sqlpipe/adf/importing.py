@@ -9,7 +9,7 @@ import yaml
 
 from sqlpipe.adf.exports import Export
 from sqlpipe.adf.exports.arm import Secret
-from sqlpipe.adf.translate import pipelines
+from sqlpipe.adf.translate import pipelines, triggers
 from sqlpipe.adf.translate.activities import SQL_FILE
 from sqlpipe.adf.translate.datasets import Uses
 from sqlpipe.adf.translate.properties import credentials, service_name, unwrap, with_secrets
@@ -96,16 +96,14 @@ class _Importer:
         datasets = self._tidied(dict(sorted(self.uses.declarations.items())), ["datasets"])
         if datasets:
             files["pipelines/_datasets.yml"] = _dump({"compat": "adf", "datasets": datasets})
-        if triggers := [pipelines.trigger(each) for each in export.all("trigger")]:
-            files["triggers.yml"] = _dump({"triggers": self._tidied(triggers, ["triggers"])})
-            self.imported.notes.append(
-                "triggers.yml records the factory's triggers, which this version of sqlpipe does not start"
-            )
+        if found := [tree for each in export.all("trigger") if (tree := triggers.trigger(each, export))]:
+            files["pipelines/_triggers.yml"] = _dump({"compat": "adf", "triggers": self._tidied(found, ["triggers"])})
+            self.imported.notes += [str(tree["unsupported"]) for tree in found if "unsupported" in tree]
         for name, value in with_secrets(unwrap(export.global_parameters)).items():
             self._vars[name] = self._from_environment(name) if isinstance(value, Secret) else _as_var(value)
         files["sqlpipe.yml"] = _dump({"name": export.factory_name} | ({"vars": self._vars} if self._vars else {}))
         files["profiles.yml"] = _profile(datasets)
-        files[".gitignore"] = ".sqlpipe/\n*.duckdb\n*.duckdb.wal\n"
+        files[".gitignore"] = ".sqlpipe/\n*.duckdb\n*.duckdb.wal\n*.ticks\n"
         self.imported.notes += [f"left out: {problem}" for problem in (*export.problems, *problems)]
         return self.imported
 

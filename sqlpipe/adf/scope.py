@@ -11,6 +11,8 @@ from sqlpipe.spec.errors import Place
 from sqlpipe.spec.expressions import Scope, Unknown, Value
 from sqlpipe.spec.runs import Status
 
+_TRIGGER_TYPES = {"schedule": "ScheduleTrigger", "window": "TumblingWindowTrigger", "file": "BlobEventsTrigger"}
+
 
 def guid(*parts: object) -> str:
     """An id of ADF's shape, which a retry gets again."""
@@ -40,13 +42,12 @@ class Setting(AdfExpression):
         self._factory = factory
 
     def evaluate(self, scope: Scope) -> Any:
-        seen = {**scope, "pipeline": _System(self._factory, scope.get("run")), "secret": self._factory.secret}
+        seen = {**scope, "pipeline": _System(self._factory, scope), "secret": self._factory.secret}
         if isinstance(outputs := scope.get("activities"), Outputs):
             seen["activities"] = _Activities(outputs, scope["run"])
-        if isinstance(run := scope.get("run"), Mapping):
-            seen["trigger"] = dict.fromkeys(("scheduledTime", "startTime"), scope["trigger"]["scheduled_at"]) | {
-                "name": run["id"]
-            }
+        if isinstance(fired := scope.get("trigger"), Mapping):
+            seen["trigger"] = _trigger(fired, scope.get("run"))
+            seen["trigger_body"] = seen["trigger"]["outputs"].get("body", {})
         if isinstance(value := super().evaluate(seen), Unknown):
             # In `compile`, the text around a placeholder is still worth showing.
             pieces = [each.value if isinstance(each, Value) else each for each in self.parts(seen)]
@@ -54,10 +55,24 @@ class Setting(AdfExpression):
         return value
 
 
+def _trigger(fired: Mapping[str, Any], run: Any) -> dict[str, Any]:
+    """`trigger()`."""
+    outputs: dict[str, Any] = {}
+    if "start" in fired:
+        outputs = {"windowStartTime": fired["start"], "windowEndTime": fired["end"]}
+    elif "path" in fired:
+        folder, _, name = fired["path"].rpartition("/")
+        outputs = {"body": {"folderPath": folder, "fileName": name}}
+    started = run["started_at"]
+    name = fired["name"] or run["id"]
+    return {"name": name, "scheduledTime": fired["scheduled_at"], "startTime": started, "outputs": outputs}
+
+
 class _System(Mapping[str, Any]):
     """`pipeline()`."""
 
-    def __init__(self, factory: Factory, run: Any) -> None:
+    def __init__(self, factory: Factory, scope: Scope) -> None:
+        run, fired = scope.get("run"), scope.get("trigger", {})
         self._members: dict[str, Callable[[], Any]] = {
             "globalParameters": lambda: factory.global_parameters,
             "DataFactory": factory.name,
@@ -68,8 +83,10 @@ class _System(Mapping[str, Any]):
                 "RunId": lambda: _run_id(run),
                 "GroupId": lambda: _run_id(run),
                 "TriggerId": lambda: _run_id(run),
-                "TriggerType": lambda: "PipelineActivity" if run["caller"] else "Manual",
-                "TriggerName": lambda: _run_id(run["caller"]) if run["caller"] else "Manual",
+                "TriggerType": lambda: (
+                    "PipelineActivity" if run["caller"] else _TRIGGER_TYPES.get(fired["type"], "Manual")
+                ),
+                "TriggerName": lambda: _run_id(run["caller"]) if run["caller"] else fired["name"] or "Manual",
                 "TriggerTime": lambda: run["started_at"],
                 "TriggeredByPipelineName": lambda: run["caller"] and run["caller"]["pipeline"],
                 "TriggeredByPipelineRunId": lambda: run["caller"] and _run_id(run["caller"]),

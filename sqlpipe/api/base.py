@@ -104,7 +104,10 @@ class Base:
 
     def _after_run(self, run: Run) -> None:
         """What follows the end of any run, once that is on record. For a run whose process died, a tick calls it."""
-        if self.target.keep_runs is not None:
+        self._prune()
+
+    def _prune(self) -> None:
+        if self.target.keep_runs is not None and self._history.store.exists():
             pruning.prune(self._history, self.target.name, self.target.keep_runs)
 
     def _connect(self, *, read_only: bool = False) -> Connections:

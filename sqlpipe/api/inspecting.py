@@ -1,5 +1,6 @@
 """Looking at the project without running it."""
 
+import datetime as dt
 from typing import Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
@@ -63,10 +64,15 @@ class Inspecting(Base):
     def ls(
         self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None, **options: Any
     ) -> list[inspection.Resource]:
-        """The selected nodes; with no selection, the datasets and pipelines too."""
+        """The selected nodes; with no selection, the datasets, pipelines and triggers too."""
         with self._call(vars or {}) as call, refusing():
             choice = Choice.parse({"select": listed(select), "exclude": listed(exclude), **options})
-            return inspection.resources(call.catalog, choice)
+            found = inspection.resources(call.catalog, choice)
+            if choice.select or choice.selector or choice.resource_types:
+                return found
+            from sqlpipe.project import timetable
+
+            return found + timetable.resources(call.catalog, call.workspace, self.now or dt.datetime.now(dt.UTC))
 
     def debug(self) -> list[inspection.Probe]:
         """Tries each connection of the target."""

@@ -140,16 +140,13 @@ def _read_context(folder: str, file: str) -> dict[str, Any]:
 
 @command("ls", *SELECTION)
 def ls(cli: Invocation, **selection: Any) -> None:
-    """List models, seeds, tests, sources, datasets and pipelines."""
+    """List models, seeds, tests, sources, datasets, pipelines, and triggers with their next fire times."""
     from dataclasses import asdict
 
     from sqlpipe.report import text
 
     found = cli.project().ls(**selection)
-    rows = ((each.name, each.kind, each.materialized, each.file) for each in found)
-    cli.show(
-        lambda: {"resources": map(asdict, found)}, lambda: text.table(("name", "kind", "materialized", "file"), rows)
-    )
+    cli.show(lambda: {"resources": map(asdict, found)}, lambda: text.resources(found))
 
 
 @command("debug")
@@ -169,33 +166,4 @@ def debug(cli: Invocation) -> int:
     return 0 if all(probe.ok for probe in probes) else FAILED
 
 
-@command(
-    "runs",
-    click.argument("run_id", metavar="[RUN]", required=False),
-    click.option("--limit", type=click.IntRange(1), default=50, metavar="N", help="How many to list (50)."),
-)
-def runs(cli: Invocation, run_id: str | None, limit: int) -> None:
-    """List past runs, newest first, or show one."""
-    from sqlpipe.report import documents, text
-
-    if run_id:
-        run = cli.project().find_run(run_id)
-        cli.show(lambda: documents.whole(run), lambda: text.run_report(run))
-        return
-    found = cli.project().runs(limit)
-    rows = (
-        (
-            run.run_id,
-            text.title(run),
-            run.target,
-            run.status,
-            f"{run.started_at:%Y-%m-%d %H:%M:%S}",
-            text.seconds(run.duration),
-        )
-        for run in found
-    )
-    header = ("run", "what", "target", "status", "started (UTC)", "took")
-    cli.show(lambda: {"runs": map(documents.summary, found)}, lambda: text.table(header, rows))
-
-
-COMMANDS = (query, eval_, describe, compile_, check, diff, ls, debug, runs)
+COMMANDS = (query, eval_, describe, compile_, check, diff, ls, debug)

@@ -8,7 +8,7 @@ from sqlpipe.cli.common import PARAMETERS, SELECTION, THREADS, VARS, Invocation,
 from sqlpipe.cli.looking import READ
 
 _FULL_REFRESH = click.option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing, ignoring checkpoints.")
-_STUB = click.option("--stub-external", is_flag=True, help="Pass over an ADF export's calls to the outside.")
+STUB = click.option("--stub-external", is_flag=True, help="Pass over an ADF export's calls to the outside.")
 _NODES = (
     *SELECTION,
     _FULL_REFRESH,
@@ -46,7 +46,7 @@ def import_(cli: Invocation, factory: str) -> None:
     cli.show(lambda: {"files": list(imported.files), "notes": imported.notes}, lambda: map(printable, lines))
 
 
-@command("run", click.argument("pipeline", required=False), PARAMETERS, _STUB, *_NODES)
+@command("run", click.argument("pipeline", required=False), PARAMETERS, STUB, *_NODES)
 def run(
     cli: Invocation,
     pipeline: str | None,
@@ -76,7 +76,7 @@ def _nodes_command(name: str, summary: str) -> click.Command:
     return command(name, *_NODES)(call)
 
 
-@command("retry", click.argument("run_id", metavar="[RUN]", required=False), PARAMETERS, VARS, THREADS, _STUB)
+@command("retry", click.argument("run_id", metavar="[RUN]", required=False), PARAMETERS, VARS, THREADS, STUB)
 def retry(
     cli: Invocation,
     run_id: str | None,

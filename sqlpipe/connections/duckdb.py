@@ -100,7 +100,8 @@ class DuckDB(Database):
     def session(self, control: Control) -> Iterator["DuckDBSession"]:
         cursors: list[duckdb.DuckDBPyConnection] = []
         hint = "Close the other program, or raise 'lock_timeout' in profiles.yml."
-        control.acquire(lambda: self._join(cursors.append), self.settings.lock_timeout, hint)
+        patience = None if "lock_timeout" in self.settings.model_fields_set else control.patience
+        control.acquire(lambda: self._join(cursors.append), patience or self.settings.lock_timeout, hint)
         session = DuckDBSession(self, control, cursors[0])
         try:
             if self.schema != "main":

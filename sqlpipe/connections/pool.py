@@ -131,6 +131,10 @@ class Connections:
 
     def release(self) -> None:
         self._deployed.clear()
+        self.let_go()
+
+    def let_go(self) -> None:
+        """Frees for other processes what no step is using at this moment."""
         for connection in list(self._made.values()):
             connection.release()
 

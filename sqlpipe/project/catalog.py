@@ -54,6 +54,7 @@ class ProjectCatalog:
         self._export, self._secrets, self._problems = export, secrets, Problems()
         self._vaults = vaults
         self._adf_datasets: dict[str, yaml.Document] = {}
+        self._adf_triggers: list[yaml.Document] = []
         self._functions = {
             **basics,
             "target": target.facts,
@@ -118,7 +119,8 @@ class ProjectCatalog:
                 self._adf_datasets |= {
                     key: yaml.Document(each, place / "datasets" / key) for key, each in declared.items()
                 }
-                if document.tree.keys() == {"compat"}:
+                if document.tree.keys() <= {"compat", "triggers"}:
+                    self._adf_triggers.append(document)
                     continue
             if "activities" not in document.tree and not (
                 is_among_pipelines and document.tree.keys() - {"datasets", "triggers", "version"}
@@ -127,6 +129,17 @@ class ProjectCatalog:
             elif (first := pipelines.setdefault(file.stem, document)) is not document:
                 self._problems.add(f"the pipeline '{file.stem}' is also at {first.place.file}", place, "Rename one.")
         return others, pipelines
+
+    def trigger_documents(self, problems: Problems) -> list[tuple[str | None, yaml.Document]]:
+        """Each file that may declare triggers, after its pipeline if it is one. `problems` gets those not readable."""
+        others, pipelines = self._documents
+        shared = [*self.layout.documents, *others, *self._adf_triggers]
+        shared += self.compat.trigger_documents(problems) if self.has_export else ()
+        problems += [*self._problems, *self._unreadable.values()]
+        if (self.folder / "triggers.yml").is_file():
+            hint = "Move it into pipelines/. If `sqlpipe import` wrote it, import the factory again, and delete it."
+            problems.add("triggers are not read from here", Place("triggers.yml"), hint)
+        return [*pipelines.items(), *((None, document) for document in shared if document.tree)]
 
     @cached_property
     def datasets(self) -> Datasets:

@@ -12,7 +12,7 @@ from sqlpipe.adf.expressions import is_expression
 from sqlpipe.adf.expressions.values import MISSING, member
 from sqlpipe.adf.scope import Factory, Setting
 from sqlpipe.adf.stores import ServiceName, Store
-from sqlpipe.adf.translate import pipelines
+from sqlpipe.adf.translate import pipelines, triggers
 from sqlpipe.adf.translate.activities import KINDS, SQL_FILE
 from sqlpipe.adf.translate.datasets import Uses
 from sqlpipe.adf.translate.properties import credentials, unwrap, with_secrets
@@ -205,6 +205,16 @@ class Compat:
         resource = self.export.get("pipeline", name)
         tree = pipelines.pipeline(resource, self._uses)
         return yaml.Document(tree, _InActivity(resource.file, tree))
+
+    def trigger_documents(self, problems: Problems) -> list[yaml.Document]:
+        found = ((triggers.trigger(each, self.export), each) for each in self.export.all("trigger"))
+        documents = [
+            yaml.Document({"compat": "adf", "triggers": [tree]}, Place(f"{each.file}, trigger '{each.name}'"))
+            for tree, each in found
+            if tree
+        ]
+        problems.extend(self.export.problems)
+        return documents
 
     def use(self, tree: Any, place: Place) -> Expression:
         more = {"dataset": tree} if isinstance(tree, str) else dict(yaml.mapping(tree, place, "a dataset"))

@@ -65,11 +65,16 @@ def guessed_graph(catalog: ProjectCatalog) -> Graph:
 
 
 def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Findings:
+    from sqlpipe.project import triggers
+
     connections = workspace.connections
     whole = Preflight(catalog, connections, offline=not connect)
     by_pipeline = {name: Preflight(catalog, connections, offline=not connect) for name in catalog.pipeline_names}
+    whole.problems.extend(of_triggers := triggers.all_problems(catalog))
     for name, preflight in by_pipeline.items():
-        preflight.pipeline(name)
+        if pipeline := preflight.pipeline(name):
+            own = (each for each in of_triggers if each.place and each.place.file == pipeline.place.file)
+            preflight.problems.extend(() if pipeline.is_adf else own)
     # An export needs no profile, and so may have no target.
     for name in (name for name, entry in connections.entries.items() if entry.place or not catalog.pipeline_names):
         whole.connection(name)
@@ -140,7 +145,7 @@ def resources(catalog: ProjectCatalog, choice: Choice) -> list[Resource]:
             with Problems().gather():
                 pipeline = catalog.read_pipeline(name)[0]
                 found[-1] = Resource(name, "pipeline", pipeline.place.file, description=pipeline.description)
-        for kind in ("dataset", "dataflow", "trigger") if catalog.has_export else ():
+        for kind in ("dataset", "dataflow") if catalog.has_export else ():
             found += [Resource(each.name, kind, each.file) for each in catalog.compat.export.all(kind)]
     catalog.shared_problems().refuse()
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from sqlpipe.project import yaml
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.activities.basics import Output
-from sqlpipe.spec.base import Keys, Spec, Text, fields_by_key
+from sqlpipe.spec.base import Spec, Text, fields_by_key
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, nearest, unknown
 from sqlpipe.spec.expressions import Deferred, Expression, Leaf
 from sqlpipe.spec.pipelines import CONDITIONS, Activity, Block, Needs, Parameter, Pipeline, Policy
@@ -24,8 +24,6 @@ _IMPLIED_TYPES = {bool: "boolean", int: "integer", yaml.TypedNumber: "number", l
 
 
 class _Header(Spec):
-    unsupported_keys: ClassVar[Keys] = ("triggers",)
-
     compat: Literal["adf"] | None = None
     description: Text = ""
     annotations: Any = None
@@ -33,6 +31,7 @@ class _Header(Spec):
     parameters: Any = None
     variables: dict[str, Any] = {}
     datasets: Any = None
+    triggers: Any = None
     activities: Any = None
     on_success: Any = None
     on_failure: Any = None

@@ -21,7 +21,6 @@ _LONE_DOC = re.compile(r"""\s*\{\{\s*doc\(\s*['"](\w+)['"]\s*\)\s*\}\}\s*""")
 
 
 class PropertiesFile(Spec):
-    unsupported_keys: ClassVar[Keys] = ("triggers",)
     inert_keys: ClassVar[Keys] = (
         "version",
         "macros",
@@ -42,6 +41,7 @@ class PropertiesFile(Spec):
     sources: list[Any] = []
     copies: list[Any] = []
     datasets: Any = None
+    triggers: Any = None
 
 
 class _Tested(Spec):

@@ -14,7 +14,7 @@ from sqlpipe.spec.runs import Status
 _ALWAYS = frozenset({"params", "variables", "activities", "run", "trigger", "ref", "source", "dataset"})
 _MEMBERS = {
     "run": ("id", "first_id", "pipeline", "target", "started_at", "path", "caller"),
-    "trigger": ("type", "name", "scheduled_at"),
+    "trigger": ("type", "name", "scheduled_at", "start", "end", "path"),
     "error": ("message", "activity", "path"),
 }
 _OUT_OF_PLACE = {
@@ -76,7 +76,7 @@ class _Checker:
     def problems(self) -> Iterator[SqlpipeError]:
         pipeline = self.pipeline
         defaults = [parameter.default for parameter in pipeline.parameters.values()]
-        yield from self._check(defaults, _View(frozenset({"params"}), {}))
+        yield from self._check(defaults, _View(frozenset({"params", "trigger"}), {}))
         yield from self._check(dict(pipeline.variables), _View(frozenset({"params", "run", "trigger"}), {}))
         yield from self._block(pipeline.activities, _View(_ALWAYS, {}))
         finished = {activity.name: activity for activity in _exposed(pipeline.activities.activities)}

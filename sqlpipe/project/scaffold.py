@@ -18,5 +18,5 @@ def create(folder: Path) -> list[str]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(file.read_bytes())
     with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n" * bool(ignored.tell()) + ".sqlpipe/\n*.duckdb\n*.duckdb.wal\n")
+        ignored.write("\n" * bool(ignored.tell()) + ".sqlpipe/\n*.duckdb\n*.duckdb.wal\n*.ticks\n")
     return [*files, ".gitignore"]

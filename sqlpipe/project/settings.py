@@ -18,6 +18,7 @@ from sqlpipe.spec.errors import Place
 DBT_FILE = "dbt_project.yml"
 FILE = "sqlpipe.yml"
 _TREES: Keys = ("vars", "models", "seeds", "snapshots", "unit_tests", "tests", "data_tests", "sources", "datasets")
+_TREES += ("triggers",)
 _TREES += ("on-run-start", "on-run-end")
 Found = tuple[Path, str, tuple[str, ...]]
 
@@ -28,7 +29,7 @@ class Dispatch(Spec):
 
 
 class ProjectSettings(Spec):
-    unsupported_keys: ClassVar[Keys] = ("triggers", "source-paths", "data-paths")
+    unsupported_keys: ClassVar[Keys] = ("source-paths", "data-paths")
     inert_keys: ClassVar[Keys] = ("version", "config-version", "require-dbt-version", "clean-targets", "query-comment")
     inert_keys += ("target-path", "log-path", "asset-paths", "dbt-cloud", "restrict-access")
     inert_keys += ("analyses", "exposures", "metrics", "semantic-models", "saved-queries")
@@ -59,6 +60,7 @@ class ProjectSettings(Spec):
     tests: dict[str, Any] = {}
     data_tests: dict[str, Any] = {}
     datasets: dict[str, Any] = {}
+    triggers: Any = None
 
     @property
     def resource_paths(self) -> tuple[str, ...]:

@@ -11,6 +11,8 @@ from sqlpipe.spec.runs import Run
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sqlpipe.runner.triggers.ticks import Tick
+
 _STEP = ["name", "status", "output", "error", "duration", "kind", "path", "rows", "attempts", "reused"]
 _STEP += ["started_at", "inputs", "sql"]
 _SUBJECT = {"start": "window_start", "end": "window_end", "path": "path"}
@@ -37,6 +39,11 @@ def whole(run: Run) -> dict[str, Any]:
         "variables": run.variables,
         "steps": steps,
     }
+
+
+def tick(done: "Tick") -> dict[str, Any]:
+    lists = {name: map(summary, getattr(done, name)) for name in ("runs", "died", "failed_windows")}
+    return {**lists, "problems": done.problems}
 
 
 def findings(found: Findings) -> dict[str, Any]:

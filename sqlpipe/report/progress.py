@@ -10,10 +10,13 @@ from sqlpipe.spec.runs import Listener, Run, Status, StepResult
 
 
 class Lines(Listener):
-    def __init__(self, out: TextIO) -> None:
-        self.out = out
+    def __init__(self, out: TextIO, prefix: str = "") -> None:
+        self.out, self._prefix = out, prefix
         self._tally: Counter[Status] = Counter()
         self._last_error = "\0"
+
+    def for_run(self, run: Run) -> Listener:
+        return Lines(self.out, f"{text.title(run)}/")
 
     def show(self, label: str, message: str) -> None:
         stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
@@ -27,7 +30,8 @@ class Lines(Listener):
 
     def run_started(self, run: Run) -> None:
         retrying = f", retrying {run.retry_of}" if run.retry_of else ""
-        self.show("Started", f"{text.title(run)} on {run.target} (run {run.run_id}{retrying})")
+        cause = f", {text.cause(run)}" if run.firing else ""
+        self.show("Started", f"{text.title(run)} on {run.target} (run {run.run_id}{retrying}{cause})")
 
     def run_finished(self, run: Run) -> None:
         tally = ", ".join(f"{count:,} {status.lower()}" for status, count in self._tally.items()) or "no steps"
@@ -42,7 +46,9 @@ class Lines(Listener):
         # A container fails with the error of a step inside it, which has just been shown.
         is_news = error and not error.endswith(f": {self._last_error}")
         self._last_error = error if is_news else self._last_error
-        self.show(step.status, step.path + f" ({details})" * bool(details) + f"\n{error}" * bool(is_news))
+        self.show(
+            step.status, self._prefix + step.path + f" ({details})" * bool(details) + f"\n{error}" * bool(is_news)
+        )
 
     def notice(self, path: str, text: str) -> None:
-        self.show("", f"{path}: {text}" if path else text)
+        self.show("", f"{self._prefix}{path}: {text}" if path else text)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from sqlpipe.project.inspection import Findings
+from sqlpipe.project.inspection import Findings, Resource
 from sqlpipe.spec.runs import Run, StepResult
 from sqlpipe.sql.values import plain_text
 
@@ -35,6 +35,24 @@ def step_details(step: StepResult) -> str:
 
 def title(run: Run) -> str:
     return run.pipeline or run.command
+
+
+def cause(run: Run) -> str:
+    """A triggered run's trigger, and its fire time, window or file."""
+    if not run.firing:
+        return ""
+    facts = run.firing.facts
+    if "start" in facts:
+        return f"{facts['name']} from {_clock(facts['start'])} to {_clock(facts['end'])}"
+    return (
+        f"{facts['name']} for {facts['path']}"
+        if "path" in facts
+        else f"{facts['name']} at {_clock(facts['scheduled_at'])}"
+    )
+
+
+def _clock(time: dt.datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M{':%S' * bool(time.second)} %Z}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
@@ -69,12 +87,20 @@ def findings(found: Findings) -> Iterator[str]:
     yield f"{len(found.problems) or 'No'} problem{'s' * (len(found.problems) != 1)} found."
 
 
-def run_report(run: Run) -> Iterator[str]:
-    when = f"{run.started_at:%Y-%m-%d %H:%M:%S} UTC, {seconds(run.duration)}"
-    yield f"{title(run)}: {run.status} (run {run.run_id}, {when})"
-    yield from (f"  {name} = {_cell(value)}" for name, value in run.arguments.items() if run.pipeline)
+def resources(found: Sequence[Resource]) -> Iterator[str]:
+    from sqlpipe.project.timetable import TriggerResource
+
+    others = (each for each in found if not isinstance(each, TriggerResource))
     yield from table(
-        ("step", "kind", "status", ""), ((step.path, step.kind, step.status, step_details(step)) for step in run.steps)
+        ("name", "kind", "materialized", "file"), ((e.name, e.kind, e.materialized, e.file) for e in others)
     )
-    if run.error:
-        yield f"\n{printable(run.error)}"
+    rows = [
+        (
+            *(each.name, each.type, ", ".join(each.pipelines), each.file, each.failed_windows or ""),
+            ", ".join(map(_clock, each.next)) if each.enabled else "disabled",
+        )
+        for each in found
+        if isinstance(each, TriggerResource)
+    ]
+    if rows:
+        yield from ("", *table(("trigger", "type", "pipelines", "file", "failed windows", "next"), rows))

@@ -73,29 +73,19 @@ def _leaves(block: Block, outcomes: dict[str, Outcome]) -> list[Outcome]:
     return [outcome for name, outcome in outcomes.items() if name in judged]
 
 
-def trigger_of(run: Run) -> dict[str, Any]:
-    """`trigger` in expressions."""
-    return (
-        run.firing.facts if run.firing else {"type": "manual", "name": None, "scheduled_at": run.now or run.started_at}
-    )
+def facts_of(run: Run, pipeline: str, path: str = "", caller: Any = None) -> dict[str, Any]:
+    """`run` and `trigger` in expressions."""
+    started = run.now or run.started_at
+    own = {"id": run.run_id, "first_id": run.first_id, "target": run.target, "started_at": started}
+    return {
+        "run": own | {"pipeline": pipeline, "path": path, "caller": caller},
+        "trigger": run.firing.facts if run.firing else {"type": "manual", "name": None, "scheduled_at": started},
+    }
 
 
 def enter(pipeline: Pipeline, parameters: dict[str, Any], context: Context) -> Context:
     """The context inside a pipeline, which sees nothing of its caller."""
-    run = context.run
-    names = {
-        "params": parameters,
-        "run": {
-            "id": run.run_id,
-            "first_id": run.first_id,
-            "pipeline": pipeline.name,
-            "target": run.target,
-            "path": context.path,
-            "caller": context.names.get("run"),
-            "started_at": run.now or run.started_at,
-        },
-        "trigger": trigger_of(run),
-    }
+    names = {"params": parameters, **facts_of(context.run, pipeline.name, context.path, context.names.get("run"))}
     first_values = replace(context, path=f"{context.path}#variables").decide(
         lambda: evaluate(dict(pipeline.variables), names)
     )

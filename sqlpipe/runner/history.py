@@ -15,6 +15,13 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.runs import Firing, Run, Status, StepResult
 
 UNFINISHED = "status IN ('Queued', 'Running')"
+IS_OPEN_WINDOW = (
+    "number IN (SELECT (SELECT max(number) FROM runs AS chain WHERE chain.first_id = windows.first_id) "
+    "FROM windows WHERE has_succeeded = 0 {})"
+)
+"""The run is the last of a window that has not succeeded. The braces take more conditions on the window."""
+# Joining nothing to the status keeps a planner from starting at every run that ever failed.
+IS_FAILED_WINDOW = f"{IS_OPEN_WINDOW.format('')} AND status || '' IN ('Failed', 'Cancelled')"
 DIED = "the process died"
 _RUN = [field.name for field in fields(Run) if field.name != "read_steps"]
 _STEP = [field.name for field in fields(StepResult)]

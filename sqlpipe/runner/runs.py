@@ -21,6 +21,7 @@ Work = Callable[[Context], object]
 T = TypeVar("T")
 SIGNALLED = "cancelled by a signal"
 _CANCEL_SECONDS = 0.5
+_PATIENCE_SECONDS = 3600
 
 
 class Interrupted(KeyboardInterrupt):
@@ -119,6 +120,8 @@ class Runner:
             store.free(_holder(run), for_good=True)
             raise
         control = Control(lambda text: workspace.listener.notice("", workspace.secrets.mask(text)))
+        # Nobody is there to try again, so a triggered run queues for a DuckDB file as it does for its turn.
+        control.patience = _PATIENCE_SECONDS if run.firing else None
         self._controls.append(control)
         if self._interruption:
             control.stop(self._interruption)

@@ -43,7 +43,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _as_seconds(value: Any) -> float:
+def as_seconds(value: Any) -> float:
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     if not isinstance(value, str | int | float | Decimal):
@@ -62,7 +62,7 @@ Keys = tuple[str, ...]
 Text = Annotated[str, BeforeValidator(as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_as_names)]
-Seconds = Annotated[float, BeforeValidator(_as_seconds)]
+Seconds = Annotated[float, BeforeValidator(as_seconds)]
 
 
 class Spec(BaseModel):

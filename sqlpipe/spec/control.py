@@ -24,6 +24,8 @@ class Control:
         self.total: int | None = None
         self.sent: deque[str] = deque(maxlen=_STATEMENTS)
         """The latest SQL, for history."""
+        self.patience: float | None = None
+        """How long to wait for a file that another process holds, where no setting says."""
         self.reason: SqlpipeError | None = None
         self._stoppers: list[Callable[[], object]] = []
         self._lock = threading.RLock()
@@ -78,6 +80,7 @@ class Control:
     @contextmanager
     def child(self, notice: Callable[[str], None], timeout: float | None = None) -> Iterator["Control"]:
         child = Control(notice)
+        child.patience = self.patience
         timer = None
         if timeout is not None:
             expiry = SqlpipeError(f"timed out after {timeout:g} s")

@@ -111,6 +111,10 @@ class Run:
         return self.firing.facts["scheduled_at"] if self.firing else None
 
     @property
+    def has_ended(self) -> bool:
+        return self.status not in (Status.QUEUED, Status.RUNNING)
+
+    @property
     def succeeded(self) -> bool:
         return self.status.is_good
 

@@ -1,4 +1,4 @@
-"""Pipelines and triggers."""
+"""Pipelines."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from sqlpipe.adf.exports import Resource
 from sqlpipe.adf.exports.arm import Unset
 from sqlpipe.adf.translate.activities import Translator
 from sqlpipe.adf.translate.datasets import Uses
-from sqlpipe.adf.translate.properties import reference, secret, unwrap, with_secrets, without
+from sqlpipe.adf.translate.properties import secret, unwrap, with_secrets, without
 from sqlpipe.spec.errors import Place, SqlpipeError
 
 _TYPES = {"int": "integer", "float": "float", "bool": "boolean", "array": "list", "object": "object"}
@@ -78,15 +78,3 @@ def _first_value(entry: dict[str, Any]) -> Any:
         with suppress(ValueError):
             return json.loads(value.lower() if isinstance(unset, bool) else value)
     return unset if value in (None, "") else value
-
-
-def trigger(resource: Resource) -> dict[str, Any]:
-    given = unwrap(resource.properties)
-    listed = given.get("pipelines") or [given.get("pipeline")]
-    calls = [
-        {"name": reference(each.get("pipelineReference"))[0], "parameters": with_secrets(each.get("parameters"))}
-        for each in listed
-        if each
-    ]
-    own = {"name": resource.name, "type": given.get("type"), "state": given.get("runtimeState")}
-    return without(own | {"pipelines": [without(call) for call in calls], "settings": given.get("typeProperties")})

@@ -158,7 +158,7 @@ class Pipeline(Container):
             given = self.parameters.value(context.scope)
             if not isinstance(given, dict):
                 raise SqlpipeError("'parameters' must be names and values")
-            values = pipeline.bind(self.arguments(given, list(pipeline.parameters)), {})
+            values = pipeline.bind(self.arguments(given, list(pipeline.parameters)), context.names)
             # A child that is not waited for has a record of its own, which `secure` would not reach.
             is_exposed = context.is_secure and not self.wait
             context.workspace.secrets.add(values if is_exposed else pipeline.secrets_among(values))

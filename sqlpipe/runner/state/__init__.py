@@ -61,8 +61,9 @@ class Store(ABC):
                 self._in_transaction = True
                 yield
                 self.execute("COMMIT")
-            except BaseException:
-                if self._in_transaction:
+            except BaseException as error:
+                # Ctrl-C may land just after the transaction began.
+                if self._in_transaction or not isinstance(error, SqlpipeError):
                     with suppress(SqlpipeError):
                         self.execute("ROLLBACK")
                 raise

@@ -1,0 +1,1 @@
+"""Triggers: when each is due, and the tick that starts their runs."""
