@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from sqlpipe.connections import locks, moving
 from sqlpipe.connections.files import OWN_FOLDER, as_file
-from sqlpipe.connections.moving import sync as sync
+from sqlpipe.connections.moving import sync
 from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Place, SqlpipeError
@@ -34,6 +34,10 @@ class Sidecar:
     def pages(self) -> Path:
         """On this machine: the file in which a paged load keeps what it has read."""
         return self.folder / "pages"
+
+    def drop_pages(self) -> None:
+        for leftover in self.pages.parent.glob(f"{self.pages.name}*"):
+            leftover.unlink()
 
     @contextmanager
     def locked(self, control: Control) -> Iterator[None]:
@@ -76,9 +80,6 @@ class Sidecar:
         sync(draft)
         draft.replace(self.file)
         sync(self.folder)
-
-    def confirm(self) -> None:
-        """Raises if the lock is no longer held, which only a store's can cease to be."""
 
     def publish(self, record: dict[str, Any], staged: dict[Path, Path], obsolete: list[Path]) -> None:
         """Moves each staged file to its place, removes the obsolete ones, and saves the record."""

@@ -15,7 +15,7 @@ from deltalake import CommitProperties, DeltaTable, Schema, TableFeatures, Trans
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
-from sqlpipe.connections import publishing
+from sqlpipe.connections import moving
 from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.formats.arrow import STORED_AS, stored_type
 from sqlpipe.connections.formats.delta import PLAIN_FEATURES, Snapshot, failures, log_copy
@@ -134,10 +134,10 @@ class DeltaDestination(PartitionedDestination):
         if blank := [key for key, value in values.items() if value == ""]:
             raise SqlpipeError(f"'partition_by': column '{blank[0]}' has empty text, which Delta reads back as NULL")
         name = self._folder_of(staged) / f"part-{uuid.uuid4()}.parquet"
-        publishing.sync(staged)
+        moving.sync(staged)
         (self._here / name).parent.mkdir(parents=True, exist_ok=True)
         file = staged.replace(self._here / name)
-        publishing.sync(file.parent)
+        moving.sync(file.parent)
         stats = json.dumps({"numRecords": pq.read_metadata(file).num_rows})
         return AddAction(name.as_posix(), file.stat().st_size, values, time.time_ns() // 10**6, True, stats)
 

@@ -59,8 +59,7 @@ class FileDestination(Destination):
                     with self.session.tidying():
                         self.session.execute(f"DETACH {self._pages.database}")
                 if not self._sidecar.read().get("paging"):
-                    for leftover in self._sidecar.pages.parent.glob(f"{self._sidecar.pages.name}*"):
-                        leftover.unlink()
+                    self._sidecar.drop_pages()
 
     def _open(self) -> None:
         """Finds the files that are there, and what is on record about them."""

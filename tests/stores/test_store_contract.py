@@ -5,12 +5,18 @@ import gzip
 import io
 import os
 import threading
+from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 from file_stores import Folder
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sqlpipe.connections.files import Files, FilesSettings
+from sqlpipe.spec.datasets import Dataset
 
 ROWS = "select range as id, 'é' || range as name, date '2024-01-01' + range::int as day from range(3)"
 EXPECTED = [(number, f"é{number}", dt.date(2024, 1, 1 + number)) for number in range(3)]
@@ -250,3 +256,22 @@ def test_a_delta_table_takes_increments(shop, any_lake, tmp_path_factory):
     any_lake.fill(here.contents())
     shop.copy({"query": "select 7::bigint as id, 1::bigint as kind, 70::bigint as seq"}, at("t/"), mode="append")
     assert len(rows(shop, "t/")) == 6
+
+
+NAMES = st.sampled_from(["a", "ab", ".a", "a.x", "[a]"])
+STEPS = st.sampled_from(["a", "*", "**", "a*", "?", ".*", "[ab]*", "[[]a]", "*.x"])
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(NAMES, max_size=3), max_size=8), st.lists(STEPS, min_size=1, max_size=3))
+def test_any_pattern_matches_in_a_store_what_it_does_on_disk(ssh, folders, steps):
+    place, dataset = ssh.place(), Dataset.parse({"path": "/".join(steps), "format": "csv"})
+    place.fill({"/".join([*folder, name]): "" for folder in folders for name in ("b", "ab.x")})
+    found = []
+    for given_keys in (
+        {"path": str(place.folder)},
+        {key: value for key, value in place.profile.items() if key != "type"},
+    ):
+        with closing(Files("lake", FilesSettings.parse(given_keys), place.folder)) as home:
+            found.append({home.relative(file) for file in home.match(dataset).files})
+    assert found[0] == found[1]

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import signal
+import tempfile
 import threading
 import time
 
@@ -203,6 +204,24 @@ def test_checking_a_project_contacts_no_store(shop, web):
     shop.cli("check")
     shop.cli("docs", "--output", shop.folder / "site.html")
     assert web.requests == []
+
+
+def test_pages_are_resumed_only_on_the_machine_that_last_read(shop, in_blob, relayed, monkeypatch, tmp_path_factory):
+    relay, machines = relayed(in_blob, retries=0), {name: str(tmp_path_factory.mktemp(name)) for name in "ab"}
+    shop.sql("create table s as select range as id, 'old' as name from range(4)")
+
+    def load(machine, ok, path="t/"):
+        monkeypatch.setattr(tempfile, "tempdir", machines[machine])
+        relay.on_request = lambda data: not ok and data.startswith(b"PUT ") and b"/staged/" in data and "drop"
+        return shop.copy({"table": "s"}, at(path), cursor="id", unique_key="id", page_size=1, ok=ok)
+
+    load("a", ok=False)
+    shop.sql("update s set name = 'new'")
+    load("b", ok=False)
+    assert load("a", ok=True).output["rows_read"] == 4
+    assert stored(in_blob, "t/") == [(number, "new") for number in range(4)]
+    load("a", ok=False, path="u/")
+    assert load("a", ok=True, path="u/").output["rows_read"] < 4
 
 
 def page(keys, token=None):

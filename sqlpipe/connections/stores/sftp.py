@@ -5,6 +5,7 @@ import hashlib
 import os
 import posixpath
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ R = TypeVar("R")
 LOGIN_FOLDER = "~"
 _BLOCK = 2 * 2**20
 _DEEPEST = 64
+_PAUSE_SECONDS = 10
 _DROPPED = (asyncssh.ConnectionLost, asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.ChannelOpenError)
 _MISSING = (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath, asyncssh.SFTPNotADirectory)
 
@@ -75,7 +77,7 @@ class Sftp(Store):
         self._guard = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._line: tuple[asyncssh.SSHClientConnection, SFTPClient] | None = None
-        self._refusal: Exception | None = None
+        self._refused_until = 0.0
 
     def _wait(self, start: Callable[[], Awaitable[R]]) -> R:
         async def bounded() -> R:
@@ -93,13 +95,13 @@ class Sftp(Store):
                 threading.Thread(target=_serve, args=[self._loop], daemon=True).start()
             if self._line is None or self._line[0].is_closed():
                 Control.current().check()
-                if self._refusal:
-                    # Trying a wrong password again may lock the account.
-                    raise self._refusal
+                if time.monotonic() < self._refused_until:
+                    # Trying a wrong password again at once may lock the account.
+                    raise asyncssh.PermissionDenied("")
                 try:
                     self._line = self._wait(self._connect)
-                except asyncssh.PermissionDenied as error:
-                    self._refusal = error
+                except asyncssh.PermissionDenied:
+                    self._refused_until = time.monotonic() + _PAUSE_SECONDS
                     raise
             loop, (connection, client) = self._loop, self._line
         try:

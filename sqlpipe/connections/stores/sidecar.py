@@ -35,12 +35,19 @@ class StoreSidecar(Sidecar):
     def pages(self) -> Path:
         return lease.here(self.folder / "pages")
 
+    @property
+    def _serial(self) -> Path:
+        return self.pages.with_suffix(".serial")
+
     @contextmanager
     def locked(self, control: Control) -> Iterator[None]:
         obstacle = f"another step or run is writing {self.path}"
         with control.as_current(), lease.hold(self.folder / "lock", control, obstacle) as self._lease:
             try:
                 self._held = self._note.read()
+                if not self._serial.exists() or self._serial.read_text() != self.read().get("serial"):
+                    # Another machine has written since, so pages that are here belong to an earlier read.
+                    self.drop_pages()
                 self._complete(self.read())
                 self._sweep()
                 yield
@@ -62,11 +69,14 @@ class StoreSidecar(Sidecar):
 
     def save(self, record: dict[str, Any]) -> None:
         # With the serial, no two saves are alike, which in S3 would make them one version.
-        content = json.dumps(record | {"version": FORMAT_VERSION, "serial": os.urandom(8).hex()}).encode()
+        serial = os.urandom(8).hex()
+        content = json.dumps(record | {"version": FORMAT_VERSION, "serial": serial}).encode()
         self._require(self._note.write(content))
         self._held = content
+        if record.get("paging"):
+            self._serial.write_text(serial)
 
-    def confirm(self) -> None:
+    def _confirm(self) -> None:
         self._require(bool(self._lease and self._lease.renew()))
 
     def _require(self, is_still_ours: bool) -> None:
@@ -82,7 +92,7 @@ class StoreSidecar(Sidecar):
             obsolete or _is_checkpoint(record) or _is_checkpoint(self.read())
         ):
             # One upload is all or nothing by itself, and there is no checkpoint that has to move with it.
-            self.confirm()
+            self._confirm()
             moving.upload(staged)
             self.save(record)
             return
@@ -90,7 +100,7 @@ class StoreSidecar(Sidecar):
         uploads: dict[Path, Path] = {file: self._uploads / f"{batch}-{index}" for index, file in enumerate(staged)}
         try:
             moving.upload(uploads)
-            self.confirm()
+            self._confirm()
         except BaseException:
             with threads.tidying():
                 moving.remove(uploads.values())
@@ -100,7 +110,7 @@ class StoreSidecar(Sidecar):
     def _apply(self, moves: dict[Path, Path], obsolete: list[Path]) -> None:
         moving.move({file: moves[file] for file in self._uploads.listing() if file in moves})
         if obsolete:
-            self.confirm()
+            self._confirm()
             self._remove(obsolete)
 
     def _sweep(self) -> None:
