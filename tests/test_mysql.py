@@ -87,6 +87,23 @@ def test_every_type_is_read_exactly_and_survives_each_way_back(shop, my):
     assert shop.sql("select count(*) from (from t except from back)") == [(0,)]
 
 
+def test_values_of_every_length_are_read(shop, mysql):
+    """Around each size at which the protocol writes a length, or splits a row, in another way."""
+    shop.profile(my=mysql.profile)
+    sizes = [0, 250, 251, 2**16 - 1, 2**16, 2**24 - 8, 2**24 - 7, 2**24 - 6, 2**24, 2**25, 1]
+    rows = " union all ".join(f"select repeat('x', {size}) as a, 'z' as b" for size in sizes)
+    shop.copy({"connection": "my", "query": rows}, HERE, mode="replace")
+    assert shop.sql("select strlen(a), replace(a, 'x', b) = repeat('z', strlen(a)) from t") == [
+        (n, True) for n in sizes
+    ]
+
+
+def test_an_error_after_the_first_rows_fails_the_load(shop, mariadb):
+    shop.profile(my=mariadb.profile)
+    source = {"connection": "my", "query": "select exp(seq / 100) as n from seq_1_to_99999"}
+    assert "out of range" in shop.copy(source, HERE, mode="replace", ok=False).error
+
+
 def test_any_text_and_bytes_arrive_as_they_were(shop, my):
     pieces = st.lists(st.sampled_from(["\\", "'", '"', ",", "),\n", "(", "\n", "\r", "\0", "N", "NULL", " ", "😀"]))
     rows = st.lists(st.tuples(pieces.map("".join) | st.none(), st.binary() | st.none()), min_size=20, max_size=40)

@@ -7,9 +7,8 @@ import datetime as dt
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,12 +84,12 @@ class Spool:
 
     def add(self, documents: list[Document]) -> None:
         arrays = {"row": pa.nulls(len(documents), pa.bool_())}
-        for field in dict.fromkeys(chain.from_iterable(documents)):
+        for field, values in _by_field(documents):
             number = self._numbers.setdefault(field, len(self._numbers))
             if number >= MAX_COLUMNS:
                 hint = "If the keys are data, choose fields with 'select'."
                 raise SqlpipeError(f"{self._label} has more than {MAX_COLUMNS} fields, the limit", hint=hint)
-            for kind, array in _by_kind(list(map(methodcaller("get", field), documents))):
+            for kind, array in _by_kind(values):
                 self._kinds[field].add(kind)
                 arrays[f"c{number}_{kind.name}"] = array
         if documents:
@@ -149,7 +148,15 @@ class Spool:
         return any(self._engine.fetch(f"SELECT 1 FROM {rows} WHERE {column} {beyond} LIMIT 1") for column in longs)
 
 
-def _by_kind(values: list[Any]) -> Iterable[tuple[_Kind, pa.Array]]:
+def _by_field(documents: list[Document]) -> Iterable[tuple[str, Sequence[Any]]]:
+    shapes = dict.fromkeys(map(tuple, documents))
+    fields = dict.fromkeys(chain.from_iterable(shapes))
+    if len(shapes) == 1:
+        return zip(fields, zip(*map(dict.values, documents), strict=True), strict=True)
+    return ((field, [document.get(field) for document in documents]) for field in fields)
+
+
+def _by_kind(values: Sequence[Any]) -> Iterable[tuple[_Kind, pa.Array]]:
     classes = set(map(type, values)) - {type(None)}
     kinds = {_KINDS.get(each, _JSON) for each in classes}
     for kind in kinds:

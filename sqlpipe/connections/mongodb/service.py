@@ -24,7 +24,7 @@ from sqlpipe.spec.writes import Write
 if TYPE_CHECKING:
     from sqlpipe.connections.duckdb import DuckDBSession
 
-_BATCH_DOCUMENTS = 16_384
+_BATCH_DOCUMENTS = 4096
 
 
 class MongoDB(WritableService):

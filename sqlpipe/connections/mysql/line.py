@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import mysql.connector
 from mysql.connector.constants import ClientFlag
@@ -18,10 +18,14 @@ from sqlpipe.connections.mysql.settings import MySQLSettings
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 T = TypeVar("T")
 COMPLAINT = "sqlpipe: "
 # Too many connections, of the server or the user; shutting down; no route or no answer; cut off.
 _PASSING = {1040, 1053, 1203, 1226, 2002, 2003, 2006, 2013, 2055, 3024}
+_SECONDS_TO_PART = 2
 _ALL_THE_TIME = 86400
 """By default the server drops a client that has not taken a row for a minute, as happens when a destination stalls."""
 _SETUP = (
@@ -56,21 +60,16 @@ class _Measuring(MySQLProtocol):
 
 
 class Line:
-    """A lost connection is never made again: its locks and its transaction went with it.
+    """A lost connection is never made again: its locks and its transaction went with it."""
 
-    The driver's compiled half, for `bulk`, reads rows several times as fast, and cannot tell their types.
-    """
-
-    def __init__(self, settings: MySQLSettings, folder: Path, control: Control, *, bulk: bool = False) -> None:
+    def __init__(self, settings: MySQLSettings, folder: Path, control: Control) -> None:
         self._settings, self._arguments = settings, settings.for_driver(folder)
-        self._is_compiled = bulk and mysql.connector.HAVE_CEXT
         self.outbox = Path(tempfile.gettempdir()).resolve() / f"sqlpipe-{uuid.uuid4().hex}"
         """The only folder whose files the server may ask for."""
         self._id, self._connection = 0, self._open(control)
         self._id = self._connection.connection_id
         self._watch = remote.Watch(self._cancel, self._is_alive, settings.connect_timeout)
-        if not self._is_compiled:
-            self._connection._protocol = _Measuring()
+        self._connection._protocol = _Measuring()
         try:
             self._set_up(control)
         except BaseException:
@@ -79,19 +78,19 @@ class Line:
 
     def _open(self, control: Control) -> Any:
         settings = self._settings
-        own = {"use_pure": not self._is_compiled, "allow_local_infile_in_path": str(self.outbox)}
 
         def passing(error: Exception) -> str:
             return self.explain(error) * (isinstance(error, TimeoutError) or getattr(error, "errno", 0) in _PASSING)
 
         try:
-            return remote.sign_in(lambda: self._connect(**own), passing, settings, control)
+            return remote.sign_in(self._connect, passing, settings, control)
         except (mysql.connector.Error, OSError, AttributeError) as error:
             hint = "Check that the server is up, and the host, port, database, user and password."
             raise SqlpipeError(f"cannot connect to {settings.server}: {self.explain(error)}", hint=hint) from None
 
-    def _connect(self, **arguments: Any) -> Any:
-        return mysql.connector.connect(**self._arguments, client_flags=[-ClientFlag.MULTI_STATEMENTS], **arguments)
+    def _connect(self) -> Any:
+        limits = {"client_flags": [-ClientFlag.MULTI_STATEMENTS], "allow_local_infile_in_path": str(self.outbox)}
+        return mysql.connector.connect(**self._arguments, **limits, use_pure=True)
 
     def _set_up(self, control: Control) -> None:
         facts = "SELECT VERSION(), CONCAT(@@sql_mode), @@lower_case_table_names"
@@ -108,7 +107,7 @@ class Line:
         self.send(_SETUP.format(modes="".join(f",{mode}" for mode in _KEPT_MODES if mode in self.modes)), control)
 
     def _ask_beside(self, sql: str) -> list[Any]:
-        with closing(self._connect(use_pure=True)) as other:
+        with closing(self._connect()) as other:
             other.cmd_query(sql)
             return list(other.get_rows()[0]) if other.unread_result else []
 
@@ -146,6 +145,17 @@ class Line:
         while self._connection.unread_result:
             yield self._call(lambda: self._connection.get_rows(size, raw=raw)[0], sql, control)
 
+    def columns(self, sql: str, control: Control) -> Iterator[list["pa.Array"]]:
+        """Sends a SELECT, and gives its rows as the server's text. The line is then good for nothing else."""
+        from sqlpipe.connections.mysql import packets
+
+        count, source = len(self.send(sql, control)["columns"]), packets.Packets(self._connection._socket.sock)
+        while not source.has_ended:
+            data, starts = self._call(source.take, sql, control)
+            self._connection.unread_result = not source.has_ended
+            if starts:
+                yield packets.columns(data, starts, count)
+
     def fetch(self, sql: str, control: Control) -> list[tuple[Any, ...]]:
         self.send(sql, control)
         rows = [row for batch in self.rows(sql, control, 4096, raw=False) for row in batch]
@@ -164,19 +174,11 @@ class Line:
                     return
                 connection._handle_result(connection._socket.recv())
 
-        if not self._is_compiled and (connection.unread_result or connection._have_next_result):
+        if connection.unread_result or connection._have_next_result:
             self._call(drain, sql, control)
 
     def close(self) -> None:
-        def hang_up() -> None:
-            if not self._is_compiled:
-                # A goodbye would wait for any reply that is still on its way.
-                is_busy = self._watch.is_abandoned or self._connection.unread_result
-                self._connection.shutdown() if is_busy else self._connection.close()
-            elif not self._watch.is_abandoned:
-                if self._connection.unread_result:
-                    self._ask_beside(f"KILL {self._id}")
-                self._connection.close()
-
+        # A goodbye would wait for any reply that is still on its way.
+        is_busy = self._watch.is_abandoned or self._connection.unread_result
         with suppress(mysql.connector.Error, OSError):
-            remote.apart(hang_up).result(self._settings.connect_timeout)
+            remote.apart(self._connection.shutdown if is_busy else self._connection.close).result(_SECONDS_TO_PART)

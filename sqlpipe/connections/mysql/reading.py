@@ -1,6 +1,6 @@
 """Rows out of MySQL: the server's text for each value, which Arrow parses a column at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -14,21 +14,25 @@ from sqlpipe.sql import types
 _HINTS = {"BOOLEAN": "Set 'tinyint_as_boolean: false' on the connection."}
 
 
-def batches(found: Iterable[Sequence[Any]], columns: Columns, *, zero_dates_as_null: bool) -> pa.RecordBatchReader:
+def transposed(batches: Iterable[Sequence[Any]]) -> Iterator[list[pa.Array]]:
+    for rows in filter(None, batches):
+        yield [pa.array(values, pa.binary()) for values in zip(*rows, strict=True)]
+
+
+def batches(found: Iterable[list[pa.Array]], columns: Columns, *, zero_dates_as_null: bool) -> pa.RecordBatchReader:
     schema = pa.schema([(column.name, streams.arrow_type(column.type)) for column in columns])
 
-    def batch(rows: Sequence[Any]) -> pa.RecordBatch:
-        pairs = zip(zip(*rows, strict=True), columns, strict=True)
+    def batch(arrays: list[pa.Array]) -> pa.RecordBatch:
+        pairs = zip(arrays, columns, strict=True)
         return pa.RecordBatch.from_arrays([_array(*pair, zero_dates_as_null) for pair in pairs], schema=schema)
 
-    return streams.reader(schema, map(batch, filter(None, found)))
+    return streams.reader(schema, map(batch, found))
 
 
-def _array(values: Sequence[Any], column: Column, zero_dates_as_null: bool) -> pa.Array:
+def _array(raw: pa.Array, column: Column, zero_dates_as_null: bool) -> pa.Array:
     if column.native.startswith("bit("):
-        numbers = [None if value is None else int.from_bytes(value) for value in values]
+        numbers = [None if value is None else int.from_bytes(value) for value in raw.to_pylist()]
         return pa.array(numbers, pa.uint64()).cast(streams.arrow_type(column.type))
-    raw = pa.array(values, pa.binary())
     if column.type == "BLOB":
         return raw
     texts = raw.cast(pa.string())

@@ -70,21 +70,22 @@ class MySQLSession(Catalog):
         self._line.finish(sql, self.control)
         return self._described(reply)
 
-    def _batches(self, line: Line, sql: str, columns: Columns) -> "pa.RecordBatchReader":
+    def _batches(self, found: Iterator[list["pa.Array"]], columns: Columns) -> "pa.RecordBatchReader":
         from sqlpipe.connections.mysql import reading
 
-        rows = line.rows(sql, self.control, BATCH_ROWS, raw=True)
-        return reading.batches(rows, columns, zero_dates_as_null=self.database.settings.zero_dates_as_null)
+        return reading.batches(found, columns, zero_dates_as_null=self.database.settings.zero_dates_as_null)
 
     @contextmanager
     def run(self, sql: str) -> Iterator["pa.RecordBatchReader"]:
         """Of a procedure, the first result. For people, numbers are numbers whatever their size."""
+        from sqlpipe.connections.mysql.reading import transposed
+
         columns = self._described(self._line.send(sql := spelling.portable(sql), self.control))
         columns = tuple(
             replace(each, type=each.native.upper()) if "decimal" in each.native else each for each in columns
         )
         try:
-            yield self._batches(self._line, sql, columns)
+            yield self._batches(transposed(self._line.rows(sql, self.control, BATCH_ROWS, raw=True)), columns)
         except BaseException:
             with self.tidying():
                 self._line.finish(sql, self.control)
@@ -99,9 +100,8 @@ class MySQLSession(Catalog):
             # The server writes a float with six digits, of the nine that it may need.
             fields = (f"{each.sql} + 0e0 AS {each.sql}" if each.type == "FLOAT" else each.sql for each in columns)
             sql = reselect(sql, ", ".join(fields), ordered=ordered)
-        with closing(Line(self.database.settings, self.database.folder, self.control, bulk=True)) as line:
-            line.send(sql := spelling.portable(sql), self.control)
-            yield Stream(columns, self._batches(line, sql, columns))
+        with closing(Line(self.database.settings, self.database.folder, self.control)) as line:
+            yield Stream(columns, self._batches(line.columns(spelling.portable(sql), self.control), columns))
 
     def append(self, table: Table, stream: Stream) -> int:
         """By `LOAD DATA` if the server allows it, which MySQL by default does not."""
