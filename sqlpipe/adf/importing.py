@@ -11,6 +11,7 @@ from sqlpipe.adf.exports import Export
 from sqlpipe.adf.exports.arm import Secret
 from sqlpipe.adf.translate import pipelines, triggers
 from sqlpipe.adf.translate.activities import SQL_FILE
+from sqlpipe.adf.translate.dataflows import FlowText, script_of
 from sqlpipe.adf.translate.datasets import Uses
 from sqlpipe.adf.translate.properties import credentials, service_name, unwrap, with_secrets
 from sqlpipe.spec.errors import Problems, SqlpipeError
@@ -91,6 +92,9 @@ class _Importer:
             with problems.gather():
                 tree = self._tidied(pipelines.pipeline(resource, self.uses), [_file_name(resource.name)])
                 files[f"pipelines/{_file_name(resource.name)}.yml"] = _dump(tree)
+        for resource in export.all("dataflow"):
+            with problems.gather():
+                self._script(script_of(resource))
         if not files:
             raise (*export.problems, *problems, SqlpipeError(f"there is no pipeline in {export.path}"))[0]
         datasets = self._tidied(dict(sorted(self.uses.declarations.items())), ["datasets"])
@@ -117,6 +121,8 @@ class _Importer:
             if "unsupported" in tree and isinstance(tree["unsupported"], dict):
                 self.imported.notes.append(f"{trail[0]}: '{trail[-1]}' will not run: {tree['unsupported']['reason']}")
             return {name: self._tidied(value, trail, name) for name, value in tree.items()}
+        if isinstance(tree, FlowText):
+            return self._script(tree)
         if isinstance(tree, Secret):
             for credential in credentials(tree):
                 name = self._unused(re.sub(r"\W+", "_", f"{trail[-1]}_{key}").lower().lstrip("_0123456789"), self._vars)
@@ -127,6 +133,16 @@ class _Importer:
             self.imported.files[name] = tree
             return {SQL_FILE: name}
         return tree
+
+    def _script(self, text: FlowText) -> str:
+        """The path of its file."""
+        name, script = f"dataflows/{_file_name(text.resource.name)}{text.suffix}", str(text)
+        if isinstance(marked := unwrap(script), Secret):
+            for credential in credentials(marked):
+                script = script.replace(credential, "<left out>")
+            self.imported.notes += [f"a credential was left out of {name}"] * (name not in self.imported.files)
+        self.imported.files[name] = script.rstrip() + "\n"
+        return name
 
     def _from_environment(self, name: str) -> str:
         variable = re.sub(r"\W+", "_", name).upper() + "_SECRET"

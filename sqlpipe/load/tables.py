@@ -97,7 +97,7 @@ class TableDestination(Destination):
             raise SqlpipeError(
                 f"{self.label} is a view, and rows go into a table", hint="Drop it, or use another name."
             )
-        return kind == "table" and self.session.has_dependents(self.table)
+        return kind == "table" and (write.keeps_table or self.session.has_dependents(self.table))
 
     def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
         session = self.session

@@ -9,7 +9,7 @@ from sqlpipe.connections import formats
 from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load import contracts, increments, keys, resuming, schema, snapshots, strategies, watermark
+from sqlpipe.load import contracts, increments, keys, marks, resuming, schema, snapshots, strategies, watermark
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Edit, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.paging import Pages
@@ -73,7 +73,7 @@ def load(
 class _Load:
     def __init__(self, destination: Destination, write: Write, load_id: str) -> None:
         self.destination, self.write, self.load_id = destination, write, load_id
-        self.is_plain_append = write.mode == "append" and not write.cursor
+        self.is_plain_append = (write.mode == "append" and not write.cursor) or bool(write.marks)
         self.has_checkpoint = bool(write.cursor or write.deletes)
         self.state = destination.read_state(
             will_save=self.is_plain_append or self.has_checkpoint or write.new_files or bool(write.page_size)
@@ -136,6 +136,9 @@ class _Load:
             shaped = contracts.conformed(stage, write.contract, own)
         elif write.snapshot and self.existing is None:
             shaped = snapshots.Versions(stage, write, self.destination).proposed()
+        elif write.marks:
+            rows = marks.final(stage, write, is_first=self.existing is None)
+            return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage
         rows = keys.winners(shaped or stage, write, is_resumed=self.is_resumed) if write.unique_key else None
         rows = rows or (shaped.query(shaped.select) if shaped else None)
         return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage
@@ -218,6 +221,8 @@ class _Load:
         write, label, existing = self.write, self.destination.label, self.existing or ()
         if write.snapshot:
             return snapshots.Versions(stage, write, self.destination).change(existing)
+        if write.marks:
+            return marks.change(stage, existing, write, label)
         own = (strategies.DELETED_AT,) if write.deletes == "mark" else ()
         reshape, stage = schema.fit(stage, existing, write.schema_change, label, own=own)
         if write.increment:

@@ -4,13 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sqlpipe.adf.activities import NATIVE_ACTIVITIES
 from sqlpipe.connections.vaults import Vaults
 from sqlpipe.dbt.context import Flags
-from sqlpipe.project import datasets, homes, packages, references, yaml
+from sqlpipe.project import dataflows, datasets, homes, packages, references, yaml
 from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import UNSET, Vars, plain, project_vars
 from sqlpipe.project.nodes import NodeFiles
@@ -20,8 +21,7 @@ from sqlpipe.project.properties import Properties
 from sqlpipe.project.relations import Relations, Uses
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.sql_files import ref_name, source_name
-from sqlpipe.project.trees import Trees
-from sqlpipe.runner.activities import ACTIVITIES
+from sqlpipe.project.trees import Reader, Trees
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Expression, Leaf, Scope, Unknown
@@ -236,15 +236,28 @@ class ProjectCatalog:
         """As much of the pipeline as could be read, and what is wrong with it."""
         with self._guard:
             if name not in self._pipelines:
-                document, problems, substitutes = self._pipeline_document(name), Problems(), self.target.substitutes
-                reader = PipelineReader(Language(self.trees, ACTIVITIES), problems, self._sql_file, substitutes)
-                if document.tree.get("compat") == "adf":
-                    reader = PipelineReader(self.compat.language, problems, self._sql_file, substitutes, reader)
-                pipeline = reader.read(name, document)
-                with problems.gather():
-                    problems.extend(references.problems_of(pipeline))
-                self._pipelines[name] = pipeline, problems
+                self._pipelines[name] = self._read(name, self._pipeline_document(name))
             return self._pipelines[name]
+
+    def read_flow(self, name: str) -> tuple[Pipeline, Problems]:
+        """A pipeline that runs only this data flow of the export."""
+        return self._read(name, self.compat.flow_document(name), substitutes={})
+
+    def _read(
+        self, name: str, document: yaml.Document, substitutes: Mapping[str, yaml.Document] | None = None
+    ) -> tuple[Pipeline, Problems]:
+        problems, substitutes = Problems(), self.target.substitutes if substitutes is None else substitutes
+        files: dict[Leaf, Reader] = {
+            Leaf.SQL_FILE: self._sql_file,
+            Leaf.SCRIPT: partial(dataflows.scripts, self.folder),
+        }
+        reader = PipelineReader(Language(self.trees, NATIVE_ACTIVITIES), problems, files, substitutes)
+        if document.tree.get("compat") == "adf":
+            reader = PipelineReader(self.compat.language, problems, files, substitutes, reader)
+        pipeline = reader.read(name, document)
+        with problems.gather():
+            problems.extend(references.problems_of(pipeline))
+        return pipeline, problems
 
     def pipeline(self, name: str) -> Pipeline:
         pipeline, problems = self.read_pipeline(name)

@@ -1,6 +1,7 @@
 """Pipelines with `compat: adf`: those of an export, and those that `import` wrote."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -150,7 +151,8 @@ class _Condition(Lazy):
 
 def linked_services(activity: Activity) -> Iterator[str]:
     settings = activity.settings.tree
-    stores = [settings, *(each.declared | each.more for each in settings.values() if isinstance(each, _Use))]
+    uses = [*settings.values(), *(settings.get("datasets", {}).values() if activity.kind == "dataflow" else ())]
+    stores = [settings, *(each.declared | each.more for each in uses if isinstance(each, _Use))]
     named = (store.get("connection") for store in stores if not activity.settings.spec.is_external)
     return (each if isinstance(each, str) else each.source for each in named if isinstance(each, str | _Service))
 
@@ -215,6 +217,12 @@ class Compat:
         ]
         problems.extend(self.export.problems)
         return documents
+
+    def flow_document(self, name: str) -> yaml.Document:
+        resource = self.export.get("dataflow", name)
+        call = {"name": "flow", "type": "ExecuteDataFlow", "typeProperties": {"dataflow": name}}
+        tree = pipelines.pipeline(replace(resource, properties={"activities": [call]}), self._uses)
+        return yaml.Document(tree, Place(resource.file))
 
     def use(self, tree: Any, place: Place) -> Expression:
         more = {"dataset": tree} if isinstance(tree, str) else dict(yaml.mapping(tree, place, "a dataset"))

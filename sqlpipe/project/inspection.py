@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 from sqlpipe.connections.pool import Connections
+from sqlpipe.project import dataflows
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.runner import preview
 from sqlpipe.runner.context import Workspace
 from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Place, Problems, Refused, SqlpipeError, unsupported
+from sqlpipe.spec.errors import Problems, Refused, SqlpipeError
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.selection import Choice
@@ -108,10 +109,12 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         return [connections.secrets.mask(str(problem)) for problem in problems]
 
     verdicts = [Verdict(name, texts(each), **_needs(name, each)) for name, each in by_pipeline.items()]
-    flows = catalog.compat.export.all("dataflow") if catalog.has_export else []
+    flows = [
+        Verdict(name, [connections.secrets.mask(str(each)) for each in Refused(*found).problems])
+        for name, found in dataflows.problems(catalog).items()
+    ]
     whole.problems.extend(catalog.compat.export.problems if catalog.has_export else ())
-    refusals = [Verdict(flow.name, [str(unsupported("a data flow", Place(flow.file)))]) for flow in flows]
-    return Findings(texts(whole, *by_pipeline.values()), verdicts, refusals)
+    return Findings(texts(whole, *by_pipeline.values()), verdicts, flows)
 
 
 def _needs(name: str, preflight: Preflight) -> dict[str, list[str]]:

@@ -1,6 +1,6 @@
 """Reads a pipeline's YAML."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from sqlpipe.project import yaml
-from sqlpipe.project.trees import Trees
+from sqlpipe.project.trees import Reader, Trees
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.activities.basics import Output
 from sqlpipe.spec.base import Spec, Text, fields_by_key
@@ -53,13 +53,13 @@ class PipelineReader:
         self,
         language: Language,
         problems: Problems,
-        sql_file: Callable[[Any, Place], Expression],
+        files: Mapping[Leaf, Reader],
         substitutes: Mapping[str, yaml.Document],
         native: "PipelineReader | None" = None,
     ) -> None:
-        """`native` reads the substitutes, which are always in Jinja."""
+        """`files` reads the settings that name one. `native` reads the substitutes, which are always in Jinja."""
         self.language, self.problems, self.substitutes, self.native = language, problems, substitutes, native or self
-        readers = {Leaf.BLOCK: self._block, Leaf.BLOCKS: self._blocks, Leaf.SQL_FILE: sql_file}
+        readers = {Leaf.BLOCK: self._block, Leaf.BLOCKS: self._blocks, Leaf.DATASETS: self._datasets, **files}
         self.trees = language.trees.with_readers(readers)
 
     def read(self, name: str, document: yaml.Document) -> Pipeline:
@@ -104,6 +104,10 @@ class PipelineReader:
         if not isinstance(default, Expression | dict | list):
             parameter.convert(name, default)
         return parameter.model_copy(update={"default": default})
+
+    def _datasets(self, tree: Any, place: Place) -> dict[str, Any]:
+        named = yaml.mapping(tree, place, "'datasets'")
+        return {name: self.trees.readers[Leaf.DATASET](each, place / name) for name, each in named.items()}
 
     def _blocks(self, tree: Any, place: Place) -> dict[str, Block]:
         return {

@@ -77,6 +77,7 @@ class Preflight:
                 self.problems.extend(problems)
                 for activity in pipeline.walk():
                     with self.problems.gather(activity.place):
+                        self.problems.extend(activity.settings.spec.problems(activity.settings.tree))
                         if not pipeline.is_adf or activity.is_substitute or activity.kind == "build":
                             self._activity(activity, pipeline)
                         elif activity.kind == "pipeline" and isinstance(

@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.strategies import DELETED_AT
 from sqlpipe.runner import nodes
-from sqlpipe.runner.activities import Statement
+from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.activities.data import Copy, Lookup, Sql
 from sqlpipe.runner.builds import Plan
 from sqlpipe.runner.context import Context
@@ -52,6 +52,17 @@ class Port(Rehearsal):
         for view in reversed([node for node in plan.nodes if node.materialized == "view"]):
             yield from ((view.name, sql) for sql in self.sql(f"DROP VIEW IF EXISTS {view.table}"))
         yield from super().plan(plan)
+
+    def activity(self, action: Action, context: Context) -> Iterator[Statement]:
+        yield from super().activity(action, context)
+        for name, query, tables in action.portable(context):
+            for table, columns in tables.items():
+                self.transpiler.declare(table, Source(table, columns))
+            start = len(self.refusals)
+            with self.refusals.gather():
+                yield from ((name, sql) for sql in self.sql(query))
+            for refusal in self.refusals[start:]:
+                refusal.message, refusal.hint = f"{name}: {refusal.message}", "A run computes it in DuckDB."
 
     def arriving(self, dataset: Dataset, table: Table, columns: Columns) -> None:
         self._preludes.extend(self._create(table, columns, f"load this from {dataset.label} before going on"))

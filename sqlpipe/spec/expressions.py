@@ -47,6 +47,8 @@ class Leaf(Enum):
     URL = auto()
     FILTER = auto()
     DATASET = auto()
+    DATASETS = auto()
+    SCRIPT = auto()
     LAZY = auto()
     CONDITION = auto()
     BLOCK = auto()

@@ -62,6 +62,11 @@ class Write(WriteOptions):
     new_files: bool = False
     owns_table: bool = False
     """The table is sqlpipe's own, as a model's is, so a replacement need not look for what hangs on it."""
+    keeps_table: bool = False
+    """A replacement empties the table, and does not make it anew."""
+    marks: tuple[str, ...] = ()
+    """What rows may be marked for, other than an insert: see load/marks.py."""
+    writes_key: bool = True
     increment: Increment | None = None
     snapshot: Snapshotting | None = None
     contract: InstanceOf[Contract] | None = None

@@ -3,6 +3,14 @@
 from sqlpipe.runner import activities
 from sqlpipe.spec.registry import Registry
 
+NATIVE_ACTIVITIES: Registry[type[activities.Action]] = Registry(
+    "activity",
+    "sqlpipe.activities",
+    {**activities.ACTIVITIES.built_in, "dataflow": "sqlpipe.adf.dataflow.activity:Dataflow"},
+    activities.ACTIVITIES.refused,
+)
+"""The runner's own, and the one whose language is ADF's."""
+
 ACTIVITIES: Registry[type[activities.Action]] = Registry(
     "activity",
     "sqlpipe.activities",
@@ -14,6 +22,7 @@ ACTIVITIES: Registry[type[activities.Action]] = Registry(
             data="lookup sql",
             files="get_metadata wait_for delete",
             copy="copy",
+            dataflow="dataflow",
             web="web webhook",
         ),
     },

@@ -5,20 +5,18 @@ import os
 from pathlib import Path
 from typing import IO
 
-from sqlpipe.adf import databases, delimited, packing
+from sqlpipe.adf import databases, delimited, packing, writing
 from sqlpipe.adf.copying import conversions, mappings
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import database_of
-from sqlpipe.connections import formats
 from sqlpipe.connections.drafts import Drafts
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.stores import copies
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.tables import Table, quote
@@ -120,12 +118,4 @@ class _Sink:
         return self.place.locate(store.folder, name + store.packing)
 
     def _write(self, sql: str, engine: DuckDBSession, file: Path) -> int:
-        store, draft = self.store, self.drafts.of(file)
-        kind = "jsonl" if store.format == "json" and store.json_layout.lower() != "arrayofobjects" else store.format
-        writer = delimited.Written(store) if kind == "csv" else formats.of(Dataset(path=PathText("file"), format=kind))
-        rows = writer.write(engine, sql, draft)
-        if store.packing:
-            with draft.open("rb") as content:
-                draft.unlink()
-                packing.write(content, draft, self.control, store.packing, file.name.removesuffix(".zip"))
-        return rows
+        return writing.write(self.store, engine, sql, self.drafts.of(file), file.name)

@@ -1,5 +1,7 @@
 """A Copy into a table, through the one write path, or into a stored procedure."""
 
+from collections.abc import Iterable
+
 from sqlpipe.adf import databases
 from sqlpipe.adf.copying.settings import Procedure
 from sqlpipe.adf.copying.source import Source
@@ -10,7 +12,7 @@ from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import load
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.tables import Table, find_column, pick_columns
+from sqlpipe.spec.tables import Columns, Table, find_column, pick_columns
 from sqlpipe.spec.writes import AUTO_KEY, Write
 from sqlpipe.sql.statements import names
 
@@ -48,14 +50,17 @@ def _load(source: Source, session: Session) -> int:
     settings = {"mode": "merge" if key else "append", "unique_key": key}
     how = Write.parse(settings | {"schema_change": "convert", "null_keys_match": False})
     counts = load(lambda *_: WholeQuery(query), TableDestination(session, table), how, context.load_id)
-    given = [column.name for column in sink or () if column.has_default and find_column(query.columns(), column.name)]
-    if given and counts.rows_read and session.dialect in ("duckdb", "postgres"):
-        _number_on(session, table, given)
+    if counts.rows_read:
+        continue_identities(session, table, sink or (), (column.name for column in query.columns()))
     return counts.rows_read
 
 
-def _number_on(session: Session, table: Table, given: list[str]) -> None:
-    """As on SQL Server, an identity column goes on from the values that a Copy gave it."""
+def continue_identities(session: Session, table: Table, columns: Columns, written: Iterable[str]) -> None:
+    """As on SQL Server, an identity column goes on from the values that were written to it."""
+    lowered = {name.lower() for name in written}
+    given = [column.name for column in columns if column.has_default and column.name.lower() in lowered]
+    if not given or session.dialect not in ("duckdb", "postgres"):
+        return
     from sqlpipe.connections.tsql.running import rows, state
 
     stand_in = state.State(session)

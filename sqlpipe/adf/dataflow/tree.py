@@ -101,6 +101,11 @@ class Step(NamedTuple):
     branches: tuple[str, ...] = ()
     at: int = 0
 
+    @property
+    def outputs(self) -> list[str]:
+        """The names of its streams."""
+        return [f"{self.name}@{branch}" for branch in self.branches if self.operation == "split"] or [self.name]
+
 
 class UserFunction(NamedTuple):
     """Its body calls its arguments i1, i2 and so on."""

@@ -1,6 +1,7 @@
 """The types of data flows, and DuckDB's for each."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.spec.tables import quote
@@ -94,6 +95,13 @@ def map_of(key: Type, value: Type) -> Type:
 
 def struct(members: dict[str, Type]) -> Type:
     return Type("struct", parts=tuple(members.values()), names=tuple(members))
+
+
+@cache
+def of_hub(name: str) -> Type:
+    import duckdb
+
+    return Type(_FROM_ENGINE[name.lower()]) if name.lower() in _FROM_ENGINE else of_engine(duckdb.sqltype(name))
 
 
 def of_engine(kind: "DuckDBPyType") -> Type:

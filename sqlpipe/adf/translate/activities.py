@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from sqlpipe.adf.copying.mappings import columns_of
+from sqlpipe.adf.translate import dataflows
 from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
 from sqlpipe.adf.translate.properties import (
     Properties,
@@ -25,8 +26,8 @@ _DEFAULT_TIMEOUTS = ("0.12:00:00", "12:00:00", "7.00:00:00")
 
 
 class Translator:
-    def __init__(self, uses: Uses) -> None:
-        self.uses = uses
+    def __init__(self, uses: Uses, *, counts_sources: bool = False) -> None:
+        self.uses, self._counts_sources = uses, counts_sources
 
     def block(self, activities: Any) -> list[dict[str, Any]]:
         entries = [self.activity(each) for each in activities or () if isinstance(each, dict)]
@@ -220,9 +221,10 @@ class Translator:
         tree |= {"skip_bad_rows": own.take("enableSkipIncompatibleRow")}
         return without(tree | {"log": log if tree["skip_bad_rows"] else None}, create=False, skip_bad_rows=False)
 
+    def _dataflow(self, own: Properties, _: Properties) -> dict[str, Any]:
+        return dataflows.activity(own, self.uses) | ({"count_sources": True} if self._counts_sources else {})
+
     def _external(self, own: Properties, outer: Properties) -> dict[str, Any]:
-        if outer.type.lower() in ("executedataflow", "executewranglingdataflow"):
-            raise Unsupported("a data flow is not supported by this version of sqlpipe")
         own.rest()
         return without({"type": outer.type, "connection": reference(outer.take("linkedServiceName"))[0]})
 
@@ -248,6 +250,8 @@ KINDS = {
     "webactivity": "web",
     "webhook": "webhook",
     "copy": "copy",
+    "executedataflow": "dataflow",
+    "executewranglingdataflow": "dataflow",
 }
 _BLOCKS = ("activities", "iftrueactivities", "iffalseactivities", "cases", "defaultactivities")
 

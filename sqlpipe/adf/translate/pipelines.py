@@ -33,7 +33,9 @@ def pipeline(resource: Resource, uses: Uses) -> dict[str, Any]:
             },
             "variables": {name: _first_value(entry or {}) for name, entry in (given.get("variables") or {}).items()},
         }
-        return without(tree) | {"activities": Translator(uses).block(given.get("activities"))}
+        # Counting a data flow's sources has a cost, so it is done for a pipeline that asks.
+        translator = Translator(uses, counts_sources=".sources" in repr(given.get("activities")))
+        return without(tree) | {"activities": translator.block(given.get("activities"))}
     except (AttributeError, TypeError, KeyError, RecursionError) as error:
         _refuse_unset(resource, _leaves(given))
         hint = "Export it again, or compare it with one that ADF wrote."

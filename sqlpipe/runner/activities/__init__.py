@@ -1,14 +1,24 @@
 """Activities. Each is a class whose fields are its keys, and a row in the table here."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Spec
+from sqlpipe.spec.errors import Problems
 from sqlpipe.spec.registry import Registry
+from sqlpipe.spec.tables import Columns, Table
 
 Statement = tuple[str, str]
 """A name, and SQL."""
+
+
+class Portable(NamedTuple):
+    """A SELECT in DuckDB's SQL, with the tables that it reads, for `compile` to write for another target."""
+
+    name: str
+    sql: str
+    tables: Mapping[Table, Columns]
 
 
 class Action(Spec):
@@ -29,6 +39,14 @@ class Action(Spec):
     def statements(self, context: Context) -> Iterator[Statement]:
         """The SQL that `run` would send, for `compile`."""
         return iter(())
+
+    def portable(self, context: Context) -> Iterator[Portable]:
+        return iter(())
+
+    @classmethod
+    def problems(cls, tree: Mapping[str, Any]) -> Problems:
+        """Those that its settings' types cannot find, before any expression in `tree` has a value."""
+        return Problems()
 
     @classmethod
     def has_statements(cls) -> bool:
@@ -56,5 +74,5 @@ ACTIVITIES: Registry[type[Action]] = Registry(
         webhook="webhook",
         programs="command python",
     ),
-    refused=("dataflow", "spark", "databricks"),
+    refused=("spark", "databricks"),
 )

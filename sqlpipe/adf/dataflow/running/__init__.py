@@ -1,0 +1,1 @@
+"""Runs a compiled flow: opens its sources, and writes its sinks."""

@@ -1,0 +1,108 @@
+"""A source: its stored columns, fitted to those that the script declares."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlpipe.adf.dataflow import drift, locations, types
+from sqlpipe.adf.dataflow.building import Building
+from sqlpipe.adf.dataflow.expressions import cast
+from sqlpipe.adf.dataflow.ground import Rows
+from sqlpipe.adf.dataflow.scope import Field, Value
+from sqlpipe.adf.dataflow.streams import Stream, named
+from sqlpipe.adf.dataflow.tree import Mistake
+from sqlpipe.adf.dataflow.types import Type
+from sqlpipe.spec.tables import Column
+
+_STORE_KEYS = {
+    "query": "query",
+    "procedure": "procedureName",
+    "arguments": "inputs",
+    "modified_after": "modifiedAfter",
+    "modified_before": "modifiedBefore",
+    "partition_root": "partitionRootPath",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    declared: dict[str, Type]
+    settings: dict[str, Any]
+    """Keys of its dataset."""
+    wildcards: list[str] = field(default_factory=list)
+    is_file_list: bool = False
+    may_have_no_files: bool = False
+    file_column: str = ""
+    move: list[str] = field(default_factory=list)
+    """From this folder to that, once the flow has succeeded."""
+    purges: bool = False
+
+
+def source(step: Building) -> Stream:
+    for idle in ("store", "documentForm", "resultSet"):
+        step.option(idle)
+    given = Source(
+        step.name,
+        step.declared(),
+        locations.settings(step, **_STORE_KEYS),
+        step.option("wildcardPaths", []),
+        step.option("fileList", False),
+        step.option("ignoreNoFilesFound", False),
+        step.option("rowUrlColumn", ""),
+        step.option("moveFiles", []),
+        step.option("purgeFiles", False),
+    )
+    if len(given.move) not in (0, 2):
+        raise Mistake("'moveFiles' takes two folders", "Write moveFiles: ['from', 'to'].")
+    declared = given.declared | ({given.file_column: types.STRING} if given.file_column else {})
+    drifts = step.option("allowSchemaDrift", False) or not given.declared
+    is_strict, limit, guesses = (
+        step.option("validateSchema", False),
+        step.option("limit", kind=int),
+        drift.Guesses.of(step),
+    )
+    step.finish()
+    if (rows := step.flow.ground.read(given)) is None:
+        return _unread(step, declared, may_drift=drifts, is_open=not given.declared)
+    stored = _by_name(rows, given)
+    if missing := [name for name in declared if name.lower() not in stored and is_strict and stored]:
+        hint = f"It has: {', '.join(each.name for each in stored.values())}. 'validateSchema' asks for this check."
+        raise Mistake(f"the source has no column '{missing[0]}'", hint)
+    absent = Field("", types.NULL, "NULL")
+    fields = [
+        step.field(name, _fitted(stored.pop(name.lower(), absent).value, guesses.spelled(kind)))
+        for name, kind in declared.items()
+    ]
+    drifted = guesses.typed(list(stored.values()), rows.relation, step.flow.ground) if drifts else []
+    fields[len(given.declared) : len(given.declared)] = [each._replace(origin=step.name) for each in drifted]
+    columns, items = named(fields)
+    sql = f"SELECT {', '.join(items) or 'NULL'} FROM {rows.relation}" + ("" if limit is None else f" LIMIT {limit}")
+    stream = Stream(step.name, step.flow.alias(step.name), sql, columns, is_open=not columns)
+    return step.flow.keep(stream) if step.flow.ground.counts_sources else stream
+
+
+def _fitted(value: Value, kind: Type) -> Value:
+    return value if kind == types.ANY else cast(value, kind)
+
+
+def _by_name(rows: Rows, source: Source) -> dict[str, Field]:
+    names = [each.name for each in rows.columns]
+    if rows.is_nameless:
+        given, count = list(source.declared), len(names) - bool(source.file_column)
+        names[:count] = [given[at] if at < len(given) else f"Column_{at + 1}" for at in range(count)]
+    return {name.lower(): _field(name, each) for name, each in zip(names, rows.columns, strict=True)}
+
+
+def _field(name: str, column: Column) -> Field:
+    kind = types.of_hub(column.type)
+    return Field(name, kind, column.sql if kind.sql == column.type else f"CAST({column.sql} AS {kind.sql})")
+
+
+def declared_input(step: Building) -> Stream:
+    declared = step.declared()
+    return _unread(step, declared, may_drift=step.option("allowSchemaDrift", False), is_open=not declared)
+
+
+def _unread(step: Building, declared: dict[str, Type], *, may_drift: bool, is_open: bool) -> Stream:
+    fields, _ = named([step.field(name, Value("NULL", kind)) for name, kind in declared.items()])
+    return Stream(step.name, step.flow.alias(step.name), "", fields, may_drift=may_drift, is_open=is_open)
