@@ -1,21 +1,23 @@
-"""`sqlpipe docs` on a project of 1,000 models, beside `ls`, which only reads it, and dbt's `docs generate --static`."""
+"""`sqlpipe docs` beside `ls`, which only reads the project, and dbt's `docs generate --static`."""
 
 import random
 
 import duckdb
 from harness import SQLPIPE, Contender, compare, main, peer, scratch, write
 
-LAYERS = {"staging": 300, "intermediate": 300, "marts": 250, "reports": 150}
+LAYERS = {"staging": 30, "intermediate": 30, "marts": 25, "reports": 15}
+"""In per cent."""
 DOMAINS = ("sales", "finance", "stock", "people", "web")
 MEASURES = [f"measure_{number}" for number in range(16)]
 
 
-def project(folder):
+def project(folder, size):
     """Four layers in five domains. A model has 18 columns and two tests, and joins up to three models above it."""
     pick, above, tables = random.Random(8), [], []
     write(folder / "dbt_project.yml", "name: big\nprofile: big\n")
     write(folder / "profiles.yml", "big: {target: dev, outputs: {dev: {type: duckdb, path: big.duckdb}}}\n")
-    for layer, count in LAYERS.items():
+    for layer, share in LAYERS.items():
+        count = size * share // 100
         names = [f"{layer}_{DOMAINS[number * len(DOMAINS) // count]}_{number}" for number in range(count)]
         for number, name in enumerate(names):
             if above:
@@ -40,22 +42,16 @@ def project(folder):
             database.execute(f"create table {name} (id int, day date, {' int, '.join(MEASURES)} int)")
 
 
-def generate():
+def generate(size, with_dbt):
     with scratch() as folder:
-        project(folder)
-        compare(
-            "docs, 1,000 models",
-            Contender("sqlpipe ls", [SQLPIPE, "ls"], folder),
-            Contender("sqlpipe docs", [SQLPIPE, "docs"], folder),
-            Contender(
-                "dbt",
-                [peer("dbt-duckdb", "dbt-duckdb", "dbt-core<1.12") / "dbt", "docs", "generate", "--static"],
-                folder,
-            ),
-            runs=3,
-        )
+        project(folder, size)
+        contenders = [Contender(f"sqlpipe {command}", [SQLPIPE, command], folder) for command in ("ls", "docs")]
+        if with_dbt:
+            dbt = peer("dbt-duckdb", "dbt-duckdb", "dbt-core<1.12") / "dbt"
+            contenders.append(Contender("dbt", [dbt, "docs", "generate", "--static"], folder))
+        compare(f"docs, {size:,} models", *contenders, runs=3)
         print(f"  the page has {(folder / '.sqlpipe' / 'docs.html').stat().st_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":
-    main({"generate": generate})
+    main({"small": lambda: generate(100, True), "large": lambda: generate(1000, False)})

@@ -102,7 +102,7 @@ class Base:
 
         return History(self.folder / profiles.Target.state, connect)
 
-    def _after_run(self, run: Run) -> None:
+    def _after_run(self, run: Run, call: Call) -> None:
         """What follows the end of any run, once that is on record. For a run whose process died, a tick calls it."""
         self._prune()
 
@@ -146,10 +146,11 @@ class Base:
                 threads,
                 self._debug,
                 Outside(self.target.is_live, self._is_stubbed),
-                after_run=self._after_run,
+                after_run=lambda run: self._after_run(run, call),
             )
+            call: Call = Call(catalog, workspace, Preflight(catalog, connections), Runner(workspace, now, variables))
             try:
-                yield Call(catalog, workspace, Preflight(catalog, connections), Runner(workspace, now, variables))
+                yield call
             finally:
                 connections.close() if read_only else connections.release()
 

@@ -10,6 +10,7 @@ from sqlpipe.project.trees import Trees
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, nearest, unknown
 from sqlpipe.spec.expressions import Deferred, Expression, Reference, Scope, evaluate, references
+from sqlpipe.spec.freshness import Freshness
 from sqlpipe.sql.templates import has_jinja
 
 
@@ -19,6 +20,7 @@ class Declaration:
     settings: Deferred[Dataset]
     parameters: Mapping[str, Any]
     """Each with its own default, or UNSET."""
+    freshness: Freshness | None = None
 
     def arguments(self, given: Mapping[str, Any], fallback: Callable[[str], Any]) -> dict[str, Any]:
         """Each parameter's value, or UNSET if it has none."""
@@ -63,6 +65,11 @@ def _declaration(name: str, entry: Any, place: Place, trees: Trees, problems: Pr
         }
     else:
         parameters = dict.fromkeys(map(str, listed if isinstance(listed, list) else [listed]), UNSET)
+    aging = {key: tree.pop(key) for key in ("freshness", "loaded_at_field") if key in tree}
+    freshness = Freshness.parse(trees.render(aging, place), place) if aging else None
+    limits = freshness.freshness if freshness and not freshness.loaded_at_field else None
+    if limits and (limits.filter or "path" not in tree):
+        problems.add("this 'freshness' needs a 'loaded_at_field'", place / "freshness", "Name the column of its times.")
     settings = inline(tree, place, trees, problems)
     for root, member, spot, _ in settings.references():
         if (member if root == "params" else root) not in (*parameters, None, "ref", "source", "dataset"):
@@ -70,7 +77,7 @@ def _declaration(name: str, entry: Any, place: Place, trees: Trees, problems: Pr
             problems.add(
                 f"'{used}' is not a parameter of the dataset '{name}'", spot, f"Declare it: parameters: [{used}]"
             )
-    return Declaration(name, settings, parameters)
+    return Declaration(name, settings, parameters, freshness)
 
 
 def inline(tree: dict[str, Any], place: Place, trees: Trees, problems: Problems) -> Deferred[Dataset]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sqlpipe.project import versions, yaml
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.freshness import FRESHNESS_KEYS
 from sqlpipe.spec.models import NodeConfig
 from sqlpipe.spec.tables import quote
 
@@ -88,9 +89,23 @@ class Entry(_Tested):
         return {key: value for key in ("tags", "meta", "access", "group") if (value := getattr(self, key))}
 
 
-class SourceTable(Entry):
+class _Aging(Spec):
+    """dbt lets a source's or a table's freshness stand beside its `config`, and there a null turns it off."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _into_config(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(config := data.get("config") or {}, dict):
+            return data
+        config = {key: data[key] for key in FRESHNESS_KEYS if key in data} | config
+        if config.keys() & {"loaded_at_field", "loaded_at_query"}:
+            config = {"loaded_at_field": None, "loaded_at_query": None} | config
+        return {key: value for key, value in data.items() if key not in FRESHNESS_KEYS} | {"config": config}
+
+
+class SourceTable(Entry, _Aging):
     unsupported_keys: ClassVar[Keys] = ("external",)
-    inert_keys: ClassVar[Keys] = ("docs", "freshness", "loaded_at_field")
+    inert_keys: ClassVar[Keys] = ("docs",)
 
     quoting: dict[str, bool | None] = {}
     identifier: Text | None = None
@@ -110,9 +125,9 @@ class SourceConfig(NodeConfig):
     )
 
 
-class Source(Spec):
+class Source(_Aging):
     unsupported_keys: ClassVar[Keys] = ("overrides",)
-    inert_keys: ClassVar[Keys] = ("loader", "freshness", "loaded_at_field")
+    inert_keys: ClassVar[Keys] = ("loader",)
 
     name: Text
     quoting: dict[str, bool | None] = {}

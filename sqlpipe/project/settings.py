@@ -18,7 +18,7 @@ from sqlpipe.spec.errors import Place
 DBT_FILE = "dbt_project.yml"
 FILE = "sqlpipe.yml"
 _TREES: Keys = ("vars", "models", "seeds", "snapshots", "unit_tests", "tests", "data_tests", "sources", "datasets")
-_TREES += ("triggers",)
+_TREES += ("triggers", "alerts")
 _TREES += ("on-run-start", "on-run-end")
 Found = tuple[Path, str, tuple[str, ...]]
 
@@ -60,6 +60,7 @@ class ProjectSettings(Spec):
     tests: dict[str, Any] = {}
     data_tests: dict[str, Any] = {}
     datasets: dict[str, Any] = {}
+    alerts: Any = None
     triggers: Any = None
 
     @property

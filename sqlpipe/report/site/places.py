@@ -67,10 +67,12 @@ class Places:
         """The dataset that an activity names, or gives the keys of."""
         if not isinstance(use, dict) or "dataset" in use:
             return self.named(place_label(use))
-        tree = self._shown(use)
-        if (key := self._key(tree)) not in self._at:
-            kind = "output" if is_output else "dataset"
-            self._at[key] = self._place(f"{kind}:{key[0]}:{key[1]}", place_label(tree), kind, tree)
+        if (key := self._key(use)) not in self._at:
+            tree, kind = self._shown(use), "output" if is_output else "dataset"
+            # Two places may be shown alike, once a URL has lost its path.
+            name = f"{kind}:{key[0]}:{place_label(tree)}"
+            vertex_id = f"{name} {len(self.vertices)}" if name in self.vertices else name
+            self._at[key] = self._place(vertex_id, place_label(tree), kind, tree)
         return self._at[key]
 
     def among(self, names: Sequence[str], dataset: Dataset) -> Vertex:
@@ -87,7 +89,7 @@ class Places:
         vertex = self._place(f"dataset:{name}", name, "dataset", tree)
         vertex.facts = ({"file": file} if file else {}) | vertex.facts
         is_fixed = not _JINJA.search(place_label(tree)) and ("path" in tree or "table" in tree)
-        first = self._at.setdefault(self._key(tree), vertex) if is_fixed else vertex
+        first = self._at.setdefault(self._key(given), vertex) if is_fixed else vertex
         if first is not vertex and first.kind != "dataset":
             vertex.parents[first.id], vertex.mapping = None, {}
         return vertex
@@ -111,7 +113,8 @@ class Places:
         self.vertices[vertex_id] = vertex
         return vertex
 
-    def _key(self, tree: Mapping[str, Any]) -> tuple[str, str]:
+    def _key(self, given: Mapping[str, Any]) -> tuple[str, str]:
+        tree = {key: getattr(value, "source", value) for key, value in given.items()}
         connection = str(tree.get("connection") or ("" if "path" in tree else TARGET))
         if connection == TARGET and "table" in tree:
             with suppress(SqlpipeError):

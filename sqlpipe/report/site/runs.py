@@ -15,7 +15,7 @@ MOST_STEPS, MOST_STEPS_OF_A_RUN = 30_000, 5_000
 _BRIEF_STEPS = 30
 """What older runs keep once the page has `MOST_STEPS`."""
 _MOST_DETAILED = 100
-_NODE_KINDS = ("model", "seed", "snapshot", "test", "unit_test", "source")
+_NODE_KINDS = ("model", "seed", "snapshot", "test", "unit_test", "source", "dataset")
 _BAD = (Status.FAILED, Status.CANCELLED)
 _IS_BAD = "status IN ('Failed', 'Cancelled')"
 _FIELDS = ("number", "path", "kind", "status", "error", "duration", "attempts", "rows", "reused", "started_at")

@@ -1,0 +1,59 @@
+"""How old the newest row of a source or dataset may be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from sqlpipe.spec.base import Seconds, Spec, Text
+from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import Place
+from sqlpipe.spec.expressions import SqlText
+
+
+FRESHNESS_KEYS = ("freshness", "loaded_at_field", "loaded_at_query")
+
+
+def _as_span(value: Any) -> Any:
+    """dbt writes {count: 12, period: hour}, and takes one that lacks either for no limit."""
+    if not isinstance(value, dict):
+        return value
+    if stray := value.keys() - {"count", "period"}:
+        raise ValueError(f"'{min(stray)}' is neither 'count' nor 'period'")
+    return None if None in (value.get("count"), value.get("period")) else f"{value['count']} {value['period']}"
+
+
+Limit = Annotated[Seconds | None, BeforeValidator(_as_span)]
+
+
+class Limits(Spec):
+    warn_after: Limit = None
+    error_after: Limit = None
+    filter: Text | None = None
+
+
+class Freshness(Spec):
+    """The keys of a source or a dataset that are about its age."""
+
+    freshness: Limits | None = None
+    loaded_at_field: Text | None = None
+    loaded_at_query: Text | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.loaded_at_field and self.loaded_at_query:
+            raise ValueError("give 'loaded_at_field' or 'loaded_at_query', not both")
+        return self
+
+
+@dataclass(frozen=True)
+class FreshnessCheck:
+    name: str
+    kind: str
+    place: Place
+    limits: Limits
+    newest: Callable[[], SqlText | Dataset]
+    """For a source, the SELECT of its newest time; for a dataset, the dataset."""
+    field: str | None = None
+    """A dataset's column. Without one, its files' own times count."""
