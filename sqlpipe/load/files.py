@@ -13,6 +13,7 @@ from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.connections.stores import copies
+from sqlpipe.connections.stores.paths import StoreError
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
 from sqlpipe.load.state import State, digest
 from sqlpipe.spec.datasets import Dataset
@@ -53,6 +54,10 @@ class FileDestination(Destination):
             self._published: Query | None = None
             try:
                 yield
+            except StoreError:
+                # Nothing is wrong with the pages, so a failed upload does not cost their read.
+                self.spent_pages = None
+                raise
             finally:
                 self._discard([])
                 if self._pages:
