@@ -9,8 +9,12 @@ from azure.core.credentials import AccessToken, TokenCredential
 from azure.core.exceptions import AzureError, ClientAuthenticationError
 from pydantic import NonNegativeInt, model_validator
 
+from sqlpipe.connections.keywords import read_keywords
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.errors import SqlpipeError
+
+_KEYWORDS = {"accountname", "accountkey", "sharedaccesssignature", "defaultendpointsprotocol", "endpointsuffix"}
+_KEYWORDS |= {f"{kind}{which}endpoint" for kind in ("blob", "queue", "table", "file") for which in ("", "secondary")}
 
 
 class AzureSettings(Spec):
@@ -58,6 +62,19 @@ class _Given:
 
     def get_token(self, *_: Any, **__: Any) -> AccessToken:
         return AccessToken(self._token, int(time.time()) + 3600)
+
+
+def storage_account(text: str, service: str) -> dict[str, str]:
+    """What a connection string says of one service of a storage account, such as blob."""
+    words = read_keywords(text, _KEYWORDS)
+    account, suffix = words.get("accountname"), words.get("endpointsuffix", "core.windows.net")
+    usual = account and f"{words.get('defaultendpointsprotocol', 'https')}://{account}.{service}.{suffix}"
+    found = {
+        "account": account,
+        "endpoint": words.get(f"{service}endpoint", usual),
+        "account_key": words.get("accountkey"),
+    }
+    return {key: value for key, value in (found | {"sas_token": words.get("sharedaccesssignature")}).items() if value}
 
 
 @contextmanager

@@ -21,6 +21,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
     "connection type",
     "sqlpipe.connections",
     {
+        "azure_table": "sqlpipe.connections.azure_table.tables:AzureTable [azure-table]",
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
@@ -32,7 +33,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "azure_table", "databricks"),
+    refused=("spark", "databricks"),
 )
 
 

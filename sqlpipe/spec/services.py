@@ -62,7 +62,8 @@ class Paging(Spec):
 class ServiceOptions(Spec):
     filter: Annotated[Any, Leaf.FILTER] = None
     """In the system's own language: text whose values stay values, or keys and values."""
-    insert_type: Literal["merge", "replace"] = "merge"
+    insert_type: Literal["merge", "merge_values", "replace"] = "merge"
+    """What a row does to the record of its key. Under `merge_values` a NULL leaves the field as it is."""
 
     method: Text | None = None
     params: dict[Text, Any] = {}

@@ -8,13 +8,10 @@ from urllib.parse import unquote
 from azure.core.credentials import AzureNamedKeyCredential, AzureSasCredential
 from pydantic import model_validator
 
-from sqlpipe.connections.azure_clients import AzureSettings
-from sqlpipe.connections.keywords import read_keywords
+from sqlpipe.connections.azure_clients import AzureSettings, storage_account
 from sqlpipe.connections.stores.base import StoreSettings
 from sqlpipe.spec.base import Text
 
-KEYWORDS = {"accountname", "accountkey", "sharedaccesssignature", "defaultendpointsprotocol", "endpointsuffix"}
-KEYWORDS |= {f"{kind}{which}endpoint" for kind in ("blob", "queue", "table", "file") for which in ("", "secondary")}
 _URL = re.compile(r"(?P<scheme>\w+)://((?P<container>[^/@]+)@)?(?P<host>[^/?]*)(?P<path>[^?]*)\??(?P<sas>.*)", re.S)
 _CREDENTIALS = ("account_key", "sas_token", "client_id", "token", "anonymous")
 _VARIABLES = {"account": "ACCOUNT", "account_key": "KEY", "sas_token": "SAS_TOKEN"}
@@ -42,7 +39,7 @@ class BlobSettings(StoreSettings, AzureSettings):
         given["path"] = f"az://{container}{unquote(path) if is_web else path}"
         given = ({"sas_token": url["sas"]} if url["sas"] else {}) | given
         if text := given.get("connection_string"):
-            return _in_connection_string(str(text)) | given
+            return storage_account(str(text), "blob") | given
         found, key = _in_environment(), "account" if "account" in given else "endpoint"
         # One account's credentials are not shown to another.
         if given.get(key, found.get(key)) == found.get(key):
@@ -77,16 +74,8 @@ class BlobSettings(StoreSettings, AzureSettings):
         return None if self.anonymous else self.identity()
 
 
-def _in_connection_string(text: str) -> dict[str, str]:
-    words = read_keywords(text, KEYWORDS)
-    account, suffix = words.get("accountname"), words.get("endpointsuffix", "core.windows.net")
-    usual = account and f"{words.get('defaultendpointsprotocol', 'https')}://{account}.blob.{suffix}"
-    found = {"account": account, "endpoint": words.get("blobendpoint", usual), "account_key": words.get("accountkey")}
-    return {key: value for key, value in (found | {"sas_token": words.get("sharedaccesssignature")}).items() if value}
-
-
 def _in_environment() -> dict[str, str]:
     """The variables that Azure's own command reads."""
     if text := os.environ.get("AZURE_STORAGE_CONNECTION_STRING"):
-        return _in_connection_string(text)
+        return storage_account(text, "blob")
     return {key: value for key, name in _VARIABLES.items() if (value := os.environ.get(f"AZURE_STORAGE_{name}"))}

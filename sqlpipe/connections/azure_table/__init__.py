@@ -1,0 +1,1 @@
+"""Azure Table Storage as a source and a destination."""
