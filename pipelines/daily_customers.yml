@@ -2,6 +2,12 @@ description: Load the day's customer file into the reporting table, test it, and
 parameters:
   day: {type: date, default: "{{ now().date() }}"}
 
+triggers:
+  - name: daily
+    window: 1 day
+    delay: 7 hours
+    parameters: {day: "{{ trigger.start.date() }}"}
+
 activities:
   - name: first_row
     lookup: select customer_id from {{ dataset('customer_file') }} limit 1

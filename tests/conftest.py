@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     "azurite",
+    "ticking",
     "relay",
     "file_stores",
     "database_servers",

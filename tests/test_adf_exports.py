@@ -172,7 +172,7 @@ def test_import_writes_short_yaml_with_long_sql_in_files_and_overwrites_nothing(
             },
         ],
     }
-    assert yaml.safe_load((new / "triggers.yml").read_text())["triggers"][0]["pipelines"] == [{"name": "p"}]
+    assert yaml.safe_load((new / "pipelines/_triggers.yml").read_text())["triggers"][0]["pipelines"] == ["p"]
     assert sqlpipe.Project(new).run("p").step("look").output["firstRow"]["c29"] == 29
     assert "already has" in export.cli("import", export.export, code=2, folder=new).err
 

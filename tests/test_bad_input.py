@@ -80,7 +80,6 @@ def refusal(call):
         ),
         ("datasets: {d: {path: '{{ day }}.csv'}}", 3, "parameters: [day]"),
         ("  - {name: a, spark: {}}", 3, "'spark' is not supported"),
-        ("triggers: [{schedule: 0 7 * * *}]", 3, "'triggers' is not supported"),
         ("parameters:\n  day: {type: date}", 4, "-p day=VALUE"),
         ("parameters:\n  day: {type: date, default: soon}", 4, "2027-01-31"),
     ],

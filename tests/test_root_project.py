@@ -53,6 +53,12 @@ def test_the_day_is_cleaned_derived_and_archived(root):
     assert "loaded 2027-03-10: 2 customers" in reply.out
 
 
+def test_a_tick_at_seven_loads_the_day_that_has_ended(root, clock):
+    land(root, "2027-03-09", "1,Ann,a@example.com,,1990-01-01,2020-01-01,1\n")
+    assert [clock.fired(f"2027-03-10T{time}") for time in ("06:59", "07:00", "07:01")] == [[], ["03-09/03-10"], []]
+    assert customers(root, "name, as_of") == [("Ann", dt.date(2027, 3, 9))]
+
+
 def test_an_earlier_day_runs_again_and_does_not_undo_a_later_one(root):
     land(root, "2027-01-01", "1,Old,a@example.com,,1990-01-01,2020-01-01,1\n2,Only,b@example.com,,,,1\n")
     land(root, "2027-01-02", "1,New,a@example.com,,1990-01-01,2020-01-01,2\n")

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 from conftest import ROOT
+from ticking import keep_state
 
 from sqlpipe import Refused, SqlpipeError
 
@@ -22,18 +23,6 @@ JOB = """
           activities:
             - {name: add, sql: "insert into t values ({{ params.day }}, {{ item.amount }})"}
 """
-
-
-def keep_state(shop, postgres=None, **settings):
-    target = {"type": "duckdb", "path": "warehouse.duckdb", **settings}
-    shop.profile(target | {"state": "meta"}, meta=postgres.profile) if postgres else shop.profile(target)
-
-
-@pytest.fixture(params=["folder", "postgres"])
-def state(request, shop):
-    database = request.getfixturevalue("postgres") if request.param == "postgres" else None
-    keep_state(shop, database)
-    return database
 
 
 def test_history_of_version_1_opens_whole_and_can_be_retried(shop):
