@@ -105,7 +105,8 @@ class Scope:
         found = found if len(found) == 1 and not stream else [e for e in self.fields if e.name.lower() == name.lower()]
         if len(found) > 1 and stream:
             through = sorted((e for e in found if stream in e.streams), key=lambda e: e.streams.index(stream))
-            found = [each for each in found if each.origin == stream] or through[:1] or found
+            # The editor also writes the name of a stream that has them all, and means the first.
+            found = ([each for each in found if each.origin == stream.rpartition("@")[2]] or through or found)[:1]
         if len(found) > 1:
             choices = " or ".join(f"{each.origin}@{name}" for each in found)
             raise Mistake(f"more than one column is called '{name}'", f"Write {choices}, or rename one in a select.")

@@ -184,7 +184,7 @@ class _Builder:
         return Type(name)
 
     def struct_type(self, children: list[Declared]) -> Type:
-        return _nested(types.struct({each.name: each.type for each in children}))
+        return _nested(types.struct({each.name or "_": each.type for each in children}))
 
     def map_type(self, children: list[Any]) -> Type:
         return _nested(types.map_of(*children[-2:]))

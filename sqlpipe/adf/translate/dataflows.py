@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
-from sqlpipe.adf.translate.datasets import Uses
+from sqlpipe.adf.translate.datasets import Uses, dialect_of
 from sqlpipe.adf.translate.properties import (
     Properties,
     Unsupported,
@@ -128,7 +128,9 @@ class _Tree:
         elif service := entry.get("linkedService"):
             more = given("linkedServiceParameters").get("linkedService") or {}
             named = {"referenceName": reference(service)[0], "parameters": reference(service)[1] | more}
-            self.datasets[key] = {"connection": service_of(named)}
+            found = self.uses.export.find("linkedservice", str(named["referenceName"]))
+            dialect = dialect_of(str(found.properties.get("type"))) if found else None
+            self.datasets[key] = without({"connection": service_of(named), "dialect": dialect}, dialect="tsql")
         elif re.search(rf"store: 'synapse'[^~]*~>\s*{re.escape(entry['name'])}\b", script):
             # A Synapse workspace's own databases have no linked service.
             self.datasets[key] = {"connection": "synapse"}

@@ -36,7 +36,7 @@ class Engine(Ground):
     ) -> None:
         self.datasets, self.reader, self.context, self.counts_sources = datasets, reader, context, counts_sources
         # Where the flow has tables in a DuckDB file, their rows stay in the engine.
-        homes = (self._database(each) for each in reversed(list(datasets.values())) if _is_table(each))
+        homes = (self._database(each) for each in reversed(list(datasets.values())) if each.table or each.query)
         home = next((each for each in homes if isinstance(each, DuckDB)), None)
         self.session = reader.engine(reader.session(home) if home else None)
         self.rows_kept: dict[Stream, int] = {}
@@ -114,7 +114,3 @@ class Engine(Ground):
         with suppress(SqlError):
             return bool(self.session.describe(sql))
         return False
-
-
-def _is_table(endpoint: Endpoint) -> bool:
-    return bool(endpoint.table or endpoint.query) or (isinstance(endpoint, Store) and not endpoint.format)
