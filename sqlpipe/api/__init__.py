@@ -6,6 +6,7 @@ Each module holds the methods of one job, in a class that `Project` inherits.
 from sqlpipe.api.docs import Documenting
 from sqlpipe.api.history import Remembering
 from sqlpipe.api.inspecting import Inspecting
+from sqlpipe.api.nodes import Nodes
 from sqlpipe.api.packages import Installing
 from sqlpipe.api.querying import Querying
 from sqlpipe.api.running import Running
@@ -15,6 +16,7 @@ class Project(
     Documenting,
     Inspecting,
     Installing,
+    Nodes,
     Querying,
     Remembering,
     Running,

@@ -5,9 +5,10 @@ from typing import Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
 from sqlpipe.project import facts, operations
+from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.runner import builds, preview, retries
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import refusing
+from sqlpipe.spec.errors import SqlpipeError, explained, refusing
 from sqlpipe.spec.runs import Run
 
 
@@ -84,13 +85,28 @@ class Running(Base):
     ) -> Run:
         with self._call(variables, earlier) as call:
             call.catalog.flags.update(arguments, which=command)
-            plan = call.preflight.plan(command, **arguments)
+            options = dict(arguments)
+            folder, is_silent = options.pop("target_path", None), options.pop("no_write_json", False)
+            plan = call.preflight.plan(command, **options)
             call.catalog.selected += map(facts.unique_id, plan.nodes)
             with refusing():
                 preview.refusals(call.workspace, plan).refuse()
-            return call.runner.wait(
+            run = call.runner.wait(
                 call.runner.start(command, arguments, lambda context: builds.build(plan, context), earlier)
             )
+            if (folder or call.catalog.layout.is_dbt) and not is_silent:
+                self._write_artifacts(call.catalog, folder, plan, run)
+            return run
+
+    def _write_artifacts(self, catalog: ProjectCatalog, folder: str | None, plan: builds.Plan, run: Run) -> None:
+        from sqlpipe.report import artifacts
+
+        try:
+            path = self.folder / (folder or catalog.layout.settings.target_path)
+            artifacts.write(path, catalog, self.secrets, plan.rendered, run)
+        except (OSError, SqlpipeError) as error:
+            # The tables are built, and a folder that cannot be written is no reason to say otherwise.
+            self._listener.notice("", self.secrets.mask(f"manifest.json was not written: {explained(error)}"))
 
     def _run_operation(
         self, arguments: dict[str, Any], variables: Mapping[str, Any], earlier: Run | None = None

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sqlpipe.cli.dbt_flags import without_inert
+
 if TYPE_CHECKING:
     from sqlpipe.api import Project
     from sqlpipe.spec.runs import Listener, Run
@@ -49,8 +51,14 @@ class Invocation:
         return self._project
 
     def _listener(self) -> "Listener":
+        if self.options["quiet"]:
+            from sqlpipe.spec.runs import Listener
+
+            return Listener()
         out = (
-            sys.stderr if self.is_json or click.get_current_context().info_name in ("query", "compile") else sys.stdout
+            sys.stderr
+            if self.is_json or click.get_current_context().info_name in ("query", "compile", "show")
+            else sys.stdout
         )
         if out.isatty() and os.environ.get("TERM") != "dumb":
             from sqlpipe.report.live import LiveView
@@ -146,6 +154,7 @@ _SHARED = (
     click.option("--target", "-t", envvar="SQLPIPE_TARGET", metavar="NAME", help="A target of the profile."),
     click.option("--now", callback=_parse_now, metavar="ISO", help="The clock of templates."),
     click.option("--json", "as_json", is_flag=True, help="One JSON document on stdout; all else on stderr."),
+    click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
     click.option("--debug", is_flag=True, help="Show tracebacks."),
 )
 VARS = click.option("--vars", callback=_parse_vars, metavar="YAML", help="Vars, such as '{day: 2027-01-31}'.")
@@ -157,6 +166,9 @@ PARAMETERS = click.option(
     callback=parse_pairs,
     metavar="KEY=VALUE",
     help="A pipeline parameter.",
+)
+TARGET_PATH = click.option(
+    "--target-path", envvar="DBT_TARGET_PATH", metavar="DIR", help="The folder for manifest.json."
 )
 THREADS = click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="How many to run at once.")
 _SELECT = ("--select", "-s", "--models", "--model", "-m")
@@ -194,7 +206,7 @@ class _Command(click.Command):
                 spread.append(flag)
             spread.append(argument)
         with _refusal_shown("--json" in args):
-            return super().parse_args(ctx, spread)
+            return super().parse_args(ctx, list(without_inert(spread)))
 
     def invoke(self, ctx: click.Context) -> Any:
         with _refusal_shown(ctx.params["as_json"]):
@@ -220,7 +232,7 @@ def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | Non
     def make(function: Callable[..., int | None]) -> click.Command:
         @functools.wraps(function)
         def call(**arguments: Any) -> None:
-            shared = ("project_dir", "profiles_dir", "target", "now", "as_json", "debug")
+            shared = ("project_dir", "profiles_dir", "target", "now", "as_json", "quiet", "debug")
             invocation = Invocation({key: arguments.pop(key) for key in shared})
             _prepare_process()
             try:

@@ -138,15 +138,22 @@ def _read_context(folder: str, file: str) -> dict[str, Any]:
             raise SqlpipeError(f"this is not JSON: {error}", Place.at(file, getattr(error, "lineno", 1))) from None
 
 
-@command("ls", *SELECTION)
-def ls(cli: Invocation, **selection: Any) -> None:
+@command(
+    "ls",
+    click.option("--output", type=click.Choice(["name", "path", "selector", "json"]), help="One line each, as in dbt."),
+    *SELECTION,
+)
+def ls(cli: Invocation, output: str | None, **selection: Any) -> None:
     """List models, seeds, tests, sources, datasets, pipelines, and triggers with their next fire times."""
     from dataclasses import asdict
 
     from sqlpipe.report import text
 
     found = cli.project().ls(**selection)
-    cli.show(lambda: {"resources": map(asdict, found)}, lambda: text.resources(found))
+    cli.show(
+        lambda: {"resources": map(asdict, found)},
+        lambda: (each.line(output) for each in found if each.selector) if output else text.resources(found),
+    )
 
 
 @command("debug")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sqlpipe.cli.common import PARAMETERS, SELECTION, THREADS, VARS, Invocation, command, parse_pairs
+from sqlpipe.cli.common import PARAMETERS, SELECTION, TARGET_PATH, THREADS, VARS, Invocation, command, parse_pairs
 from sqlpipe.cli.looking import READ
 
 _FULL_REFRESH = click.option("--full-refresh", "-f", is_flag=True, help="Rebuild from nothing, ignoring checkpoints.")
@@ -14,6 +14,13 @@ _NODES = (
     _FULL_REFRESH,
     click.option("--fail-fast", "-x", is_flag=True, help="Start nothing more after a failure."),
     click.option("--warn-error", is_flag=True, help="Let a test's warning fail the run."),
+    click.option("--store-failures", is_flag=True, help="Keep each test's failing rows in a table."),
+    click.option(
+        "--changed", is_flag=True, help="Only nodes whose SQL, config or inputs changed since they were built."
+    ),
+    click.option("--empty", is_flag=True, help="Build each model from no rows."),
+    TARGET_PATH,
+    click.option("--no-write-json/--write-json", help="Write no manifest.json or run_results.json."),
     THREADS,
 )
 
@@ -61,7 +68,7 @@ def run(
             raise click.UsageError("-p is for a pipeline's parameters; models take --vars.")
         return cli.conclude(cli.project(threads).build(**selection, command="run"))
     variables = selection.pop("vars")
-    if any(selection.values()):
+    if any(value for key, value in selection.items() if key not in ("target_path", "indirect_selection")):
         raise click.UsageError(
             "--select, --exclude and --full-refresh are for models; a pipeline's 'build' has its own."
         )

@@ -47,11 +47,11 @@ class Versions:
         key = ", ".join(f"{sql} AS _sqlpipe_key_{index}" for index, sql in enumerate(self._key))
         return f"(SELECT *, {key} FROM {relation} AS k)"
 
-    def checked(self) -> Columns:
-        """The snapshot's columns, if its settings make sense for the source's."""
+    def first(self) -> Stage:
+        """The rows of a new snapshot. A slip in `check_cols` is told now, and not by the second run."""
         for text in () if self.settings.check_cols in ((), ("all",)) else self.settings.check_cols:
             self._checked(text, self.read.columns)
-        return self.proposed().columns
+        return self.proposed()
 
     def proposed(self) -> Stage:
         """Each key's row, as the version that it would be."""

@@ -135,7 +135,7 @@ class _Load:
             own = (strategies.DELETED_AT,) if write.deletes == "mark" and self.existing is None else ()
             shaped = contracts.conformed(stage, write.contract, own)
         elif write.snapshot and self.existing is None:
-            shaped = snapshots.Versions(stage, write, self.destination).proposed()
+            shaped = snapshots.Versions(stage, write, self.destination).first()
         elif write.marks:
             rows = marks.final(stage, write, is_first=self.existing is None)
             return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage

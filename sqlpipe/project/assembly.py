@@ -13,6 +13,7 @@ from sqlpipe.project import (
     copies,
     exposures,
     external_sources,
+    footprints,
     generic_tests,
     hooks,
     selectors,
@@ -178,6 +179,8 @@ class Assembly:
         parents |= {name: place for name, place in needed.items() if name not in (file.name, file.stem)}
         properties, described = self.files.properties, self.files.properties.described.get(file.name)
         texts = properties.texts(described) if described else {}
+        said = repr([*map(node.config.get, hooks.KEYS), node.config.get("persist_docs") and texts])
+        node = replace(node, hook_footprint=footprints.of(said, file.home, self.variables))
         return replace(node, hooks=(*written, *hooks.finishing(node, texts, self.target.dialect)))
 
     def _seed(self, file: SqlFile, node: Node, settings: list[Setting], *_: object) -> Node:
@@ -333,6 +336,7 @@ class Assembly:
                 about = {
                     "stem": test.name,
                     "test_name": test.kind,
+                    "tested": name,
                     "test_arguments": test.arguments,
                     "description": test.description,
                 }

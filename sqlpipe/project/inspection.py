@@ -1,9 +1,10 @@
 """What `check`, `ls` and `debug` report."""
 
+import json
 from dataclasses import dataclass, field
 
 from sqlpipe.connections.pool import Connections
-from sqlpipe.project import dataflows
+from sqlpipe.project import dataflows, facts
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.runner import preview
@@ -13,6 +14,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import Problems, Refused, SqlpipeError
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.models import Node
 from sqlpipe.spec.selection import Choice
 
 
@@ -49,6 +51,19 @@ class Resource:
     tags: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     description: str = ""
+    unique_id: str = ""
+    selector: str = ""
+    """dbt's full name for a node, which selects it."""
+
+    def line(self, form: str) -> str:
+        """As `dbt ls --output FORM` prints it."""
+        kind, package, name = self.unique_id.split(".", 2)
+        name = name if kind == "source" or self.name.startswith(f"{kind}:") else self.name
+        if form != "json":
+            return {"name": name, "path": self.file, "selector": self.selector}[form]
+        names = {"name": name, "resource_type": kind, "package_name": package, "unique_id": self.unique_id}
+        config = {"materialized": self.materialized}
+        return json.dumps(names | {"original_file_path": self.file, "tags": self.tags, "config": config})
 
 
 @dataclass(frozen=True)
@@ -136,10 +151,20 @@ def _needs(name: str, preflight: Preflight) -> dict[str, list[str]]:
     }
 
 
+def _resource(node: Node) -> Resource:
+    unique_id = facts.unique_id(node)
+    own = unique_id.split(".", 2)[2] if node.kind == "source" else node.short_name
+    is_named = node.kind in ("source", "exposure", "unit_test")
+    selector = f"{node.kind}:{node.package}.{own}" if is_named else ".".join(node.fqn)
+    about = (node.materialized, node.tags, node.parents, node.description)
+    return Resource(node.name, node.kind, node.place.file, *about, unique_id, selector)
+
+
 def resources(catalog: ProjectCatalog, choice: Choice) -> list[Resource]:
     found = [
-        Resource(node.name, node.kind, node.place.file, node.materialized, node.tags, node.parents, node.description)
+        _resource(node)
         for node in choose(catalog.graph(), choice).nodes
+        if node.kind != "analysis" or choice.resource_types
     ]
     if not (choice.select or choice.selector or choice.resource_types):
         found += [Resource(name, "dataset", each.settings.place.file) for name, each in catalog.datasets.items()]

@@ -30,8 +30,8 @@ class Dispatch(Spec):
 
 class ProjectSettings(Spec):
     unsupported_keys: ClassVar[Keys] = ("source-paths", "data-paths")
-    inert_keys: ClassVar[Keys] = ("version", "config-version", "require-dbt-version", "clean-targets", "query-comment")
-    inert_keys += ("target-path", "log-path", "asset-paths", "dbt-cloud", "restrict-access")
+    inert_keys: ClassVar[Keys] = ("version", "config-version", "require-dbt-version", "query-comment")
+    inert_keys += ("log-path", "asset-paths", "dbt-cloud", "restrict-access")
     inert_keys += ("analyses", "exposures", "metrics", "semantic-models", "saved-queries")
 
     name: Text | None = None
@@ -46,6 +46,8 @@ class ProjectSettings(Spec):
     pipeline_paths: Texts = Field(default=("pipelines",), alias="pipeline-paths")
     docs_paths: Texts = Field(default=(), alias="docs-paths")
     packages_path: Text = Field(default="dbt_packages", alias="packages-install-path")
+    target_path: Text = Field(default="target", alias="target-path")
+    clean_targets: Texts = Field(default=(), alias="clean-targets")
     dispatch: list[Dispatch] = []
     quoting: dict[str, bool] = {}
     flags: dict[str, Any] = {}

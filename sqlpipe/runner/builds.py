@@ -10,12 +10,15 @@ from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
 from sqlpipe.load.views import keep_view
 from sqlpipe.runner import hooks, nodes
+from sqlpipe.runner.changes.watch import Watch
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.empty import emptied
 from sqlpipe.runner.steps import Outcome, Skip, Step, raise_for_failure, run_steps
 from sqlpipe.runner.verdicts import Verdict, judge
 from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Problems, SqlpipeError
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.hooks import Operation
 from sqlpipe.spec.models import Node
@@ -45,7 +48,14 @@ class Plan:
         self.options = BuildOptions.parse({"select": select, "exclude": exclude, **options})
         self.graph, self.command, self.full_refresh = graph, command, self.options.full_refresh
         selected, self.unmatched = choose(graph, self.options)
-        self.nodes = [node for node in selected if node.kind in KINDS[command] and node.materialized != "ephemeral"]
+        self.keep([node for node in selected if node.kind in KINDS[command] and node.materialized != "ephemeral"])
+        if self.options.empty:
+            self.keep([emptied(node, graph) for node in self.nodes])
+        self.rendered: dict[str, SqlText] = {}
+        """The SQL that each node was built from, once it has been."""
+
+    def keep(self, chosen: list[Node]) -> None:
+        self.nodes = chosen
         self.own_tests: defaultdict[str, list[Node]] = defaultdict(list)
         names = {node.name for node in self.nodes}
         for node in self.nodes:
@@ -101,8 +111,8 @@ class Plan:
 
 
 class _Build:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, watch: Watch) -> None:
+        self.plan, self._watch = plan, watch
         self._verdicts: dict[str, Verdict | SqlpipeError] = {}
         self._unpublished: set[str] = set()
         self._has_failed = False
@@ -112,7 +122,7 @@ class _Build:
         if options.fail_fast and self._has_failed and node.name not in self._verdicts:
             raise Skip
         try:
-            with context.reader() as reader:
+            with context.reader() as reader, self._watch.building(node, context.result):
                 output = {"test": self._test, "unit_test": self._unit_test}.get(node.kind, self._model)(
                     node, context, reader
                 )
@@ -176,19 +186,22 @@ class _Build:
 def build(plan: Plan, context: Context) -> dict[str, Any]:
     """Returns a result for each node by name, or raises if any failed."""
     plan.refuse_missing_vars()
-    work, needs = _Build(plan).work, plan.needs()
-    steps = [
-        Step(node.name, "test" if node.is_test else node.kind, node.place, needs[node.name], partial(work, node))
-        for node in plan.nodes
-    ]
     for term in plan.unmatched:
         context.control.notice(f"the selector '{term}' matches nothing")
-    if not steps:
+    if not plan.nodes:
         context.control.notice("nothing is selected")
     outcomes: dict[str, Outcome] = {}
     _operations(plan.graph, outcomes, context, is_after=False)
     raise_for_failure(outcomes.values(), context)
-    outcomes |= run_steps(steps, context.without_outputs(), context.workspace.threads)
+    watch = Watch(plan.graph, plan.command, plan.options, plan.rendered, context)
+    with watch.over(plan.nodes) as due:
+        plan.keep(due)
+        work, needs = _Build(plan, watch).work, plan.needs()
+        steps = [
+            Step(node.name, "test" if node.is_test else node.kind, node.place, needs[node.name], partial(work, node))
+            for node in plan.nodes
+        ]
+        outcomes |= run_steps(steps, context.without_outputs(), context.workspace.threads)
     _operations(plan.graph, outcomes, context, is_after=True)
     results = {
         name: {"status": str(outcome.result.status), **_counts(outcome.result.output)}

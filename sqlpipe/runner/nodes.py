@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Session
@@ -15,11 +16,15 @@ from sqlpipe.load.watermark import Reading
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.hooks import Hooks
-from sqlpipe.spec.expressions import SqlText, Unknown
+from sqlpipe.spec.expressions import SqlText, Unknown, Value
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.locate import located
+from sqlpipe.sql.statements import subquery
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def _text(node: Node, **options: object) -> SqlText:
@@ -57,7 +62,7 @@ def materialize(
         is_local = node.local_render and target.dialect != "duckdb"
         render = node.local_render if is_local else node.render
         assert render is not None
-        reader.enter_context(located(text := render(incremental=is_incremental)))
+        reader.enter_context(located(text := render(incremental=is_incremental and not write.snapshot)))
         engine = reader.engine(near) if is_local else reader.session(target, near)
         return ModelReading(reader, engine, node, graph, render, text)
 
@@ -88,8 +93,7 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
         return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
     if node.local_render and node.write and session.dialect != "duckdb":
         return f"-- {summary(node.write, label)}; engine: duckdb, so sqlpipe computes these rows, and loads them"
-    builds_on = node.write and node.write.mode != "replace" and node.table and session.kind(node.table) == "table"
-    text = _text(node, incremental=bool(builds_on))
+    text = _text(node, incremental=_builds_on(node, session))
     sql = reader.select(text, session, new_rows=lambda column: Unknown(f"{column} is past the checkpoint")).strip()
     if node.kind in ("test", "analysis"):
         return sql
@@ -114,3 +118,30 @@ def summary(write: Write, label: str) -> str:
         f"; {name} {value if isinstance(value, str) else ', '.join(value)}" for name, value in settings.items() if value
     )
     return " ".join(f"{write.mode} into {label}{details}".split())
+
+
+def first_rows(subject: Node | SqlText, reader: Reader, limit: int) -> "pa.Table":
+    """What a SELECT gives, or what a node's would if it were built now."""
+    session, text = reader.target, subject if isinstance(subject, SqlText) else _rows_of(subject, reader)
+    with located(text):
+        sql = reader.select(text, session, new_rows=lambda _: "1 = 1")
+        with session.run(sql if limit < 0 else f"SELECT * FROM {subquery(sql)} LIMIT {limit}") as batches:
+            return batches.read_all()
+
+
+def _rows_of(node: Node, reader: Reader) -> SqlText:
+    if node.copy:
+        return SqlText("SELECT * FROM ", Value(node.copy.source), " AS s")
+    if node.kind == "source":
+        return SqlText.join("SELECT * FROM ", node.location or str(node.table), " AS s")
+    return _text(node, incremental=_builds_on(node, reader.target))
+
+
+def _builds_on(node: Node, session: Session) -> bool:
+    return bool(
+        node.write
+        and node.write.mode != "replace"
+        and not node.write.snapshot
+        and node.table
+        and session.kind(node.table) == "table"
+    )

@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING, Any
 from sqlpipe.connections import duckdb
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
-from sqlpipe.load.copies import CopyReading
 from sqlpipe.runner import nodes
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.builds import KINDS, Plan
 from sqlpipe.runner.context import Context, Workspace
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.datasets import TARGET, Dataset
+from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import NotConnected, Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.pipelines import Block, Pipeline
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.runs import Run
-from sqlpipe.spec.tables import pick_columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.values import bind
 
@@ -130,7 +128,7 @@ def syntax_problems(graph: Graph, dialect: str) -> Problems:
     """What DuckDB's parser says of each node written for it. Nothing is opened."""
     problems = Problems()
     for node in graph.nodes.values() if dialect == "duckdb" else ():
-        if node.render and not node.missing_vars:
+        if node.render and not node.missing_vars and node.kind != "analysis":
             with (
                 problems.gather(node.place),
                 suppress(NotConnected),
@@ -144,27 +142,9 @@ def column_problems(graph: Graph, context: Context) -> Problems:
     """Has the target bind each node's SELECT, with empty stand-ins for the models above it."""
     if is_transpiled(context.workspace.connections):
         return _transpiled_problems(graph, context)
-    problems, stand_ins = Problems(), dict[str, str]()
-    for node in graph.nodes.values():
-        is_ready = all(parent in stand_ins or graph.nodes[parent].kind == "source" for parent in node.parents)
-        if node.kind == "source" or node.missing_vars or not is_ready:
-            continue
-        with problems.gather(node.place), context.reader() as reader:
-            session = reader.session(reader.connections.database())
-            if node.copy:
-                columns = CopyReading(reader, node.copy, session).columns()
-            elif node.local_render and session.dialect != "duckdb":
-                continue
-            elif node.render:
-                with located(text := node.render(stand_ins=stand_ins)):
-                    for dataset in (value for value in text.values if isinstance(value, Dataset)):
-                        reader.dataset(dataset, session)
-                    columns = session.describe(reader.select(text, session, new_rows=lambda _: "TRUE"))
-            for setting in ("unique_key", "latest_by", "replace_by") if node.write and not node.copy else ():
-                pick_columns(columns, getattr(node.write, setting), setting)
-            nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in columns)
-            stand_ins[node.name] = f"(SELECT {nulls})"
-    return problems
+    from sqlpipe.runner import columns
+
+    return columns.problems(graph, context)
 
 
 def _transpiled_problems(graph: Graph, context: Context) -> Problems:

@@ -1,29 +1,36 @@
 """The columns that nodes would have, found by having the target bind their SQL. No row is read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.load import contracts, snapshots
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.destination import Stage
+from sqlpipe.load.state import digest
 from sqlpipe.load.strategies import DELETED_AT
 from sqlpipe.load.tables import TableDestination
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
-from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.spec.tables import Column, Columns, quote
 from sqlpipe.sql.locate import located
-from sqlpipe.sql.selects import under
+from sqlpipe.sql.selects import reading, under
+from sqlpipe.sql.values import bind
+
+
+class Unforeseen(SqlpipeError):
+    """A node's SQL is written from the rows of a table that is not built yet."""
 
 
 class Shapes:
-    def __init__(self, reader: Reader, graph: Graph) -> None:
+    def __init__(self, reader: Reader, graph: Graph, known: dict[str, Columns] | None = None) -> None:
         self.reader, self.graph = reader, graph
-        self.session = reader.session(reader.connections.database())
-        self.known: dict[str, Columns] = {}
+        self.session = reader.target
+        self.known = {} if known is None else known
 
     def type_name(self, column: Column) -> str:
         """In the dialect that the project is written in."""
@@ -65,13 +72,13 @@ class Shapes:
         elif node.copy:
             columns = CopyReading(self.reader, node.copy, self.session).columns()
         else:
-            columns = self.describe(self.over_stand_ins(node))
+            columns = self.describe(self._over_parents(node))
         if node.contract:
             columns = contracts.check_columns(node.contract, columns, self.session)
         if node.write and node.write.snapshot and node.table:
             nulls = ", ".join(f"{self.session.cast('NULL', column)} AS {column.sql}" for column in columns)
             stage = Stage(self.session, f"(SELECT {nulls})", 0)
-            columns = snapshots.Versions(stage, node.write, TableDestination(self.session, node.table)).checked()
+            columns = snapshots.Versions(stage, node.write, TableDestination(self.session, node.table)).first().columns
         elif node.write and node.write.deletes == "mark":
             columns += (DELETED_AT,)
         self.known[node.name] = columns
@@ -89,26 +96,52 @@ class Shapes:
         nulls = ", ".join(f"CAST(NULL AS {kind}) AS {quote(name)}" for name, kind in node.columns.items())
         return self.describe(SqlText(f"SELECT {nulls}"))
 
-    def over_stand_ins(self, node: Node, this: Columns | None = None) -> SqlText:
-        """Its SELECT over empty parents. With `this`, it is the one that builds on a table of those columns."""
+    def check_increment(self, node: Node, columns: Columns) -> None:
+        """Binds the SELECT that builds on the node's own table."""
+        with suppress(Unforeseen):
+            self.describe(self._over_parents(node, columns))
+
+    def _over_parents(self, node: Node, this: Columns | None = None) -> SqlText:
+        assert node.render is not None
         inputs = {name: self.no_rows(self.known[name]) for name in node.parents}
-        return over(
-            node, inputs, self.reader.connections.dialect, self.no_rows(this) if this else None, incremental=bool(this)
+        own = self.no_rows(this) if this else None
+        try:
+            return self.over(node, inputs, own, incremental=bool(this))
+        except SqlError:
+            pass
+        try:
+            # The template has a query of its own, which needs the real tables.
+            text = node.render(incremental=bool(this))
+        except SqlError as error:
+            raise Unforeseen(f"its template queries what is not built yet: {error.message}", node.place) from error
+        tables = {self.graph.nodes[name].table: rows for name, rows in inputs.items()} | {node.table: own}
+        return reading(
+            {table: rows for table, rows in tables.items() if table and rows}, text, self.reader.connections.dialect
         )
 
+    def over(
+        self,
+        node: Node,
+        inputs: Mapping[str, SqlText],
+        this: SqlText | None = None,
+        scope: Mapping[str, Any] | None = None,
+        *,
+        incremental: bool = False,
+    ) -> SqlText:
+        """The node's SELECT, with other SELECTs in the place of the nodes that it reads, and of its own table."""
+        assert node.render is not None
+        dialect, names, ctes = self.reader.connections.dialect, dict[str, str](), dict[str, SqlText]()
+        for name, rows in inputs.items():
+            if self.graph.is_dbt and name in self.graph.nodes:
+                # A dbt project's refs make a CTE of this by themselves, and can then be asked for their columns.
+                names[name] = f"(\n{bind(rows, dialect, str)}\n)"
+            else:
+                ctes[names.setdefault(name, alias(name))] = rows
+        text = node.render(incremental=incremental, stand_ins=names, scope=scope)
+        if this and node.table:
+            text = reading({node.table: this}, text, dialect)
+        return under(ctes, text, dialect)
 
-def over(
-    node: Node,
-    inputs: Mapping[str, SqlText],
-    dialect: str,
-    this: SqlText | None = None,
-    scope: Mapping[str, Any] | None = None,
-    *,
-    incremental: bool = False,
-) -> SqlText:
-    """The node's SELECT, with other SELECTs in the place of the nodes that it reads, and of its own table."""
-    assert node.render is not None
-    names = {name: f"_sqlpipe_input_{index}" for index, name in enumerate(inputs)}
-    ctes = {names[name]: text for name, text in inputs.items()} | ({"_sqlpipe_this": this} if this else {})
-    scope = {**(scope or {}), **({"this": Table("_sqlpipe_this")} if this else {})}
-    return under(ctes, node.render(incremental=incremental, stand_ins=names, scope=scope), dialect)
+
+def alias(name: str) -> str:
+    return f"_sqlpipe_{digest(name)}"

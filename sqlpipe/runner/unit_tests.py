@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlpipe.runner.shapes import Shapes, over
+from sqlpipe.runner.shapes import Shapes, alias
 from sqlpipe.spec.errors import SqlpipeError, unknown
 from sqlpipe.spec.expressions import SqlText, Value
 from sqlpipe.spec.models import Node
@@ -68,14 +68,13 @@ class Trial:
             hint = "Add it under 'given', with 'rows: []' if its rows do not matter."
             raise SqlpipeError(f"{model.name} reads {name}, which this test does not give", self.test.place, hint)
         inputs = {name: self._given(name) for name in unit.given if name != THIS}
-        aliases = {name: f"_sqlpipe_input_{index}" for index, name in enumerate(inputs)}
-        scope = {**unit.scope, "dataset": lambda name, /, **_: aliases[f"{_DATASET}{name}"]}
+        scope = {**unit.scope, "dataset": lambda name, /, **_: alias(f"{_DATASET}{name}")}
         this = None
         if THIS in unit.given:
             stored = self.shapes.session.columns(model.table) if model.table else None
-            first = over(model, inputs, self.dialect, scope=scope | {"is_incremental": lambda: False})
+            first = self.shapes.over(model, inputs, scope=scope | {"is_incremental": lambda: False})
             this = self._rows(unit.given[THIS], stored or self.shapes.describe(first), model.name)
-        return over(model, inputs, self.dialect, this, scope)
+        return self.shapes.over(model, inputs, this, scope)
 
     def _given(self, name: str) -> SqlText:
         fixture, shapes = self.unit.given[name], self.shapes

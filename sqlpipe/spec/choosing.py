@@ -45,7 +45,7 @@ def choose(graph: Graph, choice: Choice) -> Chosen:
     # In dbt a name is the one thing that is never left to match nothing on purpose.
     strict = [term for term in search.unmatched if not (graph.is_dbt and names and (named or term.method != "fqn"))]
     before = len(search.unmatched)
-    names -= search.find(selection.parse(choice.exclude), "eager").names
+    names -= search.find(selection.parse(choice.exclude), choice.indirect_selection).names
     for term in strict + ([] if graph.is_dbt else search.unmatched[before:]):
         tags = {tag for node in graph.nodes.values() for tag in node.tags}
         hint = nearest(term.value, tags if term.method == "tag" else graph.nodes)

@@ -86,6 +86,8 @@ def _version(node: Node, value: str) -> bool:
 
 def _setting(node: Node, path: Iterable[str]) -> Any:
     value: Any = {"enabled": True, **node.config, "tags": list(node.tags), "materialized": node.materialized or None}
+    if node.kind == "seed":
+        value["materialized"] = "seed"
     if node.kind == "test":
         value |= {"materialized": "test", "severity": "warn" if node.warns else "error"}
     for key in path:

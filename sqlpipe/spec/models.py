@@ -1,6 +1,6 @@
 """The nodes of a project's graph: models, seeds, snapshots, sources and tests."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
@@ -180,6 +180,8 @@ class Node:
     refusal: SqlpipeError | None = None
     """What it asks for that is not supported."""
     hooks: tuple[Hook, ...] = ()
+    hook_footprint: Callable[[], object] | None = None
+    """Gives all that decides what its hooks say."""
     code: str = ""
     """Its SQL, as it was written."""
     macros: tuple[tuple[str, str], ...] = ()
@@ -198,6 +200,8 @@ class Node:
     """The YAML file that has its properties."""
     test_name: str = ""
     """Which generic test it is, such as `not_null`."""
+    tested: str = ""
+    """The node that a generic test is written under."""
     stem: str = ""
     """Its name as written, where `name` needs more to be unique."""
     contract: Contract | None = None

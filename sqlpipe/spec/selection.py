@@ -30,6 +30,7 @@ class BuildOptions(Choice):
     full_refresh: bool = False
     fail_fast: bool = False
     warn_error: bool = False
+    store_failures: bool = False
     empty: bool = False
     changed: bool = False
 

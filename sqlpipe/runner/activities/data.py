@@ -32,10 +32,13 @@ class Build(Action):
     exclude: Texts = ()
     vars: dict[str, Any] = {}
     full_refresh: bool = False
+    changed: bool = False
 
     def plan(self, context: Context) -> builds.Plan:
         graph = context.workspace.catalog.graph(self.vars, context.names["params"])
-        return builds.Plan(graph, "build", self.select, self.exclude, full_refresh=self.full_refresh)
+        return builds.Plan(
+            graph, "build", self.select, self.exclude, full_refresh=self.full_refresh, changed=self.changed
+        )
 
     def run(self, context: Context) -> dict[str, Any]:
         return builds.build(self.plan(context), context)
