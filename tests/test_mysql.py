@@ -167,6 +167,36 @@ def test_keys_are_exact_whatever_the_collation(shop, my, there):
     assert my.sql("select k, n from t order by n") == [("á", 4), ("a", 10), ("A", 20)]
 
 
+@pytest.mark.parametrize("rules", ["", ", unique (id, n)"], ids=["upsert", "update and insert"])
+def test_a_merge_by_the_primary_key_counts_and_keeps_the_latest(shop, my, rules):
+    my.sql(f"create table t (id int primary key, n int, k varchar(5){rules})")
+    for rows, latest_by, written in (
+        ("(1, 1, 'a')", None, 1),
+        ("(1, 1, 'A'), (2, 5, 'b'), (3, 1, 'c')", None, 3),
+        ("(1, 1, 'A'), (2, 5, 'b ')", None, 1),
+        ("(1, 1, 'A'), (2, 4, 'old'), (3, 2, 'new'), (4, 0, 'd')", "n", 2),
+        ("(2, 4, 'old')", "n", 0),
+    ):
+        step = put(shop, f"from (values {rows}) as v(id, n, k)", unique_key="id", latest_by=latest_by)
+        assert step.output["rows_written"] == written
+    assert my.sql("select k from t order by id") == [("A",), ("b ",), ("new",), ("d",)]
+
+
+def test_a_merge_by_a_long_text_key_uses_indexes(shop, mariadb):
+    """Without them it would read rows by the hundred million."""
+    shop.profile(my=mariadb.profile)
+
+    def rows_read():
+        return sum(int(count) for _, count in mariadb.sql("show global status like 'Handler_read%next'"))
+
+    rows, before = "select md5(range::text) as k, {0} as n, {0} as at_ from range({0}, 5000)", rows_read()
+    for start, options in enumerate(
+        ({"unique_key": "k"}, {"unique_key": "k", "deletes": "remove"}, {"replace_by": "k"})
+    ):
+        put(shop, rows.format(start), **options)
+    assert rows_read() - before < 500_000
+
+
 def test_what_a_users_table_would_change_is_refused(shop, my):
     my.sql("create table t (k varchar(5) primary key, e enum('x'), l text character set latin1, c char(3))")
     row = {"k": "'a'", "e": "'x'", "l": "'é'", "c": "'c'"}

@@ -139,7 +139,7 @@ class MongoDB(WritableService):
             written = writer.rebuild(rows, existing, state)
         else:
             journal.begin(None, is_swap=False)
-            written = writer.merge(rows, keeps_fields=dataset.insert_type == "merge") if key else writer.append(rows)
+            written = writer.merge(rows, dataset.insert_type) if key else writer.append(rows)
             deleted = writer.keep_only(keys) if keys else 0
         journal.commit(state)
         return written, deleted

@@ -106,16 +106,18 @@ class Writer:
             clauses = [{field: forms([each], field) for field in self._key} for each in batch[start : start + _CLAUSES]]
             yield from self._find({"$or": clauses})
 
-    def merge(self, rows: Query, *, keeps_fields: bool) -> int:
+    def merge(self, rows: Query, insert_type: str) -> int:
         self._index(self._collection)
         with streams.ahead(documents.batches(rows)) as batches:
-            return sum(self._merge(batch, keeps_fields) for batch in batches)
+            return sum(self._merge(batch, insert_type) for batch in batches)
 
-    def _merge(self, batch: list[Document], keeps_fields: bool) -> int:
+    def _merge(self, batch: list[Document], insert_type: str) -> int:
         known: dict[tuple[Any, ...], dict[Any, Document]] = defaultdict(dict)
         for old in self._sharing_keys(batch):
             known[self._key_of(old)][plain(old["_id"])] = old
-        added, entries, writes = [], [], list[Any]()
+        added, entries, writes, keeps_fields = [], [], list[Any](), insert_type != "replace"
+        if insert_type == "merge_values":
+            batch = [{name: value for name, value in each.items() if value is not None} for each in batch]
         for document in batch:
             if not (matches := known.get(self._key_of(document))):
                 added.append(document)

@@ -72,6 +72,12 @@ class Catalog(Expressions, ABC):
     def primary_key(self, table: Table) -> tuple[str, ...]:
         return self.indexes(table).get("PRIMARY", ())
 
+    def takes_upserts(self, table: Table, key: Columns) -> bool:
+        """Whether a row can clash only by this key, and trying to insert one that is there would have no effect."""
+        unique = self._about(table, "statistics", "index_name, column_name, sub_part", "AND non_unique = 0")
+        is_only_key = set(unique) == {("PRIMARY", column.name, None) for column in key}
+        return is_only_key and not self._about(table, "triggers", "1", owner="event_object")
+
     def definition(self, table: Table) -> list[str]:
         """The lines of its CREATE TABLE, between the parentheses."""
         lines: list[str] = self.fetch(f"SHOW CREATE TABLE {table}")[0][1].split("\n")

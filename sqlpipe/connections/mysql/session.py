@@ -15,7 +15,7 @@ from sqlpipe.connections.mysql.catalog import KEY_INDEX, Catalog
 from sqlpipe.connections.mysql.expressions import string
 from sqlpipe.connections.mysql.line import Line
 from sqlpipe.connections.mysql.types import Native
-from sqlpipe.connections.session import Stream, referred_to
+from sqlpipe.connections.session import Merge, Stream, referred_to
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
@@ -198,6 +198,23 @@ class MySQLSession(Catalog):
         """MySQL's own would hand on NOT NULL, defaults and collations."""
         self.create(table, columns := self.describe(sql))
         return self.insert(table, columns, f"SELECT * FROM {subquery(sql)}")
+
+    def can_merge(self, table: Table, key: Columns) -> bool:
+        return not any(Native.of(column).is_text for column in key) and self.takes_upserts(table, key)
+
+    def merge(self, table: Table, merge: Merge) -> int:
+        """The server compares the rows itself, byte for byte, and counts one that it changes as two."""
+        pairs = f"{merge.source} AS s LEFT JOIN {table} AS t ON {merge.match}"
+        # `latest_by` may keep a row as it is, and an upsert has no condition.
+        is_plain = merge.is_due.endswith(" AND TRUE")
+        due = f"{pairs} WHERE ({merge.match}) IS NOT TRUE OR {merge.is_due}"
+        rows = f"SELECT {names(merge.columns, 's')} FROM {f'{merge.source} AS s' if is_plain else due}"
+        # Not `s`'s own columns, which are those of another row where the server buffers the SELECT.
+        assignments = ", ".join(f"{table}.{each.sql} = VALUES({each.sql})" for each in merge.columns)
+        upsert = f"INSERT INTO {table} ({names(merge.columns)}) {rows} ON DUPLICATE KEY UPDATE {assignments}"
+        reply = self._line.send(upsert, self.control)
+        self._has_written = True
+        return int(reply["affected_rows"]) - int(re.findall(r"\d+", reply["info_msg"])[-2])
 
     def discard(self, stage: Table) -> None:
         self._define(f"DROP TABLE IF EXISTS {stage}")
