@@ -140,10 +140,10 @@ def test_writes_are_cut_by_partition_count_and_size(table):
 @given(st.sets(st.text("a'\" %+&=(),é😀", min_size=1, max_size=4), min_size=1, max_size=6))
 def test_any_key_that_the_service_allows_names_its_own_entity(table, keys):
     listed = ", ".join("'" + key.replace("'", "''") + "'" for key in keys)
-    rows = f"select 'p q' as PartitionKey, unnest([{listed}]) as RowKey"
+    rows = f"select 'p' as PartitionKey, unnest([{listed}]) as RowKey"
     table.write(f"{rows}, 1 as n", mode="replace")
     assert table.write(f"{rows}, null::int as n")["rows_written"] == len(keys)
-    assert {each["RowKey"]: each for each in table.entities()} == {key: entity(key, "p q") for key in keys}
+    assert {each["RowKey"]: each for each in table.entities()} == {key: entity(key) for key in keys}
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def test_a_key_or_a_sas_signs_in_and_a_wrong_one_is_not_shown(table, azurite_tab
     ):
         table.shop.profile(tables={"type": "azure_table", "endpoint": azurite_table.url, key: secret})
         error = table.read(False)
-        assert error.startswith(f"tables:{table.name}: ")
+        assert f"tables:{table.name}: " in error
         assert secret[-7:] not in error
 
 

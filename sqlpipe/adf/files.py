@@ -44,7 +44,9 @@ class Place:
     @classmethod
     def of(cls, store: Store, context: Context) -> "Place":
         home = files_of(store.connection, context)
-        return cls(store, _with_headers(home, store.headers, context) if store.headers and _is_web(home) else home)
+        return cls(
+            store, _with_headers(home, store.header_values, context) if store.headers and _is_web(home) else home
+        )
 
     def locate(self, *parts: str) -> Path:
         text = "/".join(filter(None, (part.replace("\\", "/").strip("/") for part in (self.store.container, *parts))))
@@ -145,14 +147,12 @@ def _is_web(home: Files) -> bool:
     return bool(home.store and home.store.is_read_only)
 
 
-def _with_headers(home: Files, lines: str, context: Context) -> Files:
+def _with_headers(home: Files, headers: dict[str, str], context: Context) -> Files:
     """The same web server, sent these headers too."""
     connections = context.workspace.connections
-    pairs = (line.partition(":") for line in re.split(r"\r?\n|\\n", lines) if line.strip())
-    headers = {name.strip(): value.strip() for name, _, value in pairs}
     for name, value in headers.items():
         connections.secrets.add_setting(name, [value, value.rpartition(" ")[2]])
     settings = home.settings.model_dump()
     settings["headers"] |= headers
-    entry = ConnectionEntry(f"{home.name}#{digest(lines)}", "files", lambda: settings)
+    entry = ConnectionEntry(f"{home.name}#{digest(headers)}", "files", lambda: settings)
     return connections.files(connections.add(entry))

@@ -10,12 +10,14 @@ from typing import Any
 
 from sqlpipe.adf import delimited, packing, xml
 from sqlpipe.adf.files import Place
-from sqlpipe.adf.stores import Store
+from sqlpipe.adf.stores import REST, Store
 from sqlpipe.connections import formats
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats.names import distinct_names
+from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.stores import copies
+from sqlpipe.runner.context import Context
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import PathText
@@ -25,6 +27,15 @@ from sqlpipe.sql.values import string
 PATH_COLUMN = "_sqlpipe_file"
 _BLANK_BYTES = 64
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
+
+
+def place_of(store: Store, reader: Reader, context: Context) -> Place:
+    """Where the files of a source are. An API is first read into one."""
+    if store.format != REST:
+        return Place.of(store, context)
+    from sqlpipe.adf.services import rest
+
+    return rest.downloaded(store, reader, context)
 
 
 def rows(

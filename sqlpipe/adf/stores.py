@@ -1,16 +1,18 @@
 """An ADF dataset as an activity uses it, and the connection or sandbox behind it."""
 
 import datetime as dt
+import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
 
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.base import Spec, Text, as_text
+from sqlpipe.spec.base import Seconds, Spec, Text, as_text
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
@@ -18,6 +20,8 @@ from sqlpipe.spec.tables import Table
 
 NO_MARK = "none"
 """A delimiter, quote or escape that ADF has as empty text."""
+REST, ODATA = "rest", "odata"
+"""The `format` of a REST dataset, and the `dialect` of one in Azure Table."""
 TIME_TYPES = ("datetime", "datetimeoffset")
 """An argument of one of these is written {value, type}, since text alone would not say so."""
 _PACKINGS = {"none": "", "gzip": ".gz", "zipdeflate": ".zip"}
@@ -27,6 +31,10 @@ _NAME_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|`([^`]+)`|([^.]
 def _in_utc(value: Any) -> Any:
     moment = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
     return moment.replace(tzinfo=dt.UTC) if isinstance(moment, dt.datetime) and not moment.tzinfo else moment
+
+
+def _in_lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
 
 
 def _known_packing(name: str) -> str:
@@ -82,8 +90,23 @@ class Store(Spec):
     partitions: bool = False
     partition_root: Text | None = None
     delete_after: bool = False
-    headers: Text | None = None
-    """For a web server: a line for each, as `Name: value`."""
+    headers: Text | dict[Text, Text] = {}
+    """For a web server or an API. As text, a line for each: `Name: value`."""
+
+    url: Text = ""
+    method: Text | None = None
+    body: Any = None
+    pagination: Any = None
+    interval: Seconds = 0
+    request_timeout: Seconds = 100
+    batch_size: PositiveInt = 10_000
+
+    filter: Text | None = None
+    may_be_missing: bool = False
+    partition_key: Text | None = None
+    default_partition: Text = "DefaultPartitionKey"
+    row_key: Text | None = None
+    insert_type: Annotated[Literal["merge", "replace"], BeforeValidator(_in_lower_case)] = "merge"
 
     compression: Annotated[Text, AfterValidator(_known_packing)] = "none"
     zip_folder: bool = True
@@ -112,6 +135,15 @@ class Store(Spec):
         """The suffix that stands for the compression."""
         return _PACKINGS[self.compression.lower()]
 
+    @property
+    def header_values(self) -> dict[str, str]:
+        if isinstance(self.headers, dict):
+            return self.headers
+        with suppress(ValueError, AttributeError):
+            return {name: str(value) for name, value in json.loads(self.headers).items()}
+        pairs = (line.partition(":") for line in re.split(r"\r?\n|\\n", self.headers) if line.strip())
+        return {name.strip(): value.strip() for name, _, value in pairs}
+
     def table_in(self, database: Database) -> Table:
         if not self.table:
             raise SqlpipeError(f"the dataset on {self.connection} names no table")
@@ -131,11 +163,20 @@ def name_parts(text: str) -> list[str]:
 
 
 def files_of(name: str, context: Context) -> Files:
-    return context.workspace.connections.files(_bound(name, context, "files", ""))
+    return context.workspace.connections.files(bound_as_files(name, context))
 
 
 def database_of(name: str, context: Context) -> Database:
-    return context.workspace.connections.database(_bound(name, context, "duckdb", ".duckdb"))
+    return context.workspace.connections.database(bound_as_database(name, context))
+
+
+def bound_as_files(name: str, context: Context) -> str:
+    """The name of a linked service's connection, whose sandbox is a folder."""
+    return _bound(name, context, "files", "")
+
+
+def bound_as_database(name: str, context: Context) -> str:
+    return _bound(name, context, "duckdb", ".duckdb")
 
 
 def is_sandbox(name: str, context: Context) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlpipe.adf import databases
-from sqlpipe.adf.copying import to_files, to_table
+from sqlpipe.adf.copying import to_entities, to_files, to_table
 from sqlpipe.adf.copying.settings import Settings
 from sqlpipe.adf.copying.source import Source
+from sqlpipe.adf.stores import ODATA, REST
 from sqlpipe.connections import moving
 from sqlpipe.connections.formats import Reject
 from sqlpipe.runner.activities import Action, Statement
@@ -23,7 +24,7 @@ class Copy(Action, Settings):
             source = Source(self, reader, context)
             output: dict[str, Any] = {"dataRead": sum(file.stat().st_size for file in source.files), "dataWritten": 0}
             output |= {"filesRead": len(source.files)} if source.place else {}
-            output |= (to_files if self.to.format else to_table).write(source)
+            output |= self._write(source)
         skipped = list(dict.fromkeys(source.rejects or ()))
         if "rowsCopied" in output:
             output["rowsRead"] = output["rowsCopied"] + len(skipped)
@@ -37,6 +38,15 @@ class Copy(Action, Settings):
             "errors": [],
             "executionDetails": [{"status": "Succeeded", "duration": round(seconds)}],
         }
+
+    def _write(self, source: Source) -> dict[str, int]:
+        if self.to.format == REST:
+            from sqlpipe.adf.copying import to_rest
+
+            return to_rest.write(source)
+        writer = to_entities if self.to.dialect == ODATA else to_files if self.to.format else to_table
+        counts: dict[str, int] = writer.write(source)
+        return counts
 
     def _report(self, skipped: list[Reject], context: Context) -> dict[str, Any]:
         output: dict[str, Any] = {"rowsSkipped": len(skipped)}

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from sqlpipe.adf import databases, reading
-from sqlpipe.adf.files import Place
-from sqlpipe.adf.stores import ServiceField, StoreField
+from sqlpipe.adf.services import entities
+from sqlpipe.adf.stores import ODATA, ServiceField, StoreField
 from sqlpipe.runner import spool
 from sqlpipe.runner.activities import Action, Statement, data
 from sqlpipe.runner.context import Context
@@ -57,11 +57,14 @@ class Lookup(Action):
             found = data.Lookup.parse(databases.settings(store.connection, text, store.dialect, context)).run(context)
             return found["rows"]  # type: ignore[no-any-return]
         with context.reader() as reader:
-            if store.format in ("json", "xml"):
-                documents = reading.documents(store, reader.engine(), Place.of(store, context).require())
+            place = reading.place_of(store, reader, context) if store.format else None
+            if place and place.store.format in ("json", "xml"):
+                documents = reading.documents(place.store, reader.engine(), place.require())
                 return list(islice(documents, 1 if self.first_row_only else None))
-            if store.format:
-                query = reading.rows(place := Place.of(store, context), reader.engine(), place.require())
+            if place:
+                query = reading.rows(place, reader.engine(), place.require())
+            elif store.dialect == ODATA:
+                query = entities.rows(store, reader, context)
             else:
                 query = databases.rows(store, reader, context)
             if query is None:

@@ -14,7 +14,8 @@ from pydantic import NonNegativeInt
 from sqlpipe.adf import databases, reading
 from sqlpipe.adf.files import Place, is_own, wildcard
 from sqlpipe.adf.scope import guid
-from sqlpipe.adf.stores import Store, StoreField, database_of
+from sqlpipe.adf.services import entities
+from sqlpipe.adf.stores import ODATA, Store, StoreField
 from sqlpipe.connections import moving
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
@@ -51,8 +52,7 @@ def _exists(store: Store, context: Context) -> bool:
         place = Place.of(store, context)
         return place.path.is_dir() or (place.path.is_file() and place.is_in_time(place.path))
     with context.reader() as reader:
-        session = reader.session(database_of(store.connection, context))
-        return session.kind(session.find(store.table_in(session.database))) is not None
+        return entities.exists(store, reader, context)
 
 
 def _children(place: Place) -> list[dict[str, str]]:
@@ -111,6 +111,9 @@ class GetMetadata(Action):
 
     def _columns(self, context: Context) -> Columns:
         with context.reader() as reader:
+            if self.of.dialect == ODATA:
+                found = entities.rows(self.of, reader, context)
+                return found.columns() if found else ()
             if not self.of.format:
                 return databases.rows(self.of, reader, context).columns()
             place = Place.of(self.of, context)

@@ -7,7 +7,8 @@ from sqlpipe.adf import databases, reading
 from sqlpipe.adf.copying import conversions, mappings
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.settings import Settings
-from sqlpipe.adf.files import Place
+from sqlpipe.adf.services import entities
+from sqlpipe.adf.stores import ODATA
 from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
@@ -21,7 +22,7 @@ class Source:
     def __init__(self, copy: Settings, reader: Reader, context: Context) -> None:
         self.copy, self.reader, self.context = copy, reader, context
         self.mapped = mappings.Mapped.parse(mappings.columns_of(copy.translator)) if copy.translator else copy
-        self.place = Place.of(copy.source, context) if copy.source.format else None
+        self.place = reading.place_of(copy.source, reader, context) if copy.source.format else None
         self.files = self.place.require() if self.place else []
         self.rejects: list[Reject] | None = [] if copy.skip_bad_rows else None
 
@@ -32,6 +33,9 @@ class Source:
         if self.place:
             engine, has_paths = self.reader.engine(near), "$$FILEPATH" in added.values()
             query = reading.rows(self.place, engine, files, with_paths=has_paths, rejects=self.rejects)
+        elif self.copy.source.dialect == ODATA:
+            mapped = (pair.source for pair in self.mapped.columns if pair.source and pair.source not in added)
+            query = entities.rows(self.copy.source, self.reader, self.context, mapped)
         else:
             query = databases.rows(self.copy.source, self.reader, self.context, near)
         if query and added:

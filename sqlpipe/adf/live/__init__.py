@@ -18,6 +18,8 @@ from sqlpipe.spec.secrets import Secrets
 
 SERVICES: dict[str, Callable[[Service], dict[str, Any]]] = {
     "azurekeyvault": apis.key_vault,
+    "azuretablestorage": apis.azure_table,
+    "restservice": apis.rest,
     **dict.fromkeys(("azureblobstorage", "azurestorage", "azureblobfs"), storage.blob),
     **dict.fromkeys(("amazons3", "amazons3compatible"), storage.s3),
     "httpserver": storage.http,

@@ -5,6 +5,7 @@ from typing import Any
 from sqlpipe.adf.exports import Export, Resource
 from sqlpipe.adf.exports.arm import Unset
 from sqlpipe.adf.stores import NO_MARK, TIME_TYPES
+from sqlpipe.adf.translate import services
 from sqlpipe.adf.translate.properties import (
     Properties,
     Unsupported,
@@ -46,14 +47,16 @@ def declaration(resource: Resource) -> dict[str, Any]:
     kind, columns = given.type.lower(), given.take("structure")
     if isinstance(resource.properties.get("type"), Unset):
         raise Unsupported(f"the type of {given.where} is the template parameter '{given.type}', which has no value")
-    if kind in ("restresource", "webtable", "odataresource", "office365table", "iceberg"):
+    if kind in ("webtable", "odataresource", "office365table", "iceberg"):
         raise Unsupported(f"{given.where} is a {given.type}, which is not supported by this version of sqlpipe")
     declared = given.inner("parameters").rest()
     defaults = with_secrets({name: (entry or {}).get("defaultValue") for name, entry in declared.items()})
     tree = {"connection": service_of(given.take("linkedServiceName", "linkedService")), "parameters": defaults}
     own = given.inner("typeProperties")
     own.where = given.where
-    if kind in _FORMATS:
+    if on_service := services.declared(kind, own):
+        tree |= on_service
+    elif kind in _FORMATS:
         tree |= _location(own.inner("location")) | _layout(_FORMATS[kind], own)
     elif kind in _OLDER_FILES:
         layout = own.inner("format")
@@ -145,7 +148,9 @@ class Uses:
             name = self.export.get("dataset", name).name
             declared = self.declared(name)
             tree = {"dataset": name, "with": with_secrets(given)}
-        if "format" in declared:
+        if (on_service := services.used(declared, side, is_sink=is_sink)) is not None:
+            tree = tree | on_service
+        elif "format" in declared:
             tree = tree | (_file_sink if is_sink else _file_source)(side)
         elif not is_sink:
             tree = tree | _table_source(side, declared)

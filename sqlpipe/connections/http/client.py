@@ -66,12 +66,14 @@ class Client:
         with control.as_current():
             return threads.each(lambda one: self._insist(one, is_read, timeout or self.timeout), [request], 1)[0]
 
-    def send_all(self, requests: Sequence[Request], control: Control) -> list[Answer | SqlpipeError]:
+    def send_all(
+        self, requests: Sequence[Request], control: Control, timeout: float | None = None
+    ) -> list[Answer | SqlpipeError]:
         """Reads, side by side. Some may be guesses, so a failure is given in its place."""
 
         def attempt(request: Request) -> Answer | SqlpipeError:
             try:
-                return self._insist(request, True, self.timeout)
+                return self._insist(request, True, timeout or self.timeout)
             except SqlpipeError as error:
                 return error
 

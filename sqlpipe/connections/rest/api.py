@@ -112,7 +112,9 @@ class Rest(Service):
         where = Request("", answer.url).host + urlsplit(answer.url).path
         return SqlpipeError(f"{where} answered with HTTP status {answer.status}", hint=hint)
 
-    def pages(self, pager: paging.Pager, control: Control, interval: float = 0) -> Iterator[Page]:
+    def pages(
+        self, pager: paging.Pager, control: Control, interval: float = 0, timeout: float | None = None
+    ) -> Iterator[Page]:
         interval, pause = max(interval, self.settings.interval), 0.0
 
         def send(requests: Sequence[Request]) -> list[Answer | SqlpipeError]:
@@ -120,7 +122,7 @@ class Rest(Service):
             if pause:
                 control.sleep(pause)
             pause = interval
-            return self.client.send_all([self._with_own_params(each) for each in requests], control)
+            return self.client.send_all([self._with_own_params(each) for each in requests], control, timeout)
 
         return paging.read(pager, send, self.refusal, 1 if interval else self.settings.concurrency)
 
