@@ -151,7 +151,7 @@ def names(
         return macros.packages[DBT][name](*args)
 
     adapter = Adapter(macros, dialect, target, tell)
-    macros.provide(cross_database.macros(dialect, call, float_is_double=bool(flags.get("duckdb_float_as_double"))))
+    macros.provide(cross_database.macros(dialect, call, flags))
     macros.provide(library.macros(adapter, dialect))
     macros.provide(Checks(folds_names=is_dbt and dialect == "postgres").macros())
     macros.packages[DBT]["is_incremental"] = lambda: jinja.current().names["builtins"]["is_incremental"]()

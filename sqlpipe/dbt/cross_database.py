@@ -1,7 +1,7 @@
 """dbt's macros for SQL that differs between databases: `dbt.dateadd` and the rest."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlpipe.spec.errors import unsupported
@@ -29,12 +29,9 @@ _PATTERNS: dict[str, tuple[str, dict[str, str]]] = {
     "date": ("year month day", {"": "make_date({0}, {1}, {2})", "tsql": "datefromparts({0}, {1}, {2})"}),
     "date_trunc": (
         "datepart date",
-        {"": "date_trunc('{0}', {1})", "tsql": "cast(dateadd({0}, datediff({0}, 0, {1}), 0) as datetime2)"},
+        {"": "date_trunc('{0}', {1})", "tsql": "datetrunc({0}, cast({1} as datetime2))"},
     ),
-    "equals": (
-        "expr1 expr2",
-        {"": "({0} is not distinct from {1})", "tsql": "exists (select {0} intersect select {1})"},
-    ),
+    "equals": ("expr1 expr2", {"": "({0} = {1})"}),
     "except": ("", {"": "except"}),
     "hash": (
         "field",
@@ -165,16 +162,21 @@ class _Written:
         return f"select * from ({periods}) as periods where {name} <= {printed(end_date)}"
 
 
-def macros(dialect: str, call: Callable[..., Any], *, float_is_double: bool) -> dict[str, Callable[..., Any]]:
+def macros(dialect: str, call: Callable[..., Any], flags: Mapping[str, Any]) -> dict[str, Callable[..., Any]]:
     """`call` calls another of dbt's macros by name, or what the project has put in its place."""
     types = dict(
         zip(_TYPES, ("TEXT", "timestamp", "float", "numeric(28,6)", "bigint", "integer", "boolean"), strict=True)
     )
     if dialect == "tsql":
         types |= {"string": "varchar(8000)", "timestamp": "datetime2(6)", "boolean": "bit"}
-    if dialect == "duckdb" and float_is_double:
+    if dialect == "duckdb" and flags.get("duckdb_float_as_double"):
         types["float"] = "DOUBLE"
     patterns = _PATTERNS | {f"type_{name}": ("", {"": sql}) for name, sql in types.items()}
+    if flags.get("enable_truthy_nulls_equals_macro"):
+        patterns["equals"] = (
+            "expr1 expr2",
+            {"": "(case when {0} = {1} or ({0} is null and {1} is null) then 1 end is not null)"},
+        )
     written = _Written(dialect, call)
     found = {name: getattr(written, name) for name in vars(_Written) if not name.startswith("_")}
     return found | {

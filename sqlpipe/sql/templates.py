@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from traceback import walk_stack, walk_tb
 from types import TracebackType
 from typing import Any
@@ -16,10 +17,11 @@ from jinja2.runtime import Macro
 
 from sqlpipe.spec.errors import Place, SqlpipeError, nearest
 from sqlpipe.spec.expressions import Expression, Origin, PathText, Reference, Scope, SqlText, Value
-from sqlpipe.sql import jinja
+from sqlpipe.sql import jinja, plain_calls
 from sqlpipe.sql.values import plain_text
 
 _RESULT = "result"
+_NEAR_FRAMES = 9
 _WITH_DATA = jinja.Manner(has_data=True)
 _SYNTAX_HINT = "Check that each {{ }}, {% %}, quote and bracket is closed. Put literal braces in {% raw %}."
 
@@ -35,12 +37,20 @@ class Template(Expression):
 
     def __init__(self, source: str, place: Place, functions: Mapping[str, Any]) -> None:
         self.source, self.place, self.functions = source, place, functions
-        with _Explained(place):
-            self._tree = self.environment.parse(source)
-            for node in self._tree.find_all(nodes.Filter) if "|" in source else ():
+        self._check()
+
+    def _check(self) -> None:
+        _ = self._tree
+
+    @cached_property
+    def _tree(self) -> nodes.Template:
+        with _Explained(self.place):
+            tree = self.environment.parse(self.source)
+            for node in tree.find_all(nodes.Filter) if "|" in self.source else ():
                 if node.name not in self.environment.filters:
                     hint = nearest(node.name, self.environment.filters)
-                    raise SqlpipeError(f"unknown filter '{node.name}'", place.within_text(node.lineno), hint)
+                    raise SqlpipeError(f"unknown filter '{node.name}'", self.place.within_text(node.lineno), hint)
+        return tree
 
     @cached_property
     def lone_expression(self) -> nodes.Expr | None:
@@ -180,42 +190,25 @@ class ModelTemplate(Template):
 
     def value(self) -> Any:
         """As `text`, but a single `{{ }}` keeps its value's type."""
-        if self.lone_expression is None:
-            return self.text()
         with _Explained(self.place):
-            match self._plain_calls:
-                case [(_, name, args, kwargs)] if name in jinja.current().names:
-                    return jinja.current().names[name](*args, **kwargs)
-            return self._calculate()
+            match self._steps:
+                case [plain_calls.Call() as call] if call.name in jinja.current().names:
+                    return call.of(jinja.current().names[call.name])
+            return self._print() if self.lone_expression is None else self._calculate()
 
-    @cached_property
-    def _plain_calls(self) -> list[str | tuple[nodes.Call, str, list[Any], dict[str, Any]]] | None:
-        """Most models are text and calls with constant arguments. Running those directly saves compiling them."""
-        steps: list[str | tuple[nodes.Call, str, list[Any], dict[str, Any]]] = []
-        for node in (part for output in self._tree.body for part in getattr(output, "nodes", [output])):
-            match node:
-                case nodes.TemplateData(data=text):
-                    steps.append(text)
-                case nodes.Call(node=nodes.Name(name=name), args=args, kwargs=kwargs, dyn_args=None, dyn_kwargs=None):
-                    try:
-                        keywords = {keyword.key: keyword.value.as_const() for keyword in kwargs}
-                        steps.append((node, name, [argument.as_const() for argument in args], keywords))
-                    except nodes.Impossible:
-                        return None
-                case _:
-                    return None
-        return steps
+    def _check(self) -> None:
+        self._steps = plain_calls.steps(self.source)
+        if self._steps is None:
+            super()._check()
 
     def _print(self) -> str:
-        names, steps = jinja.current().names, self._plain_calls
-        if steps is None or any(step[1] not in names for step in steps if not isinstance(step, str)):
+        active, printed = jinja.current(), list[str]()
+        if self._steps is None or not all(isinstance(step, str) or step.name in active.names for step in self._steps):
             return super()._print()
-        printed = []
-        for step in steps:
+        for step in self._steps:
             if not isinstance(step, str):
-                node, name, args, kwargs = step
-                jinja.current().line = node.lineno
-                step = jinja.printed(names[name](*args, **kwargs))
+                active.line = step.line
+                step = jinja.printed(step.of(active.names[step.name]))
             printed.append(step)
         return "".join(printed)
 
@@ -235,7 +228,9 @@ def written(write: Callable[[], Any], origin: Origin, names: Mapping[str, Any], 
 
 def calling_place(default: Place) -> Place:
     """The line of the template that called the function now running."""
-    return next(_template_places(walk_stack(sys._getframe())), default.within_text(jinja.current().line))
+    # A compiled one is only a few calls away.
+    near = islice(walk_stack(sys._getframe()), _NEAR_FRAMES)
+    return next(_template_places(near), None) or default.within_text(jinja.current().line)
 
 
 def _template_places(frames: Iterator[tuple[Any, int]]) -> Iterator[Place]:

@@ -87,10 +87,8 @@ class DbtSeed(Format):
             names
         ):
             raise SqlpipeError("the first line must give each column a name of its own", self.place(file, 1))
-        declared = {name.lower(): kind for name, kind in self.dataset.columns.items()}
-        fitting: list[list[_Type]] = [
-            [(declared[name.lower()], bool)] if name.lower() in declared else list(_TYPES) for name in names
-        ]
+        declared = self.dataset.columns
+        fitting: list[list[_Type]] = [[(declared[name], bool)] if name in declared else list(_TYPES) for name in names]
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
             for kinds, cells in zip(fitting, zip(*batch, strict=True), strict=True):
                 self._has_other_quotes |= bool(_OTHER_QUOTES.search("\n".join(cells)))
