@@ -11,7 +11,6 @@ from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place
 from sqlpipe.spec.expressions import SqlText
 
-
 FRESHNESS_KEYS = ("freshness", "loaded_at_field", "loaded_at_query")
 
 
