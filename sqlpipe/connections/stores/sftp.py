@@ -6,8 +6,11 @@ import os
 import posixpath
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -26,6 +29,7 @@ from sqlpipe.spec.errors import SqlpipeError
 R = TypeVar("R")
 LOGIN_FOLDER = "~"
 _BLOCK = 2 * 2**20
+_BLOCKS_AHEAD = 3
 _DEEPEST = 64
 _PAUSE_SECONDS = 10
 _DROPPED = (asyncssh.ConnectionLost, asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.ChannelOpenError)
@@ -80,12 +84,15 @@ class Sftp(Store):
         self._refused_until = 0.0
 
     def _wait(self, start: Callable[[], Awaitable[R]]) -> R:
+        return self._begin(start).result()
+
+    def _begin(self, start: Callable[[], Awaitable[R]]) -> Future[R]:
         async def bounded() -> R:
             async with asyncio.timeout(self.settings.timeout):
                 return await start()
 
         assert self._loop is not None
-        return asyncio.run_coroutine_threadsafe(bounded(), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(bounded(), self._loop)
 
     @contextmanager
     def _client(self) -> Iterator[SFTPClient]:
@@ -251,9 +258,15 @@ class Sftp(Store):
         def request(key: str) -> None:
             with self._draft(key) as draft:
                 with self._open(draft, "wb") as out, file.open("rb") as content:
-                    while block := content.read(_BLOCK):
+                    # In order, since some servers cannot write at random, and without waiting for each answer.
+                    sent = deque[Future[int]]()
+                    for index, block in enumerate(iter(partial(content.read, _BLOCK), b"")):
                         control.check()
-                        self._wait(lambda: out.write(block))
+                        sent.append(self._begin(partial(out.write, block, index * _BLOCK)))
+                        if len(sent) > _BLOCKS_AHEAD:
+                            sent.popleft().result()
+                    for answer in sent:
+                        answer.result()
                 self._rename(draft, key)
 
         self.call(request, key)
