@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -180,7 +180,11 @@ def serving(folder):
 
 @pytest.fixture(scope="session")
 def moto_port():
-    with running_moto() as port:
+    import botocore.session
+
+    with running_moto() as port, pytest.MonkeyPatch.context() as patch:
+        # Each project would read the descriptions of AWS's services anew.
+        patch.setattr(botocore.session, "create_loader", cache(botocore.session.create_loader))
         yield port
 
 

@@ -111,6 +111,15 @@ def test_wildcards_mean_the_same_everywhere(shop, any_lake):
     assert {path: [row[1] for row in rows(shop, path, format="csv", file_column="f")] for path in expected} == expected
 
 
+def test_a_file_trigger_fires_for_each_new_or_changed_file(shop, any_lake, clock):
+    load = {"from": at("{{ trigger.path }}"), "to": {"table": "t"}, "mode": "append"}
+    clock.pipeline({"file": at("in/*.csv")}, activities=[{"name": "load", "copy": load}])
+    for files in ({"in/a[1].csv": "id\n1\n"}, {"in/a[1].csv": "id\n22\n"}):
+        any_lake.fill(files)
+        assert [path for _ in range(3) for path in clock.fired(None)] == ["in/a[1].csv"]
+    assert shop.sql("from t order by id") == [(1,), (22,)]
+
+
 def test_a_folder_lists_its_children(shop, any_lake):
     any_lake.fill({"in/a.csv": "id\n1\n", "in/deep/b.csv": "id\n1\n", "input.csv": ""})
     found = output(shop, get_metadata={"of": at("in/", format="csv")})["children"]

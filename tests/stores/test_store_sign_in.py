@@ -200,6 +200,13 @@ def test_a_url_is_queried_and_described(shop, in_http):
     assert "delimiter: ;" in shop.cli("describe", url).out
 
 
+def test_a_retry_does_not_ask_for_a_url_without_its_query(shop, web):
+    web.answer = lambda _: (400, "")
+    shop.cli("copy", f"{web.url}/a.csv?region=eu", "a.parquet", code=1)
+    assert "repeat the command" in shop.cli("retry", code=2).err
+    assert all(request.path.endswith("?region=eu") for request in web.requests)
+
+
 def test_debug_tries_each_store(shop, remote_source):
     shop.profile(lake=remote_source.profile)
     assert f"127.0.0.1:{remote_source.port}" in shop.cli("debug").out
