@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -34,6 +34,9 @@ from sqlpipe.sql.templates import SqlTemplate
 
 if TYPE_CHECKING:
     from sqlpipe.project.compat import Compat
+    from sqlpipe.spec.alerts import Alert
+    from sqlpipe.spec.freshness import FreshnessCheck
+    from sqlpipe.spec.selection import Choice
 
 _YAML = (".yml", ".yaml")
 
@@ -150,7 +153,31 @@ class ProjectCatalog:
     def shared_problems(self) -> Problems:
         """Those of the files that everything shares: macros, datasets, and any YAML that is not a pipeline."""
         _ = self.datasets
-        return self._problems
+        return Problems([*self._problems, *self._project_alerts[1]])
+
+    @cached_property
+    def _project_alerts(self) -> tuple[list["Alert"], Problems]:
+        problems = Problems()
+        return [each for document in self.layout.documents for each in self._alerts(document, None, problems)], problems
+
+    def _alerts(self, document: yaml.Document, pipeline: str | None, problems: Problems) -> list["Alert"]:
+        if not (document.tree or {}).get("alerts"):
+            return []
+        from sqlpipe.project import alerts
+
+        return alerts.read(document, pipeline, self, problems)
+
+    def alerts(self, problems: Problems, pipelines: Iterable[str] | None = None) -> list["Alert"]:
+        """The project's, and those in the files of these pipelines, or of all. No pipeline need be sound."""
+        (shared, wrong), own = self._project_alerts, self._documents[1]
+        problems += wrong
+        names = own if pipelines is None else filter(own.__contains__, pipelines)
+        return [*shared, *(each for name in names for each in self._alerts(own[name], name, problems))]
+
+    def freshness(self, choice: "Choice", parameters: Mapping[str, Any]) -> list["FreshnessCheck"]:
+        from sqlpipe.project import freshness
+
+        return freshness.checks(self, choice, parameters)
 
     def dataset(self, name: str, given: Mapping[str, Any], scope: Scope) -> Dataset:
         return self.datasets[name].bind(given, replace(self.vars, parameters=scope.get("params", {})).for_dataset)
@@ -236,7 +263,9 @@ class ProjectCatalog:
         """As much of the pipeline as could be read, and what is wrong with it."""
         with self._guard:
             if name not in self._pipelines:
-                self._pipelines[name] = self._read(name, self._pipeline_document(name))
+                document = self._pipeline_document(name)
+                _, problems = self._pipelines[name] = self._read(name, document)
+                self._alerts(document, name, problems)
             return self._pipelines[name]
 
     def read_flow(self, name: str) -> tuple[Pipeline, Problems]:

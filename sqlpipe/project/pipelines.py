@@ -31,6 +31,7 @@ class _Header(Spec):
     parameters: Any = None
     variables: dict[str, Any] = {}
     datasets: Any = None
+    alerts: Any = None
     triggers: Any = None
     activities: Any = None
     on_success: Any = None

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place
+from sqlpipe.spec.freshness import FreshnessCheck
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.pipelines import Pipeline
+from sqlpipe.spec.selection import Choice
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Catalog(Protocol):
 
     def graph(self, passed: Mapping[str, Any] | None = None, parameters: Mapping[str, Any] | None = None) -> Graph:
         """The nodes, under the vars that a pipeline passes, which never become SQL, and that pipeline's parameters."""
+
+    def freshness(self, choice: Choice, parameters: Mapping[str, Any]) -> list[FreshnessCheck]:
+        """The chosen sources and datasets that say how fresh they must be."""
 
     def pipeline(self, name: str) -> Pipeline: ...
 

@@ -70,6 +70,7 @@ ACTIVITIES: Registry[type[Action]] = Registry(
         files="get_metadata wait_for move delete",
         containers="for_each if switch until pipeline",
         basics="filter set append wait fail log",
+        freshness="freshness",
         web="web",
         webhook="webhook",
         programs="command python",

@@ -1,0 +1,88 @@
+"""Alerts: what to tell of, and where."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sqlpipe.spec.base import Names, Seconds, Spec, Text
+from sqlpipe.spec.expressions import Deferred
+
+CHANNELS = ("slack", "teams", "webhook", "email")
+_ADDRESS = re.compile(r"[^\s@<>,;:\"()\0-\x1f]+@[\w.-]+")
+
+
+def _address(text: str) -> str:
+    if not _ADDRESS.fullmatch(text):
+        raise ValueError(f"{text!r} is not an email address; write it like name@example.com")
+    return text
+
+
+def _as_list(value: Any) -> Any:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
+
+
+Address = Annotated[Text, AfterValidator(_address)]
+Event = Literal["failure", "recovery", "warning"]
+Span = Annotated[Seconds, Field(gt=0, le=10 * 366 * 86400)]
+
+
+class Hook(Spec):
+    url: Text
+    headers: dict[Text, Text] = {}
+    timeout: Span = 10
+
+
+class Email(Spec):
+    to: Annotated[tuple[Address, ...], BeforeValidator(_as_list), Field(min_length=1)]
+    sender: Address = Field(alias="from")
+    host: Text
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    security: Literal["starttls", "tls", "none"] | None = None
+    username: Text | None = None
+    password: Text | None = None
+    ca_file: Text | None = None
+    timeout: Span = 10
+
+    @model_validator(mode="after")
+    def _check_sign_in(self) -> Self:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("give both 'username' and 'password', or neither")
+        if self.password and self.security == "none":
+            raise ValueError("'security: none' would send the password for anyone to read; use starttls or tls")
+        return self
+
+
+HookField = Annotated[Hook | None, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
+
+
+class AlertSettings(Spec):
+    slack: HookField = None
+    teams: HookField = None
+    webhook: HookField = None
+    email: Email | None = None
+
+    on: Annotated[tuple[Event, ...], BeforeValidator(_as_list)] = ("failure", "recovery")
+    slower_than: Span | None = None
+    no_success_for: Span | None = None
+    repeat_after: Annotated[Seconds, Field(le=10 * 366 * 86400)] = 3600
+    pipelines: Names = ()
+    targets: Names = ()
+
+
+@dataclass(frozen=True)
+class Alert:
+    """One channel, and its rules."""
+
+    id: str
+    """Says where it is declared, and nothing of its address, so that what is waiting follows a corrected one."""
+    kind: str
+    rules: AlertSettings
+    channel: Deferred[AlertSettings]
+    """Worked out only to send, so that a run with nothing to say needs none of its environment variables."""
+    pipelines: tuple[str, ...]
+    """Those that it is about. With none, it is about every run."""
+
+    def covers(self, pipeline: str | None) -> bool:
+        return not self.pipelines or pipeline in self.pipelines
