@@ -8,6 +8,7 @@ from sqlpipe.api.history import Remembering
 from sqlpipe.api.inspecting import Inspecting
 from sqlpipe.api.nodes import Nodes
 from sqlpipe.api.packages import Installing
+from sqlpipe.api.previewing import Previewing
 from sqlpipe.api.querying import Querying
 from sqlpipe.api.running import Running
 
@@ -17,6 +18,7 @@ class Project(
     Inspecting,
     Installing,
     Nodes,
+    Previewing,
     Querying,
     Remembering,
     Running,

@@ -3,7 +3,7 @@
 import click
 
 from sqlpipe import __version__
-from sqlpipe.cli import docs, looking, packages, running, ticking
+from sqlpipe.cli import docs, looking, packages, previewing, running, ticking
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -15,5 +15,12 @@ def main() -> None:
     """
 
 
-for _command in (*running.COMMANDS, *ticking.COMMANDS, *looking.COMMANDS, *docs.COMMANDS, *packages.COMMANDS):
+for _command in (
+    *running.COMMANDS,
+    *ticking.COMMANDS,
+    *looking.COMMANDS,
+    *previewing.COMMANDS,
+    *docs.COMMANDS,
+    *packages.COMMANDS,
+):
     main.add_command(_command)

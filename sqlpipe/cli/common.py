@@ -15,6 +15,8 @@ import click
 from sqlpipe.cli.dbt_flags import without_inert
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from sqlpipe.api import Project
     from sqlpipe.spec.runs import Listener, Run
 
@@ -77,6 +79,14 @@ class Invocation:
         else:
             sys.stdout.writelines(f"{line}\n" for line in lines())
         sys.stdout.flush()
+
+    def show_rows(self, table: "pa.Table") -> None:
+        from sqlpipe.report import documents, text
+
+        names = table.column_names
+        self.show(
+            lambda: {"columns": names, "rows": documents.rows(table)}, lambda: text.table(names, documents.rows(table))
+        )
 
     def conclude(self, run: "Run") -> int:
         from sqlpipe.report import documents, text

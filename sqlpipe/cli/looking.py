@@ -22,13 +22,7 @@ READ = click.option(
 )
 def query(cli: Invocation, sql: str, **options: Any) -> None:
     """Run templated SQL and show the rows."""
-    from sqlpipe.report import documents, text
-
-    table = cli.project().query(sql, **options)
-    names = table.column_names
-    cli.show(
-        lambda: {"columns": names, "rows": documents.rows(table)}, lambda: text.table(names, documents.rows(table))
-    )
+    cli.show_rows(cli.project().query(sql, **options))
 
 
 @command("describe", click.argument("file"), READ)
