@@ -81,14 +81,14 @@ def test_tumbling_windows_run_after_their_delay(factory):
 
 
 def test_no_more_windows_go_at_once_than_max_concurrency(export):
-    pipeline(export, "p", activity("pause", "Wait", waitTimeInSeconds=1))
+    pipeline(export, "p", activity("pause", "Wait", waitTimeInSeconds=2))
     trigger(export, "t", "TumblingWindowTrigger", HOURS | {"maxConcurrency": 12})
     spans = [
         (run.started_at, run.started_at + dt.timedelta(seconds=run.duration))
         for run in tick(export, "2024-03-02T05:00")
     ]
     at_once = [sum(start <= moment < end for start, end in spans) for moment, _ in spans]
-    assert (len(spans), 1 < max(at_once) <= 12) == (14, True)
+    assert (len(spans), max(at_once)) == (14, 12)
 
 
 def test_a_failed_window_is_retried_from_the_top_and_holds_back_its_dependents(factory):

@@ -234,6 +234,26 @@ def test_retries_of_a_window_wait_their_interval_and_repeat_no_step(clock, shop,
     assert shop.sql("select count(*) from t") == [(1,)]
 
 
+def test_a_retry_gets_a_secret_parameter_from_its_trigger_again(clock, shop, monkeypatch):
+    monkeypatch.setenv("KEY", "open-sesame")
+    steps = [{"name": "put", "sql": "insert into t values ({{ params.key }})"}]
+    clock.pipeline(
+        DAILY | {"parameters": {"key": "{{ env_var('KEY') }}"}},
+        activities=steps,
+        parameters={"key": {"type": "secret"}},
+    )
+    assert clock.tick("2027-01-02", ok=False).runs[0].arguments == {"key": "***"}
+    shop.sql("create table t (key text)")
+    assert shop.api.retry().succeeded
+    assert shop.sql("from t") == [("open-sesame",)]
+
+
+def test_a_default_may_read_the_trigger_in_a_manual_run_too(clock):
+    clock.pipeline(parameters={"day": {"type": "date", "default": "{{ trigger.scheduled_at }}"}})
+    with clock.at("2027-05-01") as project:
+        assert project.run("job").arguments == {"day": dt.date(2027, 5, 1)}
+
+
 def test_a_window_waits_for_those_it_depends_on_and_fails_after_a_week(clock, shop, state):
     clock.pipeline(DAILY | {"depends_on": ["load"]}, name="a_report")
     clock.pipeline(DAILY | {"name": "load"}, activities=FAILS_ON_THE_SECOND)
@@ -390,10 +410,10 @@ def test_a_bad_trigger_is_named_with_its_line(shop, trigger, message):
     assert not found.pipelines[0].supported
 
 
-@pytest.mark.parametrize("target", ["duckdb", "postgres"])
+@pytest.mark.parametrize("target", ["duckdb", "postgres", "sqlserver"])
 def test_lost_state_is_refused_until_told_where_to_go_on(clock, shop, request, target):
-    if target == "postgres":
-        shop.profile(request.getfixturevalue("postgres").profile)
+    if target != "duckdb":
+        shop.profile(request.getfixturevalue(target).profile)
     clock.pipeline(DAILY, CSV, {"schedule": "0 12 * * *", "start": "2027-01-01"})
     os.utime(shop.write("in/old.csv", "n\n"), (0, 0))
     assert len(clock.fired("2027-01-03T13:00")) == 4

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlpipe.api.base import Base, Selectors, Values, listed
+from sqlpipe.api.base import Base, Call, Selectors, Values, listed
 from sqlpipe.project import facts, operations
 from sqlpipe.project.catalog import ProjectCatalog
-from sqlpipe.runner import builds, preview, retries
+from sqlpipe.runner import blocks, builds, preview, retries
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError, explained, refusing
+from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.runs import Run
 
 
@@ -51,7 +52,7 @@ class Running(Base):
         with self._masking(), refusing():
             earlier = retries.find(self._history, run_id, self.target.name)
             arguments, variables = (
-                retries.restore(earlier.arguments, parameters or {}),
+                retries.arguments(earlier, parameters or {}),
                 retries.restore(earlier.vars, vars or {}),
             )
         if earlier.pipeline:
@@ -69,9 +70,12 @@ class Running(Base):
     ) -> Run:
         with self._call(variables, earlier) as call:
             if pipeline := call.preflight.pipeline(name):
-                self.secrets.add(pipeline.secrets_among(given))
                 with call.preflight.problems.gather():
-                    parameters = pipeline.bind(given, {})
+                    if earlier and earlier.firing:
+                        given = {**self._from_trigger(call, pipeline, earlier), **given}
+                    self.secrets.add(pipeline.secrets_among(given))
+                    facts = blocks.facts_of(earlier or call.runner.new_run("run", {}), name)
+                    parameters = pipeline.bind(given, facts)
             call.preflight.refuse()
             assert pipeline is not None
             with refusing():
@@ -79,6 +83,12 @@ class Running(Base):
                     call.workspace, {each: {} for each in call.preflight.pipelines} | {name: given}
                 ).refuse()
             return call.runner.wait(call.runner.pipeline(pipeline, parameters, earlier))
+
+    def _from_trigger(self, call: Call, pipeline: Pipeline, run: Run) -> dict[str, Any]:
+        from sqlpipe.project import triggers
+        from sqlpipe.runner.triggers import lanes
+
+        return lanes.arguments(triggers.of_run(call.catalog, self._history, run), pipeline, run)
 
     def _run_nodes(
         self, command: str, arguments: dict[str, Any], variables: Mapping[str, Any], earlier: Run | None = None

@@ -2,10 +2,10 @@
 
 import datetime as dt
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlpipe.api.base import Base, Call, Values
 from sqlpipe.project.preflight import Preflight
@@ -59,7 +59,8 @@ class Ticking(Base):
                 while True:
                     with self._stoppable(ticker):
                         self._work(ticker, time.monotonic() + interval)
-                    yield self._conclude(call, ticker, ended_only=True)
+                        tick = self._conclude(call, ticker, ended_only=True)
+                    yield tick
                     self.now = first and first + dt.timedelta(seconds=time.monotonic() - started)
                     ticker.problems, ticker.died = Problems(), []
                     with self._stoppable(ticker):
@@ -199,8 +200,7 @@ def _checked(call: Call, name: str) -> Pipeline:
     pipeline = preflight.pipeline(name)
     preflight.refuse()
     assert pipeline is not None
-    given: Mapping[str, Mapping[str, Any]] = {each: {} for each in preflight.pipelines}
-    preview.refusals(call.workspace, given).refuse()
+    preview.refusals(call.workspace, {each: {} for each in preflight.pipelines}).refuse()
     return pipeline
 
 

@@ -44,8 +44,11 @@ def read(catalog: ProjectCatalog) -> tuple[list[Trigger], Problems]:
     for owner, (tree, place) in catalog.trigger_documents(reader.problems):
         with reader.problems.gather():
             for entry, spot in yaml.entries(tree.get("triggers"), place / "triggers", "'triggers'"):
-                with reader.problems.gather(spot):
-                    reader.read(entry, spot, owner, is_adf=tree.get("compat") == "adf")
+                is_adf = tree.get("compat") == "adf"
+                # A factory's stopped triggers are often unfinished, and start nothing.
+                is_shelved = is_adf and isinstance(entry, dict) and entry.get("enabled") is False
+                with (Problems() if is_shelved else reader.problems).gather(spot):
+                    reader.read(entry, spot, owner, is_adf=is_adf)
     found = _named(reader.found, reader.problems)
     reader.problems.extend(_dependency_problems(found))
     return found, reader.problems
@@ -59,9 +62,7 @@ class _Reader:
         entry = yaml.mapping(entry, place, "a trigger")
         trees = self.catalog.compat.language.trees if is_adf else self.catalog.trees
         if "unsupported" in entry:
-            if entry.get("enabled") is not False:
-                raise SqlpipeError(str(entry["unsupported"]), hint="Stop the trigger, or replace it with another kind.")
-            return
+            raise SqlpipeError(str(entry["unsupported"]), hint="Stop the trigger, or replace it with another kind.")
         key = _kind_of(entry, place)
         settings = {name: value for name, value in entry.items() if name not in _APART}
         rule = _KINDS[key].parse(settings if is_adf else trees.render(settings, place), place)

@@ -113,7 +113,7 @@ class History:
 
     def ahead_of(self, run: Run, column: str, value: Any) -> int:
         """How many live runs with this value are going, or were queued before this one."""
-        alike = f"SELECT holder FROM runs WHERE target = ? AND {column} = ? AND status ="
+        alike = f"SELECT holder FROM runs INDEXED BY runs_by_status WHERE target = ? AND {column} = ? AND status ="
         earlier = "number < (SELECT number FROM runs WHERE run_id = ?)"
         rows = self.store.execute(
             f"SELECT holder, count(*) FROM ({alike} 'Running' UNION ALL {alike} 'Queued' AND {earlier}) AS ahead "

@@ -70,9 +70,9 @@ def pipeline_statements(
 ) -> Iterator[Statement]:
     """Every branch is shown, and a loop's body once."""
     unset = [name for name, parameter in pipeline.parameters.items() if parameter.required and name not in given]
-    parameters = pipeline.bind({**{name: Unknown(f"params.{name}") for name in unset}, **given}, {})
-    context.workspace.secrets.add(pipeline.secrets_among(parameters))
     scope = {root: Unknown(root) for root in ("activities", "variables", "item", "run", "trigger", "error")}
+    parameters = pipeline.bind({**{name: Unknown(f"params.{name}") for name in unset}, **given}, scope)
+    context.workspace.secrets.add(pipeline.secrets_among(parameters))
     for block in (pipeline.activities, pipeline.on_success, pipeline.on_failure):
         yield from _block_statements(block, scope | {"params": parameters}, context, of)
 

@@ -24,6 +24,13 @@ def find(history: History, run_id: str | None, target: str) -> Run:
     return run
 
 
+def arguments(earlier: Run, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A trigger gives a secret again by itself, so none of its run's need be passed."""
+    stored = earlier.arguments.items()
+    wanted = {name: value for name, value in stored if not earlier.firing or name in given or MASK not in repr(value)}
+    return restore(wanted, given)
+
+
 def restore(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The first run's values. Only those that were masked may, and must, be given again."""
     masked = {name for name, value in stored.items() if MASK in repr(value)}

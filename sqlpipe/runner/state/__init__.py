@@ -13,7 +13,10 @@ from sqlpipe.spec.errors import Place, SqlpipeError
 
 
 class Store(ABC):
-    """Runs SQL that both engines read alike, with `?` for values, from any thread. It is made on first use."""
+    """Runs SQL that both engines read alike, with `?` for values, from any thread. It is made on first use.
+
+    SQLite plans without statistics, so a query may say INDEXED BY, which Postgres does not get.
+    """
 
     failures: ClassVar[tuple[type[Exception], ...]]
     begin: str

@@ -1,5 +1,6 @@
 """State in a schema of a Postgres database, with advisory locks, for machines that have no lasting disk."""
 
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -53,6 +54,7 @@ class PostgresStore(Store):
     def _run(self, sql: str, values: Sequence[Any]) -> list[Any]:
         if not self._is_ready:
             self._migrate()
+        sql = re.sub(r" INDEXED BY \w+", "", sql)
         return self._send(sql.replace("%", "%%").replace("?", "%s") if values else sql, values)
 
     def _send(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:

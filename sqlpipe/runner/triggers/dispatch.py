@@ -14,8 +14,6 @@ from sqlpipe.runner.triggers.lanes import Lane
 from sqlpipe.spec.errors import Cancelled
 from sqlpipe.spec.runs import Run, Status
 
-_AT_ONCE = 50
-"""Runs of one trigger, where nothing else limits them."""
 _LET_GO_SECONDS = 1
 
 
@@ -68,7 +66,7 @@ class Dispatcher:
     def _start(self) -> None:
         going = Counter(each.lane.id for each in self._going if not each.run.has_ended)
         for number, queue in list(self._waiting.items()):
-            while queue and going[number] < _width(queue[0][0]):
+            while queue and going[number] < queue[0][0].width:
                 lane, run = queue.popleft()
                 try:
                     self._going.append(_Going(lane, run, lane.start(run, self._woken.set)))
@@ -127,8 +125,3 @@ class Dispatcher:
         while any(not each.runner.is_done for each in self._going):
             time.sleep(0.02)
         self._going = []
-
-
-def _width(lane: Lane) -> int:
-    pipeline = lane.check(lane.trigger)
-    return min(filter(None, (lane.limit, pipeline.concurrency if pipeline else None)), default=_AT_ONCE)

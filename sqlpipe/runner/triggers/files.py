@@ -21,7 +21,8 @@ LEAST_GAP = dt.timedelta(seconds=2)
 """Between the two looks, by the real clock. A tick waits this out."""
 _LONG_AGO = dt.timedelta(minutes=5)
 """A file that was last written before this need not wait for a second tick."""
-_SELECT = "SELECT path, seen, seen_at, really_seen_at, fired, is_gone FROM files WHERE trigger_id = ? AND"
+_SELECT = "SELECT path, seen, seen_at, really_seen_at, fired, is_gone FROM files"
+_PRESENT = "INDEXED BY present_files WHERE is_gone = 0 AND trigger_id = ?"
 _SAVE = (
     "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (trigger_id, path) DO UPDATE SET seen = excluded.seen, "
     "seen_at = excluded.seen_at, really_seen_at = excluded.really_seen_at, fired = excluded.fired, "
@@ -94,10 +95,10 @@ class Files:
     def _look(self) -> None:
         lane, rule = self.lane, self.rule
         lane.position.read(self.store)
-        started, found, known = _real_now(), self._list(), self._known("is_gone = 0")
+        started, found, known = _real_now(), self._list(), self._known(_PRESENT)
         changes, due = dict[str, _Known](), list[tuple[_Found, str]]()
         for key, file in found.items():
-            before = known.get(key) or self._known("path = ?", key).get(key)
+            before = known.get(key) or self._known("WHERE trigger_id = ? AND path = ?", key).get(key)
             # Where deletions fire, a file that comes back is news.
             fired = before.fired if before and not (before.is_gone and "deleted" in rule.events) else None
             is_same = before and before.seen == file.version and not before.is_gone

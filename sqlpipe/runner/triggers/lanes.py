@@ -19,6 +19,7 @@ from sqlpipe.spec.secrets import MASK
 
 QUEUE_LENGTH = 10
 """Times and windows past this many waiting runs stay due, so that ticks do not pile up behind a long run."""
+_AT_ONCE = 50
 
 
 @dataclass(eq=False)
@@ -61,10 +62,18 @@ class Lane:
         self.position.through = through
         self.store.execute("UPDATE triggers SET through = ? WHERE number = ?", through, self.id)
 
+    @property
+    def width(self) -> int:
+        """How many of its runs may go at once."""
+        pipeline = self.check(self.trigger)
+        return min(filter(None, (self.limit, pipeline.concurrency if pipeline else None)), default=_AT_ONCE)
+
     def room(self) -> int:
         """How many more runs may wait. Those of dead ticks count, since they will be taken over."""
-        waiting = self.store.execute("SELECT count(*) FROM runs WHERE status = 'Queued' AND +trigger_id = ?", self.id)
-        return QUEUE_LENGTH - int(waiting[0][0])
+        waiting = self.store.execute(
+            "SELECT count(*) FROM runs INDEXED BY runs_by_status WHERE status = 'Queued' AND trigger_id = ?", self.id
+        )
+        return max(QUEUE_LENGTH, self.width) - int(waiting[0][0])
 
     def queue(
         self, scheduled_at: dt.datetime, *, earlier: Run | None = None, error: str | None = None, **subject: Any

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
-from sqlpipe.runner.history import IS_FAILED_WINDOW, IS_OPEN_WINDOW, History
+from sqlpipe.runner.history import IS_FAILED_WINDOW, IS_OPEN_WINDOW, UNFINISHED, History
 from sqlpipe.runner.state import Store, moment
 from sqlpipe.runner.triggers.kinds import Dependency, Window
 from sqlpipe.runner.triggers.lanes import QUEUE_LENGTH, Lane
@@ -13,7 +13,8 @@ from sqlpipe.spec.runs import Run, Status
 
 _PATIENCE = dt.timedelta(days=7)
 _MOST_WAITING = 1000
-_SELECT = "SELECT starts_at, ends_at, noticed_at, first_id, attempts, has_succeeded FROM windows WHERE trigger_id = ?"
+_SELECT = "SELECT starts_at, ends_at, noticed_at, first_id, attempts, has_succeeded FROM windows"
+_OPEN = "INDEXED BY open_windows WHERE has_succeeded = 0 AND trigger_id = ?"
 
 
 class Stretch(NamedTuple):
@@ -66,7 +67,7 @@ class Windows:
                 # ADF starts again from the top. A native retry goes on from the failure, and so appends nothing twice.
                 self._queue(stretch, stretch.attempts + 1, None if self.lane.trigger.is_adf else run)
             room, patience = self.lane.room(), _MOST_WAITING if is_thorough else QUEUE_LENGTH
-            stretches = chain(self._waiting(patience + QUEUE_LENGTH), self._new())
+            stretches = chain(self._waiting(patience + max(room, 0)), self._new())
             while room > 0 and patience and (due := next(stretches, None)):
                 if not (obstacle := self._obstacle(due)):
                     self._queue(due, 1)
@@ -95,7 +96,7 @@ class Windows:
     def _within(self, start: dt.datetime, end: dt.datetime) -> Iterator[Stretch]:
         """The rows that touch a window, and the gaps between them."""
         while start < end:
-            found = self._rows("AND ends_at > ? ORDER BY ends_at LIMIT 1", start)
+            found = self._rows("WHERE trigger_id = ? AND ends_at > ? ORDER BY ends_at LIMIT 1", start)
             is_covered = found and found[0].start <= start
             stretch = found[0] if is_covered else Stretch(start, min([end, *(row.start for row in found)]))
             yield stretch
@@ -106,7 +107,7 @@ class Windows:
         return [Stretch(moment(start), moment(end), moment(noticed), *more) for start, end, noticed, *more in rows]
 
     def _waiting(self, limit: int) -> list[Stretch]:
-        return self._rows("AND has_succeeded = 0 AND first_id IS NULL ORDER BY ends_at LIMIT ?", limit)
+        return self._rows(f"{_OPEN} AND first_id IS NULL ORDER BY ends_at LIMIT ?", limit)
 
     def _retries(self) -> list[tuple[Run, Stretch]]:
         if not self.rule.retries:
@@ -118,7 +119,7 @@ class Windows:
             for run in reversed(runs)
             if run.status is Status.FAILED
             and (run.now or run.started_at + dt.timedelta(seconds=run.duration)) + self.rule.retry_interval <= self.now
-            for stretch in self._rows("AND ends_at = ?", run.firing and run.firing.end)
+            for stretch in self._rows("WHERE trigger_id = ? AND ends_at = ?", run.firing and run.firing.end)
         ]
 
     def _obstacle(self, stretch: Stretch) -> str | None:
@@ -160,8 +161,9 @@ def _has_succeeded(lane: Lane, start: dt.datetime, end: dt.datetime) -> bool:
     lane.position.read(store)
     if not lane.position.through or lane.position.through < min(end, rule.last or end):
         return False
-    is_open = "has_succeeded = 0 AND trigger_id = ? AND ends_at > ?"
-    found = store.execute(f"SELECT starts_at FROM windows WHERE {is_open} ORDER BY ends_at LIMIT 1", lane.id, start)
+    found = store.execute(
+        f"SELECT starts_at FROM windows {_OPEN} AND ends_at > ? ORDER BY ends_at LIMIT 1", lane.id, start
+    )
     return not found or moment(found[0][0]) >= end
 
 
@@ -188,7 +190,7 @@ class Backfill(Windows):
                 self._queue(stretch, 0)
 
     def _wanted(self) -> Iterator[Stretch]:
-        unfinished = "SELECT 1 FROM runs WHERE first_id = ? AND status || '' IN ('Queued', 'Running')"
+        unfinished = f"SELECT 1 FROM runs INDEXED BY runs_by_chain WHERE first_id = ? AND {UNFINISHED}"
         for start, end in self._windows:
             for stretch in self._within(max(start, self._reached), end):
                 self._reached = stretch.end
