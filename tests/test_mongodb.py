@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 from bson import Binary, DatetimeMS, Decimal128, Int64, ObjectId, Regex, Timestamp
 from database_servers import PASSWORD, failing
+from factories import activity, copy, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -310,3 +311,33 @@ def test_the_command_takes_a_url_and_does_not_show_its_password(shop, db, mongod
     reply = shop.cli("copy", f"{mongodb.url.replace(PASSWORD, 'not-the-password')}#a", "a.csv", "--json", code=1)
     said = json.dumps(reply.json, default=str) + reply.err
     assert ("Authentication failed" in said, "not-the-password" in said, "trying again" in said) == (True, False, False)
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+def test_an_export_copies_from_and_to_it(export, mongodb, is_live):
+    db, properties = mongodb.db, {"connectionString": mongodb.url, "database": mongodb.name}
+    db.c.insert_many(
+        {"_id": ObjectId(f"{n:024}"), "at": NOON.replace(day=n), "to": {"city": f"c{n}"}} for n in (1, 2, 3, 4)
+    )
+    db.d.insert_one({"_id": ObjectId(f"{3:024}"), "stale": True})
+    export.add("linkedService", "mongo", type="MongoDbV2", typeProperties=properties)
+    export.bind({"linked_services": "live"}) if is_live else export.bind(mongo=mongodb.profile)
+    for name in "cd":
+        export.dataset(name, "MongoDbV2Collection", "mongo", collection=name)
+    export.files("out", "out/c.csv")
+    source = {
+        "type": "MongoDbV2Source",
+        "filter": '{at: {$gte: ISODate("2024-01-02T00:00:00.000Z")}}',
+        "batchSize": 100,
+    }
+    source["cursorMethods"] = {"project": "{at: 0}", "sort": "{at: -1}", "skip": 1, "limit": 1}
+    paths = {"id": "$['_id']['$oid']", "city": "$['to']['city']"}
+    mappings = [{"source": {"path": path}, "sink": {"name": name}} for name, path in paths.items()]
+    run = export.go(
+        copy("c", "out", source, name="flat", translator={"type": "TabularTranslator", "mappings": mappings}),
+        copy("c", "d", source, {"type": "MongoDbV2Sink", "writeBehavior": "upsert"}),
+        activity("look", "Lookup", source=source, dataset=reference("c")),
+    )
+    assert export.lake("out")["c.csv"].decode().replace('"', "").split() == ["id,city", f"{3:024},c3"]
+    assert list(db.d.find()) == [{"_id": ObjectId(f"{3:024}"), "to": {"city": "c3"}}]
+    assert run.step("look").output["firstRow"]["_id"] == f"{3:024}"

@@ -22,6 +22,9 @@ NO_MARK = "none"
 """A delimiter, quote or escape that ADF has as empty text."""
 REST, ODATA = "rest", "odata"
 """The `format` of a REST dataset, and the `dialect` of one in Azure Table."""
+MONGODB = "mongodb"
+RECORDS = (ODATA, MONGODB)
+"""The dialects of services whose records each have their own fields."""
 TIME_TYPES = ("datetime", "datetimeoffset")
 """An argument of one of these is written {value, type}, since text alone would not say so."""
 _PACKINGS = {"none": "", "gzip": ".gz", "zipdeflate": ".zip"}
@@ -102,6 +105,7 @@ class Store(Spec):
     batch_size: PositiveInt = 10_000
 
     filter: Text | None = None
+    cursor_methods: dict[Text, Any] = {}
     may_be_missing: bool = False
     partition_key: Text | None = None
     default_partition: Text = "DefaultPartitionKey"

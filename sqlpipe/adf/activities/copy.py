@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlpipe.adf import databases
-from sqlpipe.adf.copying import to_entities, to_files, to_table
+from sqlpipe.adf.copying import to_collection, to_entities, to_files, to_table
 from sqlpipe.adf.copying.settings import Settings
 from sqlpipe.adf.copying.source import Source
-from sqlpipe.adf.stores import ODATA, REST
+from sqlpipe.adf.stores import MONGODB, ODATA, REST
 from sqlpipe.connections import moving
 from sqlpipe.connections.formats import Reject
 from sqlpipe.runner.activities import Action, Statement
@@ -44,7 +44,9 @@ class Copy(Action, Settings):
             from sqlpipe.adf.copying import to_rest
 
             return to_rest.write(source)
-        writer = to_entities if self.to.dialect == ODATA else to_files if self.to.format else to_table
+        writer = {ODATA: to_entities, MONGODB: to_collection}.get(
+            self.to.dialect, to_files if self.to.format else to_table
+        )
         counts: dict[str, int] = writer.write(source)
         return counts
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sqlpipe.adf import databases, reading
 from sqlpipe.adf.services import entities
-from sqlpipe.adf.stores import ODATA, ServiceField, StoreField
+from sqlpipe.adf.stores import RECORDS, ServiceField, StoreField
 from sqlpipe.runner import spool
 from sqlpipe.runner.activities import Action, Statement, data
 from sqlpipe.runner.context import Context
@@ -63,7 +63,7 @@ class Lookup(Action):
                 return list(islice(documents, 1 if self.first_row_only else None))
             if place:
                 query = reading.rows(place, reader.engine(), place.require())
-            elif store.dialect == ODATA:
+            elif store.dialect in RECORDS:
                 query = entities.rows(store, reader, context)
             else:
                 query = databases.rows(store, reader, context)

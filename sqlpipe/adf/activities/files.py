@@ -15,7 +15,7 @@ from sqlpipe.adf import databases, reading
 from sqlpipe.adf.files import Place, is_own, wildcard
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.services import entities
-from sqlpipe.adf.stores import ODATA, Store, StoreField
+from sqlpipe.adf.stores import RECORDS, Store, StoreField
 from sqlpipe.connections import moving
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
@@ -111,7 +111,7 @@ class GetMetadata(Action):
 
     def _columns(self, context: Context) -> Columns:
         with context.reader() as reader:
-            if self.of.dialect == ODATA:
+            if self.of.dialect in RECORDS:
                 found = entities.rows(self.of, reader, context)
                 return found.columns() if found else ()
             if not self.of.format:

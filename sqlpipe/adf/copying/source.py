@@ -7,8 +7,8 @@ from sqlpipe.adf import databases, reading
 from sqlpipe.adf.copying import conversions, mappings
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.settings import Settings
-from sqlpipe.adf.services import entities
-from sqlpipe.adf.stores import ODATA
+from sqlpipe.adf.services import collections, entities
+from sqlpipe.adf.stores import MONGODB, RECORDS
 from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
@@ -22,6 +22,8 @@ class Source:
     def __init__(self, copy: Settings, reader: Reader, context: Context) -> None:
         self.copy, self.reader, self.context = copy, reader, context
         self.mapped = mappings.Mapped.parse(mappings.columns_of(copy.translator)) if copy.translator else copy
+        if copy.source.dialect == MONGODB:
+            self.mapped = collections.unwrapped(self.mapped)
         self.place = reading.place_of(copy.source, reader, context) if copy.source.format else None
         self.files = self.place.require() if self.place else []
         self.rejects: list[Reject] | None = [] if copy.skip_bad_rows else None
@@ -33,7 +35,7 @@ class Source:
         if self.place:
             engine, has_paths = self.reader.engine(near), "$$FILEPATH" in added.values()
             query = reading.rows(self.place, engine, files, with_paths=has_paths, rejects=self.rejects)
-        elif self.copy.source.dialect == ODATA:
+        elif self.copy.source.dialect in RECORDS:
             mapped = (pair.source for pair in self.mapped.columns if pair.source and pair.source not in added)
             query = entities.rows(self.copy.source, self.reader, self.context, mapped)
         else:

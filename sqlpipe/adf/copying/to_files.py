@@ -11,7 +11,7 @@ from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
-from sqlpipe.adf.stores import ODATA, database_of
+from sqlpipe.adf.stores import RECORDS, database_of
 from sqlpipe.connections.drafts import Drafts
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query
@@ -47,7 +47,7 @@ def _batches(source: Source, sink: "_Sink") -> list[tuple[list[Path], str | None
     """The source files of each file to write, and the name that it takes after."""
     store, place = source.copy.source, source.place
     if place is None:
-        if databases.text_of(store) or store.dialect == ODATA:
+        if databases.text_of(store) or store.dialect in RECORDS:
             return [([], None)]
         return [([], store.table_in(database_of(store.connection, source.context)).label + sink.extension)]
     if sink.store.file or sink.store.behavior.lower() == "mergefiles":

@@ -25,6 +25,7 @@ SERVICES: dict[str, Callable[[Service], dict[str, Any]]] = {
     "httpserver": storage.http,
     "sftp": storage.sftp,
     **dict.fromkeys(("mysql", "azuremysql", "mariadb", "azuremariadb"), other_databases.mysql),
+    **dict.fromkeys(("mongodbv2", "mongodbatlas", "cosmosdbmongodbapi"), other_databases.mongodb),
     **dict.fromkeys(("oracle", "amazonrdsfororacle"), other_databases.oracle),
     **dict.fromkeys(("azurepostgresql", "postgresql", "postgresqlv2"), databases.postgres),
     **dict.fromkeys(

@@ -50,3 +50,10 @@ def oracle(service: Service) -> dict[str, Any]:
         if str(service.take(name)).lower() == "required" and "tcps" not in str(keys.get("dsn")).lower():
             raise Unsupported(f"{service.where} requires Oracle's own {name}, which its driver lacks; use TLS")
     return {"type": "oracle", **keys, "protocol": "tcp" if str(keys.get("protocol", 0)) == "0" else "tcps"}
+
+
+def mongodb(service: Service) -> dict[str, Any]:
+    service.take("driverVersion", "isServerVersionAbove32")
+    keys = service.renamed(url="connectionString", database="database")
+    service.need_credential(keys.get("url"))
+    return {"type": "mongodb", **keys}

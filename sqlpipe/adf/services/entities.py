@@ -1,10 +1,10 @@
-"""An Azure Table dataset: on the service, or on a database that stands in for it."""
+"""An Azure Table or MongoDB dataset: on the service, or on a database that stands in for it."""
 
 from collections.abc import Iterable
 
 from sqlpipe.adf import databases
-from sqlpipe.adf.services import odata
-from sqlpipe.adf.stores import Store, bound_as_database, database_of
+from sqlpipe.adf.services import collections, odata
+from sqlpipe.adf.stores import MONGODB, Store, bound_as_database, database_of
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query
 from sqlpipe.runner.context import Context
@@ -31,11 +31,16 @@ def rows(store: Store, reader: Reader, context: Context, wanted: Iterable[str] =
     if store.may_be_missing and not exists(store, reader, context):
         return None
     if (dataset := dataset_of(store, context, filter=store.filter)) and (fetch := reader.fetch(dataset)):
-        if fetch.is_blank:
+        if store.dialect == MONGODB:
+            query = collections.found(fetch.service, dataset, store, reader)
+        else:
+            query = None if fetch.is_blank else fetch.rows()
+        if query is None:
             return None
-        query = fetch.rows()
         absent = [name for name in dict.fromkeys(wanted) if not find_column(query.columns(), name)]
         return query.select(", ".join(["*", *(f"CAST(NULL AS VARCHAR) AS {quote(name)}" for name in absent)]))
+    if store.dialect == MONGODB:
+        return collections.standing_in(store, reader, context)
     query = databases.in_duckdb(databases.rows(store, reader, context), reader)
     columns = query.columns()
     keys = ", ".join(each.sql for name in ("PartitionKey", "RowKey") if (each := find_column(columns, name)))

@@ -1,8 +1,8 @@
-"""The properties of REST and Azure Table datasets, sources and sinks."""
+"""The properties of REST, Azure Table and MongoDB datasets, sources and sinks."""
 
 from typing import Any
 
-from sqlpipe.adf.stores import ODATA, REST
+from sqlpipe.adf.stores import MONGODB, ODATA, REST
 from sqlpipe.adf.translate.properties import Properties, with_secrets, without
 
 
@@ -10,6 +10,8 @@ def declared(kind: str, own: Properties) -> dict[str, Any] | None:
     """None for a dataset of any other type."""
     if kind == "restresource":
         return {"format": REST, **own.renamed(url="relativeUrl"), **_request(own)}
+    if kind in ("mongodbv2collection", "mongodbatlascollection", "cosmosdbmongodbapicollection"):
+        return {"dialect": MONGODB, **own.renamed(table="collection")}
     return {"dialect": ODATA, **own.renamed(table="tableName")} if kind == "azuretable" else None
 
 
@@ -20,6 +22,10 @@ def used(declaration: dict[str, Any], side: Properties, *, is_sink: bool) -> dic
             tree["interval"] = f"{tree['interval']} ms"
         tree |= side.renamed(batch_size="writeBatchSize", compression="httpCompressionType")
         return without(tree, compression="none", batch_size=10_000, request_timeout="00:01:40")
+    if declaration.get("dialect") == MONGODB:
+        side.take("batchSize")
+        methods = side.inner("cursorMethods").renamed(project="project", sort="sort", skip="skip", limit="limit")
+        return without(side.renamed(filter="filter") | {"cursor_methods": methods})
     if declaration.get("dialect") != ODATA:
         return None
     tree = side.renamed(
