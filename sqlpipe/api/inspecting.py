@@ -29,6 +29,8 @@ class Inspecting(Base):
         """
         with self._call(vars or {}, read_only=True) as call, refusing(), call.reader() as reader:
             context = preview.context_of(call.workspace)
+            if to:
+                call.catalog.leave_out_database()
             writer = preview.writer_for(reader, context, to)
             if inline is not None:
                 statements = writer.inline(call.catalog.sql(inline, "inline").evaluate({}))

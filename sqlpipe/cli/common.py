@@ -59,7 +59,7 @@ class Invocation:
             return Listener()
         out = (
             sys.stderr
-            if self.is_json or click.get_current_context().info_name in ("query", "compile", "show")
+            if self.is_json or click.get_current_context().info_name in ("query", "compile", "show", "run-operation")
             else sys.stdout
         )
         if out.isatty() and os.environ.get("TERM") != "dumb":

@@ -82,9 +82,7 @@ class Macros:
             self.packages[DBT][name] = partial(self._dispatched, name)
 
     def _dispatched(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        if not jinja.current().depth:
-            jinja.current().macros_called[DBT, name] = None
-        return self.dispatch(name, DBT)(*args, **kwargs)
+        return jinja.current().call(DBT, name, self.dispatch(name, DBT), *args, **kwargs)
 
     def dispatch(self, macro_name: str, macro_namespace: str | None = None) -> Any:
         if "." in macro_name:

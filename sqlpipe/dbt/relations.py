@@ -143,6 +143,7 @@ class Naming:
 
     dialect: str
     database: str
+    schema: str
     quoting: Mapping[str, bool]
     has_views_of_files: bool
     is_dbt: bool

@@ -97,12 +97,22 @@ class Assembly:
             )
         if not node.is_test and (described := self.files.properties.described.get(node.name)):
             description = self.files.properties.description(described)
-            node = replace(node, description=description, described_in=described.place.file)
+            node = replace(
+                node,
+                description=description,
+                described_in=described.place.file,
+                properties=partial(self.files.properties.facts, described),
+            )
             if version := described.version:
                 node = replace(node, stem=version.model, version=version.number, version_status=version.status)
         if not node.package:
             home = self.files.home_of(node.place)
-            node = replace(node, package=home.name, folders=node.folders or home.layout.folders_of(node.place))
+            node = replace(
+                node,
+                package=home.name,
+                prefix=home.layout.prefix,
+                folders=node.folders or home.layout.folders_of(node.place),
+            )
         self.nodes[node.name] = node
         self.wanted[node.name] = parents or {}
 
@@ -274,6 +284,7 @@ class Assembly:
                 self._add(node)
 
     def _source(self, source: Source, place: Place) -> None:
+        properties = self.files.properties
         for index, entry in enumerate(source.tables):
             spot, name = place / "tables" / index, source_name(source.name, entry.name)
             parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
@@ -298,7 +309,18 @@ class Assembly:
             with self.problems.gather(spot):
                 location = external_sources.location(entry.name, table, meta) if self.target.type == "duckdb" else None
                 self._add(
-                    Node(name, "source", spot, tags, table=table, columns=columns, config=written, location=location)
+                    Node(
+                        name,
+                        "source",
+                        spot,
+                        tags,
+                        table=table,
+                        columns=columns,
+                        config=written,
+                        location=location,
+                        description=properties.text(entry.description, spot),
+                        properties=partial(properties.source_facts, source, entry, spot, written),
+                    )
                 )
             self._tests(name, Described(entry, spot))
 

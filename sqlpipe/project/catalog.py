@@ -92,6 +92,10 @@ class ProjectCatalog:
     def folder(self) -> Path:
         return self.layout.folder
 
+    def leave_out_database(self) -> None:
+        """For SQL that is to run elsewhere. It must come before the graph is first asked for."""
+        self.homes = [replace(home, naming=replace(home.naming, shows_database=False)) for home in self.homes]
+
     def say(self, text: str) -> None:
         """What a template logs."""
         self.listen(self._secrets.mask(text))

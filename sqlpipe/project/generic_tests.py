@@ -1,6 +1,5 @@
 """A test in YAML: a call of the macro `test_NAME`, which is one of the four built in, the project's or a package's."""
 
-import hashlib
 import inspect
 import re
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from sqlpipe.dbt import checks
-from sqlpipe.project import configs, yaml
+from sqlpipe.project import configs, facts, yaml
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.homes import Home
 from sqlpipe.project.tables import table_of
@@ -21,7 +20,6 @@ from sqlpipe.sql import jinja
 from sqlpipe.sql.templates import ModelTemplate, has_jinja
 from sqlpipe.sql.values import plain_text
 
-_LONGEST_NAME = 63
 _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*")
 _CONFIG_KEYS = {*fields_by_key(TestConfig), "meta"} - {"quoting", "full_refresh", "persist_docs", "grants", "indexes"}
 
@@ -129,8 +127,5 @@ def judging(test: Node, config: TestConfig, home: Home, variables: Vars) -> Judg
     rules = Judging(config.fail_calc, config.warn_if, config.error_if, config.limit)
     if kind == "ephemeral":
         return rules
-    name = test.short_name
-    if test.test_name and len(name) > _LONGEST_NAME and not config.alias:
-        name = f"{name[:30]}_{hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()}"
-    where = {"custom_schema": config.custom_schema or "dbt_test__audit", "alias": config.alias or name}
+    where = {"custom_schema": config.custom_schema or "dbt_test__audit", "alias": facts.alias_of(test)}
     return replace(rules, store=table_of(test, config.model_copy(update=where), home, variables), store_as=kind)

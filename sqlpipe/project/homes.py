@@ -59,6 +59,7 @@ def naming_of(layouts: Sequence[Layout], target: Target, dialect: str) -> Naming
     return Naming(
         dialect,
         str(target.facts["database"]),
+        target.schema,
         settings.quoting,
         has_views_of_files=target.type == "duckdb",
         is_dbt=is_dbt,

@@ -74,8 +74,8 @@ class ColumnEntry(_Tested):
 
 
 class Entry(_Tested):
-    inert_keys: ClassVar[Keys] = (*_Tested.inert_keys, "deprecation_date", "time_spine")
-
+    time_spine: dict[str, Any] | None = None
+    deprecation_date: Text | None = None
     columns: list[ColumnEntry] = []
     constraints: list[Any] = []
     access: Text | None = None
@@ -127,9 +127,9 @@ class SourceConfig(NodeConfig):
 
 class Source(_Aging):
     unsupported_keys: ClassVar[Keys] = ("overrides",)
-    inert_keys: ClassVar[Keys] = ("loader",)
 
     name: Text
+    loader: Text = ""
     quoting: dict[str, bool | None] = {}
     description: Text = ""
     source_schema: Text | None = Field(default=None, alias="schema")
@@ -221,6 +221,41 @@ class Properties:
             "": self.text(entry.description, place)
         }
 
+    def facts(self, described: Described) -> dict[str, Any]:
+        entry, texts = described.entry, self.texts(described)
+        columns = {
+            column.name: {
+                "name": column.name,
+                "description": texts.get(column.name, ""),
+                "meta": (meta := column.meta | (column.config.get("meta") or {})),
+                "config": {"meta": meta, "tags": list(column.tags)},
+                "data_type": self._trees.render(column.data_type, described.place / "columns"),
+                "constraints": _constraints(column.constraints),
+                "quote": column.quote or None,
+                "tags": list(column.tags),
+            }
+            for column in entry.columns
+        }
+        own: dict[str, Any] = {"deprecation_date": entry.deprecation_date, "time_spine": entry.time_spine}
+        own["constraints"] = _constraints(entry.constraints)
+        return {"columns": columns} | {key: value for key, value in own.items() if value}
+
+    def source_facts(
+        self, source: Source, table: SourceTable, place: Place, config: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        given = config.get("freshness") or {}
+        unset = {"count": None, "period": None}
+        freshness = {"warn_after": given.get("warn_after") or unset, "error_after": given.get("error_after") or unset}
+        return self.facts(Described(table, place)) | {
+            "source_description": self.text(source.description, place),
+            "source_meta": source.meta,
+            "meta": source.meta | table.meta | config.get("meta", {}),
+            "loader": source.loader,
+            "loaded_at_field": config.get("loaded_at_field"),
+            "freshness": freshness,
+            "config": {"enabled": True, "tags": config["tags"], "meta": config.get("meta", {}), "freshness": freshness},
+        }
+
     def text(self, description: str, place: Place) -> str:
         """The description of the entry at `place`, with its docs blocks filled in."""
         if lone := _LONE_DOC.fullmatch(description):
@@ -240,6 +275,11 @@ class Properties:
             for file, shown, _ in layout.files(layout.settings.docs_paths or layout.settings.resource_paths, ".md"):
                 found |= {name: text.strip() for name, text in _DOCS_BLOCK.findall(yaml.read_text(file, shown))}
         return found
+
+
+def _constraints(written: list[Any]) -> list[dict[str, Any]]:
+    usual = {"type": None, "name": None, "expression": None, "warn_unenforced": True, "warn_unsupported": True}
+    return [usual | {"to": None, "to_columns": []} | each for each in written if isinstance(each, dict)]
 
 
 def tests_of(entry: Entry, place: Place) -> Iterator[tuple[Any, Place, ColumnEntry | None]]:

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,7 @@ class Dispatch(Spec):
 
 
 class ProjectSettings(Spec):
-    unsupported_keys: ClassVar[Keys] = ("source-paths", "data-paths")
+    synonyms: ClassVar[Mapping[str, str]] = {"source-paths": "model-paths", "data-paths": "seed-paths"}
     inert_keys: ClassVar[Keys] = ("version", "config-version", "require-dbt-version", "query-comment")
     inert_keys += ("log-path", "asset-paths", "dbt-cloud", "restrict-access")
     inert_keys += ("analyses", "exposures", "metrics", "semantic-models", "saved-queries")

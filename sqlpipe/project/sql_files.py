@@ -82,6 +82,7 @@ class SqlFile:
             self.place,
             table=table,
             package=self.home.name,
+            prefix=self.home.layout.prefix,
             folders=self.folders,
             stem=self.stem,
             config=config or {},

@@ -46,7 +46,7 @@ def judge(test: Node, reader: Reader, session: Session, stand_in: str | None = N
         Judging.fail_calc,
         Judging.warn_if,
     ):
-        message = f"{rules.fail_calc} of this test's rows is {failures:,}, which is {condition}"
+        message = f"this test's result is {failures:,}, which is {condition}"
     where = f"; see {rules.store.label}" if rules.store else ""
     return Verdict(failures, Status.FAILED if fails else Status.WARNED, message + where, examples)
 

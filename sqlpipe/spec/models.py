@@ -193,7 +193,11 @@ class Node:
     missing_vars: Mapping[str, Place] = field(default_factory=dict)
     package: str = ""
     """The project's own name, or that of the package which it comes from."""
+    prefix: str = ""
+    """The way to that package's folder."""
     folders: tuple[str, ...] = ()
+    properties: Callable[[], dict[str, Any]] = dict
+    """What its YAML says of it and its columns, under dbt's keys."""
     config: Mapping[str, Any] = field(default_factory=dict)
     """Its settings as they were written, for selection and the manifest."""
     described_in: str = ""

@@ -51,8 +51,18 @@ class Rendering:
         self.kept: dict[str | None, Any] = {}
         """The results of its `statement` blocks."""
         self.macros_called: dict[tuple[str, str], None] = {}
-        self.depth = 0
+        self._depth = 0
         self.line = 1
+
+    def call(self, package: str, name: str, macro: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Notes the macros that the template itself calls."""
+        if not self._depth:
+            self.macros_called[package, name] = None
+        self._depth += 1
+        try:
+            return macro(*args, **kwargs)
+        finally:
+            self._depth -= 1
 
     def hold(self, value: Any) -> Trusted:
         """A placeholder for the value."""
@@ -114,7 +124,7 @@ def _return(value: Any) -> NoReturn:
     raise Returned(value)
 
 
-def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a macro, which gives either its text or what it passes to `return`."""
     try:
         return Trusted(function(*args, **kwargs))
@@ -137,14 +147,7 @@ class NamedMacro:
         return self.compile()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        active = current()
-        if not active.depth:
-            active.macros_called[self.package, self.name] = None
-        active.depth += 1
-        try:
-            return call(self.compiled, *args, **kwargs)
-        finally:
-            active.depth -= 1
+        return current().call(self.package, self.name, call, self.compiled, *args, **kwargs)
 
 
 class _Context(Context):
