@@ -25,6 +25,7 @@ pytest_plugins = [
     "database_servers",
     "factories",
     "loading",
+    "mail_server",
     "pages",
     "oracle_double",
     "servers",

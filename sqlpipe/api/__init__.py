@@ -3,7 +3,9 @@
 Each module holds the methods of one job, in a class that `Project` inherits.
 """
 
+from sqlpipe.api.alerts import Alerting
 from sqlpipe.api.docs import Documenting
+from sqlpipe.api.freshness import Freshening
 from sqlpipe.api.history import Remembering
 from sqlpipe.api.inspecting import Inspecting
 from sqlpipe.api.nodes import Nodes
@@ -14,6 +16,7 @@ from sqlpipe.api.running import Running
 
 
 class Project(
+    Alerting,
     Documenting,
     Inspecting,
     Installing,
@@ -22,6 +25,7 @@ class Project(
     Querying,
     Remembering,
     Running,
+    Freshening,
 ):
     """A project folder and one of its targets.
 

@@ -3,7 +3,7 @@
 import click
 
 from sqlpipe import __version__
-from sqlpipe.cli import docs, looking, packages, previewing, running, ticking
+from sqlpipe.cli import alerts, docs, looking, packages, previewing, running, ticking
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -20,6 +20,7 @@ for _command in (
     *ticking.COMMANDS,
     *looking.COMMANDS,
     *previewing.COMMANDS,
+    *alerts.COMMANDS,
     *docs.COMMANDS,
     *packages.COMMANDS,
 ):
