@@ -15,8 +15,7 @@ import azurite
 import file_stores
 
 RUNS = int(os.environ.get("SQLPIPE_BENCH_RUNS", 3))
-# moto reads a whole object to answer for any part of it.
-MEGABYTES = {"blob": 1024, "s3": 256, "sftp": 512, "http": 2048}
+MEGABYTES = {"blob": 1024, "s3": 1024, "sftp": 512, "http": 2048}
 SMALL_FILES = 1000
 FLOORS = Path(__file__).with_name("stores_floors.py")
 
@@ -37,9 +36,9 @@ def place_in(kind, folder):
             yield place
 
 
-def large(folder, kind):
+def large(folder, megabytes):
     with (folder / "large.bin").open("wb") as out:
-        out.writelines(os.urandom(2**20) for _ in range(MEGABYTES[kind]))
+        out.writelines(os.urandom(2**20) for _ in range(megabytes))
 
 
 def small(folder, _):
@@ -47,8 +46,8 @@ def small(folder, _):
         write(folder / f"{number}.csv", "id,file\n" + "".join(f"{row},{number}\n" for row in range(100)))
 
 
-def lake(folder, kind):
-    rows = f"select range as id, md5(range::text) as a, md5(a) as b from range({MEGABYTES[kind] * 5000})"
+def lake(folder, megabytes):
+    rows = f"select range as id, md5(range::text) as a, md5(a) as b from range({megabytes * 5000})"
     sql = f"copy ({rows}) to '{folder}' (format parquet, file_size_bytes '32MB')"
     subprocess.run(
         [sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", sql], check=True, capture_output=True
@@ -68,7 +67,8 @@ def measure(kind, job):
     with scratch() as folder, place_in(kind, folder) as place:
         made, work = folder / "made", folder / "work"
         made.mkdir(exist_ok=True)
-        make(made, kind)
+        # moto reads a whole object to answer for any part of it.
+        make(made, 256 if (kind, direction) == ("s3", "down") else MEGABYTES[kind])
         names = " ".join(file.name for file in made.iterdir())
         floor = [sys.executable, FLOORS, json.dumps(place.profile)]
         if direction == "down" and kind != "http":
