@@ -116,7 +116,9 @@ class ServiceDestination(Destination):
         self._send(stage, write, None, state, audit)
 
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
-        counts.rows_written, counts.rows_deleted = self._send(change.stage, self._write, change.all_keys, state, audit)
+        # The key is known only now, if it was `auto`.
+        write = self._write.model_copy(update={"unique_key": tuple(column.name for column in change.key)})
+        counts.rows_written, counts.rows_deleted = self._send(change.stage, write, change.all_keys, state, audit)
 
     def _send(
         self, stage: Stage, write: Write, keys: Stage | None, state: State, audit: Audit | None
