@@ -13,6 +13,7 @@ from sqlpipe.api.packages import Installing
 from sqlpipe.api.previewing import Previewing
 from sqlpipe.api.querying import Querying
 from sqlpipe.api.running import Running
+from sqlpipe.api.ticking import Ticking
 
 
 class Project(
@@ -25,6 +26,7 @@ class Project(
     Querying,
     Remembering,
     Running,
+    Ticking,
     Freshening,
 ):
     """A project folder and one of its targets.

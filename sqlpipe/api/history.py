@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sqlpipe.api.base import listed
-from sqlpipe.api.ticking import Ticking
+from sqlpipe.api.base import Base, listed
 from sqlpipe.runner.history import IS_FAILED_WINDOW
 from sqlpipe.spec.base import as_seconds
 from sqlpipe.spec.errors import SqlpipeError, refusing, unknown
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 _CANCEL_SECONDS = 30
 
 
-class Remembering(Ticking):
+class Remembering(Base):
     def runs(
         self,
         limit: int = 20,

@@ -71,11 +71,14 @@ class History:
             self._store.close()
 
     def _encode(self, record: Run | StepResult, names: list[str]) -> list[Any]:
-        values = ((name, getattr(record, name)) for name in names)
-        return [
-            self._codec.encode(asdict(value) if isinstance(value, Firing) else value) if name in _ENCODED else value
-            for name, value in values
-        ]
+        values = vars(record)
+        return [self._encoded(values[name]) if name in _ENCODED else values[name] for name in names]
+
+    def _encoded(self, value: Any) -> str:
+        # Most values are empty, and a loop may have a million steps.
+        if value is None or value == []:
+            return "null" if value is None else "[]"
+        return self._codec.encode(asdict(value) if isinstance(value, Firing) else value)
 
     def _decode(self, names: list[str], row: Sequence[Any]) -> dict[str, Any]:
         values = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,9 +25,9 @@ _CHORE = re.compile(
 def inputs(value: Any, secrets: Secrets, key: str = "", depth: int = 0) -> Any:
     """An activity's settings as plain values. Its SQL, and the steps inside it, are recorded apart."""
     if isinstance(value, BaseModel):
-        given = (field for field in type(value).model_fields.items() if field[0] in value.model_fields_set)
-        value = {field.alias or name: getattr(value, name) for name, field in given}
-    if key == "auth" or SECRET_NAME.search(key):
+        given = value.model_fields_set
+        value = {shown: getattr(value, name) for name, shown in _keys(type(value)) if name in given}
+    if _is_secret(key):
         return MASK
     if isinstance(value, str | PathText | SqlText):
         text = value if isinstance(value, str) else repr(value)
@@ -45,6 +46,16 @@ def inputs(value: Any, secrets: Secrets, key: str = "", depth: int = 0) -> Any:
         }
     rest = [f"... and {len(value) - _ITEMS:,} more"] if len(value) > _ITEMS else []
     return [inputs(item, secrets, depth=depth + 1) for item in islice(value, _ITEMS)] + rest
+
+
+@cache
+def _keys(model: type[BaseModel]) -> list[tuple[str, str]]:
+    return [(name, field.alias or name) for name, field in model.model_fields.items()]
+
+
+@lru_cache(maxsize=4096)
+def _is_secret(key: str) -> bool:
+    return key == "auth" or bool(SECRET_NAME.search(key))
 
 
 def _is_apart(value: Any) -> bool:

@@ -99,6 +99,8 @@ class Store(ABC):
 
 def storable(value: Any) -> Any:
     """A value that both engines take. Times become text that sorts as they do."""
+    if value is None or type(value) in (int, float):
+        return value
     if isinstance(value, str):
         text = value if value.isascii() else value.encode(errors="backslashreplace").decode()
         return str(text).replace("\0", "\\0")
