@@ -3,10 +3,11 @@
 import click
 
 from sqlpipe import __version__
-from sqlpipe.cli import alerts, docs, looking, packages, previewing, running, ticking
+from sqlpipe.cli import alerts, docs, looking, nodes, packages, previewing, running, ticking
+from sqlpipe.cli.dbt_flags import Commands
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="sqlpipe")
 def main() -> None:
     """Move data, transform it with SQL, and run the steps in order.
@@ -23,5 +24,6 @@ for _command in (
     *alerts.COMMANDS,
     *docs.COMMANDS,
     *packages.COMMANDS,
+    *nodes.COMMANDS,
 ):
     main.add_command(_command)

@@ -14,10 +14,12 @@ def problems(graph: Graph, context: Context) -> Problems:
     """Below a node that has a problem, nothing more can be said."""
     found, known = Problems(), dict[str, Columns]()
     for node in graph.nodes.values():
-        is_read = node.kind != "source" or graph.children[node.name]
-        if node.kind in ("exposure", "analysis") or node.missing_vars or not is_read:
-            continue
-        if all(parent in known for parent in node.parents):
+        if node.kind == "source" and graph.children[node.name]:
+            # One that is not there is a problem of each SELECT that does read it.
+            with Problems().gather(), context.reader() as reader:
+                Shapes(reader, graph, known).learn(node)
+        is_ready = all(parent in known or graph.nodes[parent].kind == "source" for parent in node.parents)
+        if is_ready and node.kind not in ("source", "exposure", "analysis") and not node.missing_vars:
             with found.gather(node.place), context.reader() as reader:
                 _check(node, Shapes(reader, graph, known), context)
     return found

@@ -27,14 +27,9 @@ def emptied(node: Node, graph: Graph) -> Node:
 
 def _inputs(node: Node, graph: Graph) -> dict[Table | str, SqlText]:
     places: list[Table | str] = []
-    waiting = list(node.parents)
-    for parent in (graph.nodes[name] for name in waiting):
-        if parent.location:
-            places += (part for part in parent.location.parts if isinstance(part, str))
-        elif parent.table:
-            places.append(parent.table)
-        else:
-            waiting += (name for name in parent.parents if name not in waiting)
+    for parent in graph.stored_parents(node):
+        parts = parent.location.parts if parent.location else [parent.table]
+        places += (part for part in parts if isinstance(part, str | Table))
     return {place: SqlText(f"SELECT * FROM {place} AS e WHERE 1 = 0") for place in places}
 
 

@@ -90,6 +90,9 @@ class Shapes:
         assert node.table is not None
         if stored := self.session.columns(self.session.find(node.table)):
             return stored
+        seeds = (each for each in self.graph.nodes.values() if each.kind == "seed" and each.table)
+        if seed := next((each for each in seeds if str(each.table).lower() == str(node.table).lower()), None):
+            return self.learn(seed)
         if not node.columns:
             hint = "Load it first, or give its columns a 'data_type'."
             raise SqlpipeError(f"the source table {node.table.label} does not exist", node.place, hint)
@@ -103,7 +106,7 @@ class Shapes:
 
     def _over_parents(self, node: Node, this: Columns | None = None) -> SqlText:
         assert node.render is not None
-        inputs = {name: self.no_rows(self.known[name]) for name in node.parents}
+        inputs = {name: self.no_rows(self.known[name]) for name in node.parents if name in self.known}
         own = self.no_rows(this) if this else None
         try:
             return self.over(node, inputs, own, incremental=bool(this))

@@ -44,3 +44,10 @@ class Graph:
         for name, node in self.nodes.items():
             for parent in node.parents:
                 self.children[parent].append(name)
+
+    def stored_parents(self, node: Node) -> list[Node]:
+        """Its parents, with an ephemeral one's own in its place."""
+        line = list(node.parents)
+        for parent in (self.nodes[name] for name in line):
+            line += (name for name in parent.parents if name not in line) if parent.table is None else ()
+        return [self.nodes[name] for name in line if self.nodes[name].table]

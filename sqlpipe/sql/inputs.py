@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 from sqlpipe.sql.lexer import code_only
 
 _TOKEN = re.compile(r"[\w$]+|'+|[(),.;\[\]{}|]")
-_CHANGES_BY_ITSELF = re.compile(
-    r"\b(current_(date|time|timestamp|localtime|localtimestamp)|localtime(stamp)?|tablesample|using\s+sample)\b"
-    r"|\b(now|today|get_current_time(stamp)?|(clock|statement|transaction)_timestamp|timeofday|getdate|getutcdate"
-    r"|sys(utc)?datetime|random|gen_random_uuid|uuid(v4|v7|_generate_v\d)?|newid|nextval|getenv|getvariable)\s*\("
-    r"|\bage\s*\([^,()]*\)"
-)
+_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "tablesample"}
+_CLOCKS |= {"'now'", "'today'", "'yesterday'", "current_localtime", "current_localtimestamp"}
+_CHANGING_FUNCTIONS = {"now", "today", "get_current_time", "get_current_timestamp", "timeofday", "clock_timestamp"}
+_CHANGING_FUNCTIONS |= {"statement_timestamp", "transaction_timestamp", "getdate", "getutcdate", "sysdatetime"}
+_CHANGING_FUNCTIONS |= {"sysutcdatetime", "random", "gen_random_uuid", "uuid", "uuidv4", "uuidv7", "uuid_generate_v4"}
+_CHANGING_FUNCTIONS |= {"newid", "nextval", "getenv", "getvariable", "age"}
 _READS_NOTHING = re.compile(r"range|generate_(series|subscripts)|unnest|repeat|(jsonb?|regexp)_\w+|string_to_table")
 _READS_FILES = re.compile(r"read_\w+|parquet_scan")
 _HAS_ITS_OWN_FROM = {"extract", "trim", "substring", "overlay"}
 _ENDS_FROM = {"select", "values", "where", "group", "having", "qualify", "window", "order", "limit", ";"}
 _ENDS_FROM |= {"union", "except", "intersect"}
 _BEFORE_A_TABLE = {"pivot", "unpivot", "pivot_wider", "pivot_longer", "table", "summarize", "describe"}
+_SIGNIFICANT = {*"()[]{},", "with", "join", "from", "using", *_ENDS_FROM, *_BEFORE_A_TABLE}
 
 
 @dataclass
@@ -51,17 +52,20 @@ class _Scan:
     def __init__(self, sql: str, dialect: str) -> None:
         code = code_only(sql, dialect)
         self.tokens = [
-            sql[each.start() : each.end()] if each[0][0] == "'" else each[0].lower() for each in _TOKEN.finditer(code)
+            sql[each.start() : each.end()] if (word := each[0])[0] == "'" else word.lower()
+            for each in _TOKEN.finditer(code)
         ]
         self.tokens += ["", ""]
-        is_timed = {"'now'", "'today'", "'yesterday'"}.intersection(self.tokens)
-        self.found = Inputs(is_open=bool(is_timed or _CHANGES_BY_ITSELF.search(code.lower())))
+        self.found = Inputs(is_open=not _CLOCKS.isdisjoint(self.tokens))
 
     def run(self) -> Inputs:
         tokens, levels, awaits_table = self.tokens, [_Level()], False
         for index, token in enumerate(tokens[:-2]):
+            if not awaits_table and token not in _SIGNIFICANT:
+                continue
             level, before, is_awaited, awaits_table = levels[-1], tokens[index - 1], awaits_table, False
             if token in ("(", "[", "{"):
+                self.found.is_open |= before in _CHANGING_FUNCTIONS and token == "("
                 awaits_table = is_awaited and before not in _BEFORE_A_TABLE
                 levels.append(_Level(level.ctes, is_call=before in _HAS_ITS_OWN_FROM, in_from=awaits_table))
             elif token in (")", "]", "}"):
@@ -73,6 +77,8 @@ class _Scan:
                 self._define(level, index + 1)
             elif token == "," or token == "join":
                 awaits_table = level.in_from or token == "join"
+            elif token == "using":
+                self.found.is_open |= tokens[index + 1] == "sample"
             elif before == ".":
                 continue
             elif token in _ENDS_FROM or token in _BEFORE_A_TABLE or token == "from":

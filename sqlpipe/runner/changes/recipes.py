@@ -5,6 +5,7 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 from sqlpipe.connections.files import Files
 from sqlpipe.connections.pool import Connections
@@ -33,7 +34,9 @@ class Recipe:
 
 class Recipes:
     def __init__(self, graph: Graph, connections: Connections, tables: Tables) -> None:
-        self._graph, self._connections, self._tables = graph, connections, tables
+        self._graph, self._connections = graph, connections
+        self._meant = cache(lambda parts: str(tables.meant(parts)))
+        self._key = cache(lambda table: str(tables.canonical(table)))
 
     def _digest(self, node: Node, sql: str) -> str:
         config = json.dumps(node.config, default=str)
@@ -67,16 +70,11 @@ class Recipes:
             for hook in (each.get("sql") if isinstance(each, dict) else each for each in hooks):
                 # A hook that only notes the time is no reason to build again.
                 self._scan(_JINJA.sub("(SELECT 1)", str(hook)), recipe, heeds_clock=False)
-        # A parent may decide the SQL without being named in it.
-        waiting = list(node.parents)
-        for parent in (self._graph.nodes[name] for name in waiting):
-            if parent.location:
-                self._scan(self._sql(SqlText.join("FROM ", parent.location), recipe), recipe)
-            elif parent.table:
-                recipe.inputs.add(str(self._tables.canonical(parent.table)))
-            else:
-                waiting += (name for name in parent.parents if name not in waiting)
-        recipe.inputs.discard(str(node.table and self._tables.canonical(node.table)))
+        # A parent that is about to be rebuilt may decide the SQL without being named in it.
+        for parent in self._graph.stored_parents(node):
+            if parent.table and parent.kind != "source":
+                recipe.inputs.add(self._key(parent.table))
+        recipe.inputs.discard(self._key(node.table) if node.table else "")
         recipe.digest = self._digest(node, sql)
         return recipe
 
@@ -86,11 +84,11 @@ class Recipes:
                 self._dataset(value, recipe)
             return f"(SELECT '{digest(self._address(value) if isinstance(value, Dataset) else value)}')"
 
-        return bind(text, self._connections.dialect, expand)
+        return bind(text, self._connections.dialect, expand) if text.values else repr(text)
 
     def _scan(self, sql: str, recipe: Recipe, *, heeds_clock: bool = True) -> None:
         found = inputs_of(sql, self._connections.dialect)
-        recipe.inputs.update(str(self._tables.meant(parts)) for parts in found.tables if all(parts))
+        recipe.inputs.update(self._meant(parts) for parts in found.tables if all(parts))
         recipe.inputs.update(OPEN if "://" in path else FILES + path for path in found.files)
         if found.is_open and heeds_clock:
             recipe.inputs.add(OPEN)
@@ -104,7 +102,7 @@ class Recipes:
             self._scan(self._sql(dataset.query, recipe), recipe)
         else:
             table = Table.parse(dataset.table or "")
-            recipe.inputs.add(str(self._tables.meant(tuple(filter(None, (table.database, table.schema, table.name))))))
+            recipe.inputs.add(self._meant(tuple(filter(None, (table.database, table.schema, table.name)))))
 
     def files_of(self, dataset: Dataset) -> str:
         home = self._connections.files(dataset.connection)

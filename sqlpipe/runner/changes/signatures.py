@@ -84,9 +84,14 @@ class Tables:
         while batch := list(islice(uncounted, _AT_ONCE)):
             counts = (f"SELECT {index}, count(*) FROM {table}" for index, table in enumerate(batch))
             found |= {
-                batch[index]: f"{rows} rows" for index, rows in self._line.session.fetch(" UNION ALL ".join(counts))
+                batch[index]: self.identity_of(rows)
+                for index, rows in self._line.session.fetch(" UNION ALL ".join(counts))
             }
         return found
+
+    def identity_of(self, rows: int) -> str:
+        """That of a table with so many rows, or nothing where the catalogue must be asked."""
+        return f"{rows} rows" if self._dialect == "duckdb" else ""
 
     def contents(self, table: Table, *, only_if_small: bool) -> str | None:
         """A digest of its columns and rows, in any order. It reads them all."""

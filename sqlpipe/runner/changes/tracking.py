@@ -97,7 +97,9 @@ class Tracker:
         due, line = set[str](), self._line
         with line.held(), Reader(line.connections, line.control, is_dry=True):
             self._identities = self._identify(nodes, self._tables)
-            for node in (node for node in nodes if not self._is_fresh(node)):
+            # A source may be a seed's table, with no ref to say so.
+            seeds_first = sorted(nodes, key=lambda node: node.kind != "seed")
+            for node in (node for node in seeds_first if not self._is_fresh(node)):
                 due.add(node.name)
                 if node.table:
                     self._signatures[str(self._names[node.name])] = None
@@ -133,7 +135,7 @@ class Tracker:
             # What a cancelled build finished is recorded too.
             self._line.control = Control()
             with suppress(SqlpipeError), self._line.held():
-                built = [node for node in nodes if node.name in self._built]
+                built = [node for node in nodes if node.name in self._built and not self._built[node.name].identity]
                 identities = self._identify(built, Tables(self._line))
                 for node in built:
                     self._built[node.name].identity = identities.get(node.name, "")
@@ -146,11 +148,13 @@ class Tracker:
             inputs = {key: self._signature(key) for key in recipe.inputs}
             self._begun[node.name] = Record(recipe.digest, inputs, was_increment=is_increment)
 
-    def end(self, node: Node) -> None:
-        """It has been built, or has passed."""
+    def end(self, node: Node, rows: int | None) -> None:
+        """It has been built, with so many rows written, or has passed."""
         with self._line.held():
             if record := self._begun.get(node.name):
                 self._built[node.name] = record
+                is_whole = node.write and node.write.mode == "replace" and not (node.hooks or node.elsewhere)
+                record.identity = self._tables.identity_of(rows) if is_whole and rows is not None else ""
                 is_seed = node.kind == "seed" and all(record.inputs.values())
                 unique = digest(record.recipe, sorted(record.inputs.items())) if is_seed else os.urandom(8).hex()
                 record.stamp = "" if node.is_test else unique if node.write else _VIEW

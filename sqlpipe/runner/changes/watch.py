@@ -73,4 +73,4 @@ class Watch:
                 node.render()
         yield
         if tracker and result.status is not Status.WARNED:
-            tracker.end(node)
+            tracker.end(node, result.rows)
