@@ -26,6 +26,7 @@ activities:
   - name: tidy
     depends_on: {each_region: [failed]}
     switch: {value: x, cases: {x: [{name: note, log: tidied}]}}
+triggers: [{schedule: "0 7 * * *", timezone: Europe/Warsaw}]
 on_failure:
   - {name: tell, log: "{{ error.message }}"}
 """

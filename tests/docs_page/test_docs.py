@@ -1,3 +1,4 @@
+import datetime as dt
 import shutil
 import subprocess
 import sys
@@ -117,6 +118,46 @@ def test_an_adf_export_has_its_loops_and_datasets(tmp_path):
     assert boxes["For each table"]["isLoop"]
     assert boxes["For each table/Copy changes"]["summary"] == "ds_table → ds_parquet"
     assert {("ds_table", "Copy changes"), ("Copy changes", "ds_parquet")} <= edges_of(data)
+
+
+def test_a_data_flow_joins_its_sources_to_its_sinks(shop):
+    script = "source(allowSchemaDrift: true) ~> orders\norders filter(total > 0) ~> paid\npaid sink() ~> out"
+    datasets = {"orders": {"path": "orders.csv"}, "out": {"table": "paid"}}
+    shop.write(
+        "pipelines/job.yml", {"activities": [{"name": "flow", "dataflow": {"script": script, "datasets": datasets}}]}
+    )
+    data = page_data(shop)
+    assert edges_of(data) == {("orders.csv", "flow"), ("flow", "paid")}
+    assert nodes_of(data)["flow"]["sql"] == [["Script", script]]
+
+
+def test_a_failed_window_and_a_rare_pipeline_stay_on_the_page_however_many_runs_follow(shop):
+    stop = {"name": "stop", "if": {"condition": "{{ trigger.start.hour == 0 }}", "then": [{"name": "no", "fail": "x"}]}}
+    shop.write(
+        "pipelines/hourly.yml", {"activities": [stop], "triggers": [{"window": "1 hour", "start": "2030-01-01"}]}
+    )
+    shop.run([{"name": "say", "log": "rare"}])
+    with sqlpipe.Project(shop.folder, now=dt.datetime(2030, 1, 1, 6)) as project:
+        project.tick()
+        data = data_of(project.docs(runs=2))
+        assert data_of(project.docs(runs=0))["history"]["runs"] == []
+    runs = data["history"]["runs"]
+    assert [(run["title"], run["status"], "isMissingWindow" in run) for run in runs] == [
+        *[("hourly", "Succeeded", False)] * 2,
+        ("hourly", "Failed", True),
+        ("job", "Succeeded", False),
+    ]
+    assert [step["path"] for step in runs[2]["steps"] if "isCause" in step] == ["stop/no"]
+    assert [sum(day[field] for day in data["history"]["days"]) for field in (2, 3)] == [7, 1]
+    assert data["pipelines"][0]["triggers"][0]["next"] == dt.datetime(2030, 1, 1, 7, tzinfo=dt.UTC).timestamp()
+
+
+def test_history_comes_from_a_postgres_state(shop, postgres):
+    outputs = {"dev": {"type": "duckdb", "path": "warehouse.duckdb"}}
+    shop.write("profiles.yml", {"shop": {"state": "ops", "connections": {"ops": postgres.profile}, "outputs": outputs}})
+    shop.run([{"name": "bad", "sql": "select nothing"}], ok=False)
+    history = page_data(shop)["history"]
+    assert (history["runs"][0]["steps"][0]["sql"], history["days"][0][1:]) == ("select nothing", ["job", 1, 1])
 
 
 def test_no_secret_is_in_the_page(shop, monkeypatch):

@@ -68,6 +68,7 @@ def test_dragging_pans_and_is_no_click(file, visit):
 def test_a_pipeline_is_drawn_with_its_loops_and_branches_and_what_failed(file, visit):
     page = visit(file, "pipelines")
     loop = box(page, "each_region")
+    expect(page.locator(".details")).to_contain_text("0 7 * * *, Europe/Warsaw")
     expect(loop.locator('.frame[data-label="then"] .head')).to_have_attribute("title", "close_books")
     expect(box(page, "tidy").locator(".frame > small")).to_have_text("case x")
     expect(page.locator(".when")).to_have_text(["failed", "failed"])

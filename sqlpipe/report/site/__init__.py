@@ -40,12 +40,15 @@ def gather(
             activities.add_pipeline(pipeline, graph, places)
     known = stored.look_up(places.vertices.values(), tables or {}, connections, connect=connect)
     columns.trace_all(places.vertices, known, catalog.dialect)
+    triggers = pipelines.triggers_of(catalog, now)
     data = {
         "project": catalog.layout.name,
         "target": workspace.target,
         "madeAt": now.timestamp(),
         "lineage": lineage.document(places.vertices),
-        "pipelines": [pipelines.document(name, *each, secrets) for name, each in read.items()],
+        "pipelines": [
+            pipelines.document(name, *each, secrets) | {"triggers": triggers[name]} for name, each in read.items()
+        ],
         "history": runs.document(workspace, most_runs),
     }
     scrubbed: dict[str, Any] = privacy.scrubbed(data, secrets, catalog.folder)

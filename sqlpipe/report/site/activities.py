@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from sqlpipe.adf.dataflow.texts import Texts
 from sqlpipe.project.sql_files import source_name
 from sqlpipe.report.site.pipelines import settings_of
 from sqlpipe.report.site.places import Places
@@ -39,19 +40,28 @@ def _moved(pipeline: Pipeline, path: str, activity: Activity, settings: Mapping[
     action: type[Spec] = activity.settings.spec
     fields = fields_by_key(action)
     uses = {key: use for key, use in settings.items() if use and key in fields and Leaf.DATASET in fields[key].metadata}
+    written, sql = set(_WRITTEN), dict[str, str]()
+    if activity.kind == "dataflow" and isinstance(named := settings.get("datasets"), dict):
+        uses, written, sql = named, set(), {}
+        with suppress(SqlpipeError, KeyError):
+            texts = Texts.of(activity.settings.tree)
+            sql = {} if activity.written.get("secure") else {"Script": texts.script.text}
+            program = texts.program()
+            sinks = {program.dataset_key(step) for step in program.steps if step.operation == "sink"}
+            written = {key for key in uses if key.lower() in sinks}
     if activity.written.get("secure"):
         uses = {key: use for key, use in uses.items() if not isinstance(use, dict) or "query" not in use}
-    if not uses.keys() & set(_WRITTEN):
+    if not uses.keys() & written:
         return [places.written(use).id for use in uses.values() if not isinstance(use, dict) or "dataset" in use]
     vertex = Vertex(f"activity:{pipeline.name}/{path}", activity.name, activity.kind, pipeline.name, pipeline.name)
-    vertex.description = str(activity.written.get("description") or "")
+    vertex.description, vertex.sql = str(activity.written.get("description") or ""), sql
     renames = settings.get("mapping") or {}
-    if isinstance(renames, dict) and not settings.keys() & {"translator", "columns"}:
+    if isinstance(renames, dict) and not settings.keys() & {"translator", "columns", "script"}:
         vertex.mapping = {str(old): str(new) for old, new in renames.items()}
     places.add(vertex)
-    ends = {key: places.written(use, is_output=key in _WRITTEN) for key, use in uses.items()}
+    ends = {key: places.written(use, is_output=key in written) for key, use in uses.items()}
     for key, end in ends.items():
-        if key in _WRITTEN:
+        if key in written:
             end.parents[vertex.id] = None
             end.mapping = {} if key == "to" and not end.select else end.mapping
         else:

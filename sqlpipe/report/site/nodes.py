@@ -51,6 +51,8 @@ class Nodes:
         for key in _WRITE_FACTS if node.write and node.write.mode != "replace" else ():
             if value := getattr(node.write, key):
                 vertex.facts[key] = ", ".join(value) if isinstance(value, tuple) else str(value)
+        if limits := node.config.get("freshness") if node.kind == "source" else None:
+            vertex.facts["freshness"] = _words(limits)
         if node.kind == "exposure":
             stated = {key: node.config.get(key) for key in ("label", "maturity", "url", "owner")}
             vertex.facts |= {key: _words(value) for key, value in stated.items() if value}
@@ -133,7 +135,11 @@ def _described(catalog: ProjectCatalog) -> Iterator[tuple[str, Described]]:
 
 
 def _words(value: Any) -> str:
-    return ", ".join(map(str, value.values())) if isinstance(value, dict) else str(value)
+    if not isinstance(value, dict):
+        return str(value)
+    if value.keys() == {"count", "period"}:
+        return f"{value['count']} {value['period']}"
+    return ", ".join(f"{key} {_words(each)}" for key, each in value.items() if each)
 
 
 def _test_kind(tree: Any) -> str:

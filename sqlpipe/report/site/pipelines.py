@@ -1,10 +1,13 @@
 """Pipelines as flow charts. An activity of any kind is a box, and one that holds blocks is a frame around them."""
 
+import datetime as dt
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import yaml
 
+from sqlpipe.project import triggers
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.report.site import layout
 from sqlpipe.report.site.privacy import as_written
@@ -55,6 +58,20 @@ def document(name: str, pipeline: Pipeline | None, problems: Problems, secrets: 
         "parameters": parameters,
         "chart": _arranged(frames, edges),
     }
+
+
+def triggers_of(catalog: ProjectCatalog, now: dt.datetime) -> dict[str, list[Document]]:
+    """By pipeline."""
+    found = defaultdict[str, list[Document]](list)
+    for trigger in triggers.read(catalog)[0]:
+        rule = trigger.rule
+        rules = [getattr(rule, "schedule", None), getattr(rule, "timezone", None), not rule.enabled and "disabled"]
+        due = next(rule.upcoming(now), None) if rule.enabled else None
+        about = {"name": trigger.name, "kind": rule.kind, "description": rule.description}
+        found[trigger.pipeline].append(
+            about | {"rule": ", ".join(map(str, filter(None, rules))), "next": due and due.timestamp()}
+        )
+    return found
 
 
 def settings_of(activity: Activity) -> Mapping[str, Any]:
@@ -113,7 +130,7 @@ def _box(activity: Activity, around: str, secrets: Secrets) -> Document:
         "name": activity.name,
         "path": path,
         "kind": activity.kind,
-        "summary": "secure: its settings are not shown" if policy.get("secure") else _summary(settings),
+        "summary": "secure: its settings are not shown" if policy.get("secure") else _summary(activity, settings),
         "description": str(activity.written.get("description") or ""),
         "settings": yaml.dump(shown, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=200) if shown else "",
         "calls": settings.get("name") if activity.kind == "pipeline" else None,
@@ -148,7 +165,9 @@ def _arranged(boxes: list[Document], edges: list[tuple[int, int, str]]) -> Docum
     }
 
 
-def _summary(settings: Mapping[str, Any]) -> str:
+def _summary(activity: Activity, settings: Mapping[str, Any]) -> str:
+    if flow := getattr(activity.settings.tree.get("script"), "name", ""):
+        return str(flow)
     if ends := [place_label(settings[key]) for key in ("from", "of", "to") if key in settings]:
         return " → ".join(ends)
     key = next((key for key in (*_SAYS_MOST, *settings) if key in settings), None)

@@ -8,6 +8,7 @@ from sqlpipe.report.text import title
 from sqlpipe.runner.codec import Codec
 from sqlpipe.runner.context import Workspace
 from sqlpipe.runner.state import moment
+from sqlpipe.runner.triggers import windows
 from sqlpipe.spec.runs import Run, Status
 from sqlpipe.sql.values import plain_text
 
@@ -38,14 +39,17 @@ def document(workspace: Workspace, most_runs: int) -> dict[str, Any]:
         return {"runs": [], "days": []}
     others = (history.runs(f"target = ? AND {where}", target, limit=most_runs) for where in ("TRUE", _IS_BAD))
     newest_first = sorted((run for runs in others for run in runs), key=lambda run: run.started_at, reverse=True)
+    missing = windows.failed(history, target, most_runs)
     shown, room = dict[str, dict[str, Any]](), MOST_STEPS
-    for run in (*latest, *newest_first):
+    for run in (*latest, *missing, *newest_first):
         if run.run_id not in shown:
             most = MOST_STEPS_OF_A_RUN if room > 0 else _BRIEF_STEPS
             shown[run.run_id] = _run(run, workspace) | _steps(
                 run, workspace, most, is_detailed=len(shown) < len(latest)
             )
             room -= len(shown[run.run_id]["steps"])
+    for run in missing:
+        shown[run.run_id]["isMissingWindow"] = True
     days = history.store.execute(_DAYS, target, latest[0].started_at - dt.timedelta(weeks=53))
     return {"runs": sorted(shown.values(), key=lambda run: -run["start"]), "days": days}
 

@@ -64,6 +64,8 @@ function flowChart({ boxes, edges, size }, corner, view) {
 function pipelineDetails(pipeline) {
   const parameter = (each) =>
     h("div.column", h("div", h("code", each.name), h("small", each.type)), prose(each.description), each.default && h("small", `default ${each.default}`));
+  const trigger = (each) =>
+    h("div.column", h("div", h("code", each.name), h("small", each.kind)), prose(each.description), prose(each.rule), each.next && h("small", `next at ${moment(each.next)} UTC`));
   const run = (each) => h("a.entry", { href: runAddress(each) }, dot(each.status), h("span", moment(each.start)), h("small", duration(each.duration)));
   const callers = DATA.pipelines.filter((other) => activitiesOf(other.chart).some((box) => box.calls === pipeline.name));
   const caller = ({ name }) => h("a.chip", { href: address("pipelines", { name }) }, name);
@@ -71,7 +73,8 @@ function pipelineDetails(pipeline) {
     h("header", icon("pipeline"), h("div", h("h2", pipeline.name), h("small", pipeline.isAdf ? "ADF pipeline" : "pipeline"))),
     prose(pipeline.description),
     pipeline.problems.map((problem) => h("pre.error", problem)),
-    facts([["file", pipeline.file], ...(pipeline.triggers ?? [])]),
+    facts([["file", pipeline.file]]),
+    section("Triggers", pipeline.triggers.map(trigger)),
     section("Parameters", (pipeline.parameters ?? []).map(parameter)),
     section("Called by", callers.length > 0 && h("div.chips", callers.map(caller))),
     section("Latest runs, UTC", runsOf(pipeline.name).slice(0, 10).map(run)),

@@ -20,10 +20,9 @@ const stepLink = (step) =>
   h("a.inline", { href: runAddress(step.run) }, dot(step.status),
     [moment(step.run.start).slice(0, 16), isShown(step.rows) && count(step.rows, "row"), duration(step.duration)].filter(Boolean).join(" · "));
 
-/** The latest run of each pipeline or command, where that failed. */
-const FAILING = [...groupBy(RUNS.filter((run) => !["Running", "Queued"].includes(run.status)), (run) => run.title).values()]
-  .map(([latest]) => latest)
-  .filter((run) => isBad(run.status));
+const ENDED = groupBy(RUNS.filter((run) => !["Running", "Queued"].includes(run.status)), (run) => run.title);
+/** The latest run of each pipeline or command, where that failed; and each window that has yet to succeed. */
+const FAILING = RUNS.filter((run) => run.isMissingWindow || (isBad(run.status) && run === ENDED.get(run.title)[0]));
 
 class RunsView {
   element = h("main.page");
@@ -35,11 +34,11 @@ class RunsView {
 }
 
 /** A list that shows a page of its rows, and more on demand. */
-function paged(items, row) {
+function paged(items, row, first = PAGE) {
   const rows = h("div");
   const more = h("button.more", { onclick: extend });
   function extend() {
-    rows.append(...items.slice(rows.children.length, rows.children.length + PAGE).map(row));
+    rows.append(...items.slice(rows.children.length, rows.children.length ? rows.children.length + PAGE : first).map(row));
     const left = items.length - rows.children.length;
     fill(more, `Show more (${left.toLocaleString("en")} left)`).hidden = !left;
   }
@@ -62,7 +61,7 @@ function runsPage(query) {
     h("a.line", { href: runAddress(run) }, badge(run.status), h("b", run.title), h("span", moment(run.start)),
       h("span.number", duration(run.duration)), h("small", { is: { wrong: run.error } }, run.error?.split("\n")[0] ?? run.trigger));
   return [
-    FAILING.length > 0 && h("div.card.alarm", h("h3", "Failing now"), FAILING.map(row)),
+    FAILING.length > 0 && h("div.card.alarm", h("h3", "Failing now"), paged(FAILING, row, 8)),
     h("div.card", h("h3", "Runs by day, UTC"), calendar(days, query)),
     h("div.filters",
       h("div.switch", filter("All", null), filter("Failed", 1)),
