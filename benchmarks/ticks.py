@@ -67,9 +67,18 @@ def _history(folder: Path, count: int) -> str:
 def runs() -> None:
     with scratch() as folder:
         ids = {count: _history(folder / str(count), count) for count in (100, 100_000)}
-        for options in ("", "--pipeline good", "--status failed", "--since 2028-01-01", "--until 2028-01-01T01:00", "RUN"):
+        for options in (
+            "",
+            "--pipeline good",
+            "--status failed",
+            "--since 2028-01-01",
+            "--until 2028-01-01T01:00",
+            "RUN",
+        ):
             contenders = (
-                Contender(f"{count:,} runs", [SQLPIPE, "runs", *options.replace("RUN", run_id).split()], folder / str(count))
+                Contender(
+                    f"{count:,} runs", [SQLPIPE, "runs", *options.replace("RUN", run_id).split()], folder / str(count)
+                )
                 for count, run_id in ids.items()
             )
             compare(f"sqlpipe runs {options}", *contenders)

@@ -1,7 +1,8 @@
 """Telling people what happened, after each run and at each tick."""
 
 import datetime as dt
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -36,11 +37,20 @@ class Alerting(Ticking):
             return [rules.outbox.send_at_once(alert, message) for alert in alerts]
 
     def tick(self, *, since: Time | None = None, vars: Values = None) -> "Tick":
+        with self._telling_of_refusal(vars):
+            return super().tick(since=since, vars=vars)
+
+    def watch(self, interval: float = 5, *, since: Time | None = None, vars: Values = None) -> Iterator["Tick"]:
+        with self._telling_of_refusal(vars):
+            yield from super().watch(interval, since=since, vars=vars)
+
+    @contextmanager
+    def _telling_of_refusal(self, variables: Values) -> Iterator[None]:
         self._failed_channels.clear()
         try:
-            return super().tick(since=since, vars=vars)
+            yield
         except Refused as refusal:
-            with suppress(SqlpipeError), self._call(vars or {}) as call:
+            with suppress(SqlpipeError), self._call(variables or {}) as call:
                 self._alert_at_tick(call, [str(refusal)])
             raise
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlpipe.api.base import Base, Call, Selectors, Values, listed
+from sqlpipe.api.base import Call, Selectors, Values, listed
+from sqlpipe.api.freshness import FRESHNESS, Freshening
 from sqlpipe.project import facts, operations
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.runner import blocks, builds, preview, retries
@@ -13,7 +14,7 @@ from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.runs import Run
 
 
-class Running(Base):
+class Running(Freshening):
     def run(self, pipeline: str, parameters: Values = None, *, vars: Values = None) -> Run:
         """Runs a pipeline."""
         return self._run_pipeline(pipeline, parameters or {}, vars or {})
@@ -57,6 +58,8 @@ class Running(Base):
             )
         if earlier.pipeline:
             return self._run_pipeline(earlier.pipeline, arguments, variables, earlier)
+        if earlier.command == FRESHNESS:
+            return self._run_freshness(arguments, variables, earlier)
         if earlier.command == "run-operation":
             return self._run_operation(arguments, variables, earlier)
         return (

@@ -27,7 +27,8 @@ def read(document: yaml.Document, pipeline: str | None, catalog: "ProjectCatalog
                     numbers[kind] += 1
                     if target in (rules.targets or (target,)):
                         name = f"{pipeline or ''}/{kind}/{numbers[kind]}".removeprefix("/")
-                        alerts.append(Alert(name, kind, rules, channel, (pipeline,) if pipeline else rules.pipelines))
+                        about = (pipeline,) if pipeline else rules.pipelines
+                        alerts.append(Alert(name, kind, rules, channel, repr(entry[kind]), about))
     return alerts
 
 

@@ -98,6 +98,8 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         whole.settings(declaration.settings)
     with whole.problems.gather():
         graph = catalog.graph()
+        with whole.problems.gather():
+            catalog.freshness(Choice(), {})
         supplied = set().union(*(preflight.vars_supplied for preflight in by_pipeline.values()))
         for node in graph.nodes.values():
             for var, place in node.missing_vars.items():

@@ -81,6 +81,8 @@ class Alert:
     rules: AlertSettings
     channel: Deferred[AlertSettings]
     """Worked out only to send, so that a run with nothing to say needs none of its environment variables."""
+    written: str
+    """Its channel as it was written, to tell which alerts go to the same place. It may hold a secret."""
     pipelines: tuple[str, ...]
     """Those that it is about. With none, it is about every run."""
 

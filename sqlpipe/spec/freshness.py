@@ -15,12 +15,15 @@ FRESHNESS_KEYS = ("freshness", "loaded_at_field", "loaded_at_query")
 
 
 def _as_span(value: Any) -> Any:
-    """dbt writes {count: 12, period: hour}, and takes one that lacks either for no limit."""
+    """dbt writes {count: 12, period: hour}."""
     if not isinstance(value, dict):
         return value
     if stray := value.keys() - {"count", "period"}:
         raise ValueError(f"'{min(stray)}' is neither 'count' nor 'period'")
-    return None if None in (value.get("count"), value.get("period")) else f"{value['count']} {value['period']}"
+    count, period = value.get("count"), value.get("period")
+    if (count is None) != (period is None):
+        raise ValueError("give both 'count' and 'period'")
+    return period and f"{count} {period}"
 
 
 Limit = Annotated[Seconds | None, BeforeValidator(_as_span)]

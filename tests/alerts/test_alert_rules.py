@@ -2,6 +2,7 @@ import datetime as dt
 import re
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -200,6 +201,27 @@ def test_a_tick_whose_state_is_out_of_reach_tells_of_that_on_the_hour(shop, web)
         with pytest.raises(sqlpipe.Refused):
             watched.tick(minute)
     assert titles(web) == ["sqlpipe tick cannot start all that is due"]
+
+
+def test_with_only_pipelines_alerts_a_shared_problem_reaches_each_address_once(shop, web):
+    watched = Watched(shop, [])
+    for name, path in (("a", "/one"), ("b", "/one"), ("c", "/two")):
+        watched.pipeline(f"job_{name}", triggers=HOURLY, alerts={"webhook": web.url + path})
+    watched.tick(0)
+    shop.write("models/torn.yml", "models: [")
+    watched.tick(1), watched.tick(2)
+    assert sorted(request.path for request in web.requests) == ["/one", "/two"]
+
+
+def test_a_watch_tries_a_dead_channel_only_a_few_times_in_a_row(shop, web):
+    web.replies["/"] = [(500, "down")]
+    watched = Watched(shop, [{"webhook": web.url}])
+    watched.run(0, "no rows")
+    with watched.at(1) as project:
+        list(islice(project.watch(0.01), 12))
+    assert len(web.requests) == 5
+    watched.tick(2)
+    assert len(web.requests) == 6
 
 
 def test_ticks_at_once_deliver_a_waiting_alert_once(shop, web):

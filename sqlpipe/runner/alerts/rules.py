@@ -1,5 +1,6 @@
 """Decides what is worth saying. Every failure is told of, but one that keeps happening is counted, not repeated."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -46,10 +47,11 @@ class Rules:
         try:
             known = memories.read_all(self._store, self._target)
         except SqlpipeError as error:
-            for alert in (each for each in alerts if "failure" in each.rules.on and self._is_on_the_hour):
+            for alert in _concerned(alerts, str(error)) if self._is_on_the_hour else ():
                 self.outbox.send_at_once(alert, self.writer.tick_problem(problem or str(error)))
             raise
         by_id = {alert.id: alert for alert in alerts}
+        concerned = {alert.id for alert in _concerned(alerts, problem)} if problem else set()
         for (channel, subject), memory in known.items():
             if memory.untold and channel in by_id and self._is_due(by_id[channel], memory, "failure"):
                 with self._memory(by_id[channel], subject) as current:
@@ -62,8 +64,8 @@ class Rules:
         for alert in alerts:
             for pipeline in (alert.pipelines or triggered()) if alert.rules.no_success_for else ():
                 self._silent(alert, pipeline, known.get((alert.id, pipeline), Memory()))
-            is_concerned = not alert.pipelines or any(pipeline in problem for pipeline in alert.pipelines)
-            if (problem and is_concerned) or known.get((alert.id, TICK), Memory()).is_failing:
+            is_concerned = alert.id in concerned
+            if is_concerned or known.get((alert.id, TICK), Memory()).is_failing:
                 with self._memory(alert, TICK) as memory:
                     self._ticked(alert, memory, problem if is_concerned else "")
         self.outbox.deliver_all(by_id, is_complete=is_complete)
@@ -145,7 +147,7 @@ class Rules:
                     self.outbox.add(alert, self.writer.silence(pipeline, self._now - since, last))
 
     def _ticked(self, alert: Alert, memory: Memory, problem: str) -> None:
-        if problem and "failure" in alert.rules.on:
+        if problem:
             will_last = memory.is_failing or self._store.execute("SELECT 1 FROM ticks WHERE target = ?", self._target)
             if self._is_due(alert, memory, "failure"):
                 memory.told = 0
@@ -153,11 +155,18 @@ class Rules:
             if is_news and (will_last or self._is_on_the_hour):
                 memory.said["failure"], memory.told, memory.is_down = self._now, memory.told + 1, True
                 self.outbox.add(alert, self.writer.tick_problem(problem))
-        elif not problem and memory.is_down:
+        elif memory.is_down:
             memory.is_down = False
             if "recovery" in alert.rules.on:
                 self.outbox.add(alert, self.writer.tick_recovery())
         memory.is_failing = bool(problem)
+
+
+def _concerned(alerts: Sequence[Alert], problem: str) -> list[Alert]:
+    """Who hears of a tick's problem: the project, and any pipeline that it names; failing those, everyone once."""
+    able, words = [alert for alert in alerts if "failure" in alert.rules.on], set(re.findall(r"[\w-]+", problem))
+    nearest = [alert for alert in able if not alert.pipelines or words.intersection(alert.pipelines)]
+    return list({alert.written: alert for alert in nearest or able}.values())
 
 
 def _end(run: Run) -> float:
