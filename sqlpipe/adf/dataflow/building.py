@@ -21,7 +21,7 @@ _TUNING = """broadcast partitionlevel batchsize isolationlevel staged stageinser
     usetempdb interimschemaname optimizedwrite autocompact vacuum prunecondition compressionlevel throughput timeout
     querytimeout requestinterval multilinerow useschema databasetype manifesttype allowcopycommand order
     maxconcurrentconnections includesystemcolumns"""
-_KINDS: dict[type, str] = {bool: "true or false", str: "text", int: "a whole number", list: "a list"}
+_KINDS: dict[type, str] = {bool: "true or false", str: "text", int: "a whole number", list: "a list", dict: "a map"}
 
 
 class Building:

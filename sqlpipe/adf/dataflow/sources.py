@@ -9,8 +9,9 @@ from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.ground import Rows
 from sqlpipe.adf.dataflow.scope import Field, Value
 from sqlpipe.adf.dataflow.streams import Stream, named
-from sqlpipe.adf.dataflow.tree import Mistake
+from sqlpipe.adf.dataflow.tree import Call, Mistake, NotBuilt, Step
 from sqlpipe.adf.dataflow.types import Type
+from sqlpipe.adf.dataflow.walking import path_of, walk
 from sqlpipe.spec.tables import Column
 
 _STORE_KEYS = {
@@ -44,7 +45,7 @@ def source(step: Building) -> Stream:
     given = Source(
         step.name,
         step.declared(),
-        locations.settings(step, **_STORE_KEYS),
+        locations.settings(step, **_STORE_KEYS) | locations.request(step),
         step.option("wildcardPaths", []),
         step.option("fileList", False),
         step.option("ignoreNoFilesFound", False),
@@ -54,6 +55,8 @@ def source(step: Building) -> Stream:
     )
     if len(given.move) not in (0, 2):
         raise Mistake("'moveFiles' takes two folders", "Write moveFiles: ['from', 'to'].")
+    if {"body", "headers"} <= given.declared.keys() and _reads_headers(step.flow.program.steps):
+        raise NotBuilt("reading the headers of an API's answer")
     declared = given.declared | ({given.file_column: types.STRING} if given.file_column else {})
     drifts = step.option("allowSchemaDrift", False) or not given.declared
     is_strict, limit, guesses = (
@@ -79,6 +82,11 @@ def source(step: Building) -> Stream:
     sql = f"SELECT {', '.join(items) or 'NULL'} FROM {rows.relation}" + ("" if limit is None else f" LIMIT {limit}")
     stream = Stream(step.name, step.flow.alias(step.name), sql, columns, is_open=not columns)
     return step.flow.keep(stream) if step.flow.ground.counts_sources else stream
+
+
+def _reads_headers(steps: list[Step]) -> bool:
+    calls = (each for step in steps for each in walk(step.arguments) if isinstance(each, Call) and each.arguments)
+    return any(each.name in ("[", ".", "at") and path_of(each.arguments[0]) == ("headers",) for each in calls)
 
 
 def _fitted(value: Value, kind: Type) -> Value:

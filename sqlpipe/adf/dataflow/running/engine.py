@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from sqlpipe.adf import databases
+from sqlpipe.adf import databases, reading
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.ground import Ground, Rows
 from sqlpipe.adf.dataflow.running import from_files
@@ -13,7 +13,7 @@ from sqlpipe.adf.dataflow.sources import Source
 from sqlpipe.adf.dataflow.streams import Stream
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.files import Place
-from sqlpipe.adf.stores import Store, database_of
+from sqlpipe.adf.stores import ODATA, REST, Store, database_of
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDB
 from sqlpipe.connections.reader import Reader
@@ -59,7 +59,11 @@ class Engine(Ground):
             return found
         given = {field: getattr(found, field) for field in found.model_fields_set}
         given = {"schema" if key == "schema_name" else key: value for key, value in given.items()}
+        if str(settings.get("url")).startswith("?"):
+            settings = {**settings, "url": found.url + settings["url"].replace("?", "&", "?" in found.url)}
         store = Store.parse(given | dict(settings))
+        if store.dialect == ODATA:
+            raise unsupported("an Azure table in a data flow, which ADF does not allow either,")
         if store.format != "delta":
             return store
         home = Place.of(store, self.context).home
@@ -81,6 +85,10 @@ class Engine(Ground):
     def _open(self, endpoint: Endpoint, source: Source) -> Query | None:
         if isinstance(endpoint, Dataset):
             return self._native(endpoint, source)
+        if endpoint.format == REST:
+            place = reading.place_of(endpoint, self.reader, self.context)
+            answers = reading.rows(place, self.session, place.require())
+            return answers and Query(self.session, f"SELECT answer AS body FROM {subquery(answers.sql, 'answer')}")
         if endpoint.format:
             return from_files.rows(endpoint, source, self)
         return databases.rows(endpoint, self.reader, self.context, self.session)

@@ -30,6 +30,8 @@ def _grouped(step: Building, keys: list[Field], values: list[Field], **changes: 
     base = step.numbered(step.input) if any(ROW in each.sql for each in values) else step.input
     fields, items = named([*keys, *values])
     groups = f" GROUP BY {', '.join(str(index + 1) for index in range(len(keys)))}" if keys else ""
+    # So that the engine rejects a bare column, even when nothing beside it is an aggregate.
+    groups = groups or " GROUP BY ()" * step.flow.ground.keeps
     sql = f"SELECT {', '.join(items) or 'count(*)'} FROM {base.alias}{groups}"
     return step.stream(sql, base, fields=fields, hidden={}, is_sorted=False, **changes)
 
