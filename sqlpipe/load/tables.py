@@ -144,7 +144,7 @@ class TableDestination(Destination):
                 self.session.drop_column(stage.table, column)
 
     def _index(self, table: Table, stage: Stage, write: Write) -> None:
-        if write.mode == "merge" and write.unique_key:
+        if write.mode == "merge" and write.unique_key and not write.marks:
             self.session.index(table, pick_columns(stage.columns, write.unique_key, "unique_key"))
 
     def _finish(self, write: Write, state: State) -> None:

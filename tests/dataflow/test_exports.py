@@ -60,7 +60,10 @@ def test_the_three_stored_forms_give_the_same_rows(factory):
 
 
 def test_text_is_written_as_spark_writes_it(export):
-    made = "d = id / 1, t = iif(id == 1, 'a,\"b\"', iif(id == 2, '', toString(null))), at = toTimestamp('2020-01-02 03:04:05')"
+    made = (
+        "d = id / 1, t = iif(id == 1, 'a,\"b\"', iif(id == 2, "
+        "'', toString(null))), at = toTimestamp('2020-01-02 03:04:05')"
+    )
     to_files(export, f"{SOURCE}src derive({made}) ~> d d sink(mapColumn(d, t, at)) ~> dst")
     at = "2020-01-02 03:04:05"
     assert contents(export) == {"done/part-00000": f'd,t,at\n1.0,"a,\\"b\\"",{at}\n2.0,"",{at}\n3.0,,{at}\n'}
@@ -112,7 +115,10 @@ def test_truncate_clears_the_folder_only_when_the_rows_are_ready(export):
 def test_wildcards_name_the_files_which_move_once_the_flow_has_succeeded(factory):
     for name in ("new/a/1.csv", "new/b/2.csv", "new/b/_SUCCESS.csv", "new/c/3.csv", "new/b/4.txt"):
         factory.write(f"lake/in/{name}", f"id\n{name[-5]}\n")
-    source = "source(wildcardPaths: ['new/{a,b}/*.csv'], rowUrlColumn: 'file', moveFiles: ['new', 'old'], ignoreNoFilesFound: %s) ~> src\n"
+    source = (
+        "source(wildcardPaths: ['new/{a,b}/*.csv'], rowUrlColumn: 'file', "
+        "moveFiles: ['new', 'old'], ignoreNoFilesFound: %s) ~> src\n"
+    )
     to_files(factory, source % "false" + "src derive(x = nothing) ~> d d sink() ~> dst", ok=False)
     assert "new/a/1.csv" in factory.lake("in")
     to_files(factory, source % "false" + "src sink(partitionFileNames: ['all']) ~> dst")
@@ -131,8 +137,10 @@ def test_wildcards_name_the_files_which_move_once_the_flow_has_succeeded(factory
 def test_an_inline_source_with_no_header_goes_by_position_and_old_files_are_left(export):
     export.write("lake/raw/x/new.txt", "1|a|extra\n")
     os.utime(export.write("lake/raw/x/old.txt", "2|b|extra\n"), (0, 0))
-    source = """source(output(n as short), allowSchemaDrift: true, format: 'delimited', container: 'raw', folderPath: 'x',
-        columnDelimiter: '|', columnNamesAsHeader: false, modifiedAfter: (toTimestamp('2000-01-01 00:00:00')), purgeFiles: true) ~> src
+    source = """source(output(n as short), allowSchemaDrift: true, format: 'delimited', container: 'raw',
+        folderPath: 'x',
+        columnDelimiter: '|', columnNamesAsHeader: false, modifiedAfter: (toTimestamp('2000-01-01 00:00:00')),
+        purgeFiles: true) ~> src
         src sink(format: 'json', container: 'out', partitionFileNames: ['all.json']) ~> dst"""
     inline = {"linkedService": reference("lake", "LinkedService")}
     to_files(export, source, src=inline, dst=inline)
@@ -153,7 +161,8 @@ def test_partition_folders_become_columns_and_json_takes_its_declared_shape(expo
 def test_an_api_gives_a_body_for_each_document(export):
     export.write("lake/v1/items.json", '[{"id": 1}, {"id": 2}]')
     source = """source(output(body as (id as long), headers as [string,string]), format: 'rest', entity: '/v1/items',
-        httpMethod: 'GET', timeout: 30, responseFormat: ['type' -> 'json']) ~> src src sink(mapColumn(id = body.id)) ~> dst"""
+        httpMethod: 'GET', timeout: 30, responseFormat: ['type' -> 'json'])
+        ~> src src sink(mapColumn(id = body.id)) ~> dst"""
     to_files(export, source, src={"linkedService": reference("lake", "LinkedService")})
     assert contents(export) == {"done/part-00000": "id\n1\n2\n"}
 
@@ -176,10 +185,17 @@ def test_marked_rows_delete_update_upsert_and_insert(factory):
 
 
 def test_marked_rows_reach_postgres(export, postgres):
-    export.bind(db=postgres.settings)
+    export.bind(db=postgres.profile)
     to_table(export, ALTERED % "format: 'table'", "id,name\n1,Ann\n2,Bob\n3,s\n8,x\n")
     to_table(export, ALTERED % "format: 'table'", CHANGES)
     assert postgres.sql("select * from dbo.people order by 1, 2") == CHANGED
+    emptying = (
+        SOURCE + "src sink(preSQLs: ['DELETE FROM dbo.people'], postSQLs: ['UPDATE dbo.people SET id = 1 / %d']) ~> dst"
+    )
+    to_table(export, emptying % 0, ok=False)
+    assert postgres.sql("select * from dbo.people order by 1, 2") == CHANGED
+    to_table(export, emptying % 1)
+    assert postgres.sql("select id from dbo.people") == [(1,)] * 3
 
 
 def test_marked_rows_reach_a_delta_table_which_a_flow_reads_again(export):
@@ -215,7 +231,10 @@ def test_a_failing_sink_leaves_its_table_as_it_was(export, script, rows, says):
 
 def test_a_table_keeps_its_types_and_gains_drifted_columns(export):
     export.database("CREATE TABLE dbo.people (id bigint, name varchar(9)); CREATE TABLE dbo.log (n int)")
-    sql = "preSQLs: ['INSERT INTO dbo.log SELECT COUNT(*) FROM dbo.people'], postSQLs: ['INSERT INTO dbo.log SELECT COUNT(*) FROM dbo.people']"
+    sql = (
+        "preSQLs: ['INSERT INTO dbo.log SELECT COUNT(*) FROM dbo.people'], "
+        "postSQLs: ['INSERT INTO dbo.log SELECT COUNT(*) FROM dbo.people']"
+    )
     to_table(export, SOURCE + "src sink() ~> dst")
     to_table(
         export, f"{SOURCE}src derive(id = id + 0.9) ~> d d sink(truncate: true, {sql}) ~> dst", "id,name,more\n5,a,b\n"
@@ -233,11 +252,15 @@ def test_keys_that_are_not_written_come_from_the_table(export):
 
 def test_sinks_go_in_order_shared_rows_are_read_once_and_a_retry_repeats_none(export):
     export.database(
-        "CREATE TABLE dbo.people (id int, name varchar(40)); CREATE TABLE dbo.other (id int CHECK (id < 0), name varchar(40))"
+        "CREATE TABLE dbo.people (id int, name varchar(40)); CREATE TABLE dbo.other (id int CHECK (id < 0), "
+        "name varchar(40))"
     )
     export.table("other", "other")
     export.table("table", "people")
-    script = SOURCE + "src derive(name = uuid()) ~> d d sink(saveOrder: 2) ~> late d sink(saveOrder: 1) ~> dst"
+    script = (
+        SOURCE + "src derive(name = uuid()) ~> d d sink(saveOrder: 2) ~> late d sink(saveOrder: 1, "
+        "preSQLs: ['DELETE FROM dbo.people']) ~> dst"
+    )
     to_files(export, script, dst="table", late="other", ok=False)
     export.sql("create or replace table dbo.other (id int, name text)")
     with export.project() as project:
@@ -271,7 +294,10 @@ def test_parameters_are_read_twice_and_the_output_has_rows_and_counts(factory):
         "parameters{ who as string, n as integer, day as string, keys as string[], rule as string, d as long (5) }\n"
     )
     made = "who = $who, n = $n + $d, day = $day, key = $keys[2], rule = $rule, extra = $undeclared"
-    script = f"{declared}{SOURCE}src sort(desc(id, true)) ~> s s select(mapColumn({made})) ~> m m sink(store: 'cache', output: true) ~> dst"
+    script = (
+        f"{declared}{SOURCE}src sort(desc(id, true)) ~> s s select(mapColumn({made})) ~> m m sink(store: 'cache', "
+        f"output: true) ~> dst"
+    )
     add_flow(factory, script, src="any")
     passed = {
         "who": expression("'@{pipeline().parameters.who}'"),
@@ -329,7 +355,8 @@ def test_check_judges_each_flow_and_the_pipelines_that_run_it(export):
 def test_compile_gives_a_select_that_a_model_can_hold_on_any_target(export, postgres):
     steps = """src filter(id > 1) ~> some some derive(name = upper(name), half = id / 2) ~> d
         d, src join(d@id == src@id + 1, joinType: 'left') ~> j
-        j aggregate(groupBy(d@name), n = count(), before = max(src@name), half = sum(half)) ~> g g sort(asc(name, true)) ~> s s sink() ~> dst"""
+        j aggregate(groupBy(d@name), n = count(), before = max(src@name), half = sum(half)) ~> g g sort(asc(name,
+        true)) ~> s s sink() ~> dst"""
     to_files(export, SOURCE + steps)
     wanted = [("BOB", 1, "Ann", 1.0), ("CY", 1, "Bob", 1.5)]
     with export.project() as project:

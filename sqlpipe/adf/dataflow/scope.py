@@ -1,6 +1,7 @@
 """What an expression can see, and what it compiles to."""
 
 import datetime as dt
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -104,9 +105,15 @@ class Scope:
         found = [each for each in self.fields if each.name == name]
         found = found if len(found) == 1 and not stream else [e for e in self.fields if e.name.lower() == name.lower()]
         if len(found) > 1 and stream:
-            through = sorted((e for e in found if stream in e.streams), key=lambda e: e.streams.index(stream))
             # The editor also writes the name of a stream that has them all, and means the first.
-            found = ([each for each in found if each.origin == stream.rpartition("@")[2]] or through or found)[:1]
+            origin = stream.rpartition("@")[2]
+            return min(
+                found,
+                key=lambda each: (
+                    each.origin != origin,
+                    each.streams.index(stream) if stream in each.streams else math.inf,
+                ),
+            )
         if len(found) > 1:
             choices = " or ".join(f"{each.origin}@{name}" for each in found)
             raise Mistake(f"more than one column is called '{name}'", f"Write {choices}, or rename one in a select.")

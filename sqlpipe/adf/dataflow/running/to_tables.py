@@ -1,5 +1,10 @@
 """A sink into a table, a Delta table or a native dataset, through the one write path."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
 from sqlpipe.adf import databases
 from sqlpipe.adf.copying.to_table import continue_identities
 from sqlpipe.adf.dataflow import types
@@ -8,14 +13,14 @@ from sqlpipe.adf.dataflow.running.engine import Endpoint, Engine
 from sqlpipe.adf.dataflow.scope import CHANGE, Field
 from sqlpipe.adf.dataflow.sinks import Sink
 from sqlpipe.adf.stores import Store, database_of
-from sqlpipe.connections.session import Query
+from sqlpipe.connections.scripts import Script
+from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.destination import Destination
 from sqlpipe.load.marks import MARK
 from sqlpipe.load.state import digest
 from sqlpipe.load.tables import TableDestination
 from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import destination_of, load
-from sqlpipe.runner.activities.data import Sql
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.expressions import SqlText
@@ -29,36 +34,50 @@ def write(sink: Sink, endpoint: Endpoint, flow: Flow, engine: Engine) -> int:
     if sink.before:
         # The rows come first, so that a flow which fails has not emptied its table.
         flow.keep(sink.stream)
-    _run(sink.before, endpoint, engine)
-    destination = _destination(sink, endpoint, engine)
-    is_table = isinstance(destination, TableDestination)
-    existing = destination.columns() or () if is_table and not sink.recreates else ()
+    destination, load_id = _destination(sink, endpoint, engine), digest(engine.context.load_id, sink.name)
+    existing = destination.columns() or () if isinstance(destination, TableDestination) and not sink.recreates else ()
     query = Query(engine.session, _rows(sink, existing, flow, engine))
-    is_delta = isinstance(endpoint, Dataset) and endpoint.format == "delta"
-    is_one_file = isinstance(endpoint, Dataset) and bool(endpoint.path and not endpoint.path.text.endswith("/"))
-    has_new = not is_table or any(not find_column(existing, each.name) for each in sink.stream.fields)
-    grows = sink.merges_schema if is_delta else sink.may_add_columns and has_new
-    marks = tuple(change for change in sink.changes if change != "insert")
-    is_whole = sink.truncates or sink.recreates or (is_one_file and not marks)
-    how = {
-        "mode": "replace" if is_whole else "merge" if marks else "append",
-        "unique_key": (*(each.name for each in sink.keys), MARK.name) if marks else (),
-        "marks": marks,
-        "writes_key": sink.writes_keys,
-        "schema_change": "append_new_columns" if grows else "convert",
-        "owns_table": sink.recreates,
-        "keeps_table": not sink.recreates,
-        "null_keys_match": False,
-        "allow_empty": True,
-    }
-    counts = load(
-        lambda *_: WholeQuery(query), destination, Write.parse(how), digest(engine.context.load_id, sink.name)
-    )
+    around = partial(_scripted, sink, endpoint, destination, load_id, engine)
+    counts = load(lambda *_: WholeQuery(query), destination, _how(sink, endpoint, existing), load_id, around=around)
     if isinstance(destination, TableDestination) and isinstance(endpoint, Store) and counts.rows_written:
         written = (each.name for each in sink.stream.fields if sink.writes_keys or each not in sink.keys)
         continue_identities(destination.session, destination.table, existing, written)
-    _run(sink.after, endpoint, engine)
     return counts.rows_read
+
+
+def _how(sink: Sink, endpoint: Endpoint, existing: Columns) -> Write:
+    path = endpoint.path if isinstance(endpoint, Dataset) else None
+    has_new = any(not find_column(existing, each.name) for each in sink.stream.fields)
+    grows = sink.merges_schema if endpoint.format == "delta" else sink.may_add_columns and has_new
+    marks = tuple(change for change in sink.changes if change != "insert")
+    is_whole = sink.truncates or sink.recreates or (path and not path.text.endswith("/") and not marks)
+    return Write(
+        mode="replace" if is_whole else "merge" if marks else "append",
+        unique_key=(*(each.name for each in sink.keys), MARK.name) if marks else (),
+        marks=marks,
+        writes_key=sink.writes_keys,
+        schema_change="append_new_columns" if grows else "convert",
+        owns_table=sink.recreates,
+        keeps_table=not sink.recreates,
+        null_keys_match=False,
+        allow_empty=True,
+    )
+
+
+@contextmanager
+def _scripted(sink: Sink, endpoint: Endpoint, to: Destination, load_id: str, engine: Engine) -> Iterator[None]:
+    """Runs the sink's own SQL around its load: in one transaction, on the engines that can load inside one."""
+    if not (sink.before or sink.after):
+        yield
+        return
+    if not isinstance(to, TableDestination):
+        raise SqlpipeError("preSQLs and postSQLs need a table")
+    # A retry does not repeat the load, so it must not empty the table again.
+    before = [] if load_id in to.read_state(will_save=True).loads else sink.before
+    with to.session.transaction() if to.session.dialect in ("duckdb", "postgres") else nullcontext():
+        _run(before, endpoint, to.session, engine)
+        yield
+        _run(sink.after, endpoint, to.session, engine)
 
 
 def _destination(sink: Sink, endpoint: Endpoint, engine: Engine) -> Destination:
@@ -108,11 +127,9 @@ def _fitted(field: Field, existing: Columns) -> str:
     return f"trunc({field.sql})" if is_cut else field.sql
 
 
-def _run(scripts: list[str], endpoint: Endpoint, engine: Engine) -> None:
-    if scripts and (not isinstance(endpoint, Store) and endpoint.path):
-        raise SqlpipeError("preSQLs and postSQLs need a table, and this sink writes files")
-    for text in filter(str.strip, scripts):
+def _run(scripts: list[str], endpoint: Endpoint, session: Session, engine: Engine) -> None:
+    for text in map(SqlText, filter(str.strip, scripts)):
+        given: dict[str, Any] = {"sql": text, "dialect": None}
         if isinstance(endpoint, Store):
-            databases.execute(endpoint.connection, SqlText(text), endpoint.dialect, engine.context)
-        else:
-            Sql.parse({"sql": SqlText(text), "connection": endpoint.connection}).run(engine.context)
+            given = databases.settings(endpoint.connection, text, endpoint.dialect, engine.context)
+        Script(engine.reader, session, given["dialect"]).execute(given["sql"])
