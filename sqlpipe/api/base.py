@@ -14,6 +14,7 @@ from sqlpipe.connections.vaults import Vaults
 from sqlpipe.project import functions, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
+from sqlpipe.project.profiles import Target
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner import pruning
 from sqlpipe.runner.context import Outside, Workspace
@@ -25,6 +26,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError, refusing
 from sqlpipe.spec.runs import Listener, Run
 from sqlpipe.spec.secrets import Secrets
+from sqlpipe.sql import compiled
 
 Selectors = str | Sequence[str] | None
 Values = Mapping[str, Any] | None
@@ -120,7 +122,8 @@ class Base:
     ) -> Iterator[Call]:
         now = self.now or (earlier.now if earlier else None)
         connections = self._connect(read_only=True) if read_only else self._connections
-        with self._masking():
+        templates = self.folder / Target.state / "templates"
+        with self._masking(), compiled.kept_in(templates, may_write=not read_only):
             for name, value in variables.items():
                 self.secrets.add_setting(name, value)
             with refusing():

@@ -40,7 +40,7 @@ def judge(test: Node, reader: Reader, session: Session, stand_in: str | None = N
         failures, fails = int(count or 0), fails and not test.warns
         if not (warns or fails):
             return Verdict(failures)
-        examples = _examples(failing, reader, session)
+        examples = _examples(test, failing, reader, session)
     message = f"{failures:,} {'row fails' if failures == 1 else 'rows fail'} this test"
     if (rules.fail_calc, condition := rules.error_if if fails else rules.warn_if) != (
         Judging.fail_calc,
@@ -63,13 +63,15 @@ def _stored(sql: str, rules: Judging, session: Session) -> str:
     return f"SELECT * FROM {rules.store}"
 
 
-def _examples(failing: str, reader: Reader, session: Session) -> str:
+def _examples(test: Node, failing: str, reader: Reader, session: Session) -> str:
     columns = session.describe(f"SELECT * FROM {failing}")[:6]
     values = ", ".join(session.as_text(column.sql, column) for column in columns)
+    # The built-in tests give dbt's names to the column that they test.
+    own = dict.fromkeys(("unique_field", "value_field", "from_field"), test.test_arguments.get("column_name"))
     mask = reader.connections.secrets.mask
     return "\n  ".join(
         ", ".join(
-            f"{column.name} = {'NULL' if value is None else mask(value)[:40]}"
+            f"{own.get(column.name) or column.name} = {'NULL' if value is None else mask(value)[:40]}"
             for column, value in zip(columns, row, strict=True)
         )
         for row in session.fetch(f"SELECT {values} FROM {failing} LIMIT {_EXAMPLES}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from traceback import walk_stack, walk_tb
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +17,7 @@ from jinja2.runtime import Macro
 
 from sqlpipe.spec.errors import Place, SqlpipeError, nearest
 from sqlpipe.spec.expressions import Expression, Origin, PathText, Reference, Scope, SqlText, Value
-from sqlpipe.sql import jinja, plain_calls
+from sqlpipe.sql import compiled, jinja, plain_calls
 from sqlpipe.sql.values import plain_text
 
 _RESULT = "result"
@@ -63,7 +63,10 @@ class Template(Expression):
         return None
 
     def _compile(self, tree: nodes.Template) -> jinja2.Template:
-        template = self.environment.from_string(tree)
+        return self._loaded(self.environment.compile(tree))
+
+    def _loaded(self, code: CodeType) -> jinja2.Template:
+        template = jinja2.Template.from_code(self.environment, code, self.environment.globals)
         template.root_render_func.__globals__["__place__"] = self.place
         return template
 
@@ -198,8 +201,12 @@ class ModelTemplate(Template):
 
     def _check(self) -> None:
         self._steps = plain_calls.steps(self.source)
-        if self._steps is None:
+        if self._steps is None and not compiled.has(self.source):
             super()._check()
+
+    @cached_property
+    def _printer(self) -> jinja2.Template:
+        return self._loaded(compiled.code(self.source, lambda: self.environment.compile(self._tree)))
 
     def _print(self) -> str:
         active, printed = jinja.current(), list[str]()

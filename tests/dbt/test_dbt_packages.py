@@ -159,3 +159,16 @@ def test_nothing_of_an_earlier_load_is_kept(shop, monkeypatch):
         files = {"macros/m.sql": f"{{% macro word() %}}{word}{{% endmacro %}}", "models/m.sql": model}
         as_dbt(shop, files, vars={"v": word}).build()
         assert shop.sql(f"from {word}.m") == [(" ".join([word] * 4),)]
+
+
+def test_a_later_process_reads_changed_macros_whatever_is_kept_of_the_old(shop):
+    as_dbt(shop, {"models/m.sql": "select {{ outer() + 0 }}"})
+    kept = shop.folder / ".sqlpipe/templates"
+    for number, damage in ((1, None), (2, None), (2, b"damaged"), (1, None)):
+        inner = f"{{% macro inner() %}}{{{{ return({number}) }}}}{{% endmacro %}}"
+        shop.write("macros/m.sql", inner + "{% macro outer() %}{{ return(inner()) }}{% endmacro %}")
+        if damage:
+            kept.write_bytes(kept.read_bytes()[:-7] + damage)
+        shop.cli("build")
+        assert shop.sql("from m") == [(number,)]
+    assert kept.exists()
