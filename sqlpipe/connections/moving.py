@@ -14,7 +14,6 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
 
 R = TypeVar("R")
-_FEW = 16
 
 
 def each(work: Callable[[Path], R], files: Iterable[Path]) -> list[R]:
@@ -41,14 +40,9 @@ def files_under(folder: Path, *, is_deep: bool = True) -> list[Path]:
 
 
 def present(paths: Iterable[Path]) -> dict[Path, Path]:
-    """Those that are taken, each with what is there. In a store, one listing answers for many."""
-    wanted = set(paths)
-    if not isinstance(first := next(iter(wanted), None), RemotePath):
-        return {path: path for path in wanted if path.exists()}
-    if len(wanted) > _FEW:
-        within = type(first)(os.path.commonpath([Path(*path.parts) for path in wanted]))
-        return {path: path for path in within.listing(depth=None) if path in wanted}
-    return {path: path for path in each(lambda path: isinstance(path, RemotePath) and path.seen(), wanted) if path}
+    """Those that are taken, each with what is there."""
+    found = each(lambda path: path.seen() if isinstance(path, RemotePath) else path if path.exists() else None, paths)
+    return {path: path for path in found if path}
 
 
 def version(file: Path) -> str:
@@ -93,6 +87,8 @@ def _move(file: Path, place: Path) -> None:
     elif isinstance(file, RemotePath) and isinstance(place, RemotePath) and file.store is place.store:
         file.store.move(file.key, file.entry, place.key)
         return
+    if isinstance(file, RemotePath) and file.store.is_read_only:
+        raise SqlpipeError(f"{file} cannot be moved", hint="Use a 'copy' with 'format: binary'.")
     before = version(file)
     with tempfile.TemporaryDirectory(prefix="sqlpipe-", ignore_cleanup_errors=True) as folder:
         copy = file
