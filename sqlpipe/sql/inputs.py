@@ -6,9 +6,11 @@ Where it errs, it finds too much.
 import re
 from dataclasses import dataclass, field
 
-from sqlpipe.sql.lexer import code_only
+from sqlpipe.spec.tables import quote
+from sqlpipe.sql.lexer import spans
 
-_TOKEN = re.compile(r"[\w$]+|'+|[(),.;\[\]{}|]")
+_TOKEN = re.compile(r"""[\w$]+|[(),.;\[\]{}|]|'[^']*(?:''[^']*)*'|"[^"]*(?:""[^"]*)*\"""")
+_NEEDS_THE_LEXER = re.compile(r"--|/\*|[$\\]")
 _CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "tablesample"}
 _CLOCKS |= {"'now'", "'today'", "'yesterday'", "current_localtime", "current_localtimestamp"}
 _CHANGING_FUNCTIONS = {"now", "today", "get_current_time", "get_current_timestamp", "timeofday", "clock_timestamp"}
@@ -50,11 +52,9 @@ def inputs_of(sql: str, dialect: str) -> Inputs:
 
 class _Scan:
     def __init__(self, sql: str, dialect: str) -> None:
-        code = code_only(sql, dialect)
-        self.tokens = [
-            sql[each.start() : each.end()] if (word := each[0])[0] == "'" else word.lower()
-            for each in _TOKEN.finditer(code)
-        ]
+        if dialect == "tsql" or _NEEDS_THE_LEXER.search(sql):
+            sql = "".join(_plain(kind, sql[start:end]) for kind, start, end in spans(sql, dialect))
+        self.tokens = [each if each[0] in "'\"" else each.lower() for each in _TOKEN.findall(sql)]
         self.tokens += ["", ""]
         self.found = Inputs(is_open=not _CLOCKS.isdisjoint(self.tokens))
 
@@ -127,6 +127,13 @@ class _Scan:
                 return
 
 
+def _plain(kind: str, text: str) -> str:
+    """With no comments, and only the standard's quotes."""
+    if kind == "name" and text[0] == "[":
+        return quote(text[1:-1])
+    return text if kind in ("code", "string", "name") else " " if kind == "comment" else "''"
+
+
 def _unquoted(token: str) -> str:
     mark = token[:1]
-    return token[1:-1].replace(mark * 2, mark) if mark in ("'", '"', "[") else token
+    return token[1:-1].replace(mark * 2, mark) if mark in ("'", '"') else token

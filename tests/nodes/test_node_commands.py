@@ -86,7 +86,8 @@ def test_the_artifacts_describe_the_project_and_the_run(shop):
     shop.write("models/schema.yml", {"models": [{"name": "b", "columns": [column]}], "exposures": [board]})
     shop.build(ok=False)
     manifest, results = artifact(shop, "manifest"), artifact(shop, "run_results")
-    a, test = manifest["nodes"]["model.shop.a"], manifest["nodes"]["test.shop.unique_b_n"]
+    a = manifest["nodes"]["model.shop.a"]
+    (test,) = (each for key, each in manifest["nodes"].items() if key.startswith("test.shop.unique_b_n."))
     assert (a["fqn"], a["relation_name"]) == (["shop", "staging", "a"], '"warehouse"."main"."a"')
     assert (a["compiled_code"].strip(), a["depends_on"]["macros"]) == ("select 1 as n, 2 as m", ["macro.shop.two"])
     assert a["config"]["post-hook"] == [{"sql": "select 1", "transaction": True}]
