@@ -35,7 +35,8 @@ def customers(rows: int, runs: int) -> None:
             remove(native / "data", factory / "blob/archive")
             shutil.copy(empty, factory)
             for landing in (native / "data/landing", factory / "blob/inbox"):
-                remove(file := write(landing / f"customers_{DAY}.csv", ""))
+                landing.mkdir(parents=True, exist_ok=True)
+                remove(file := landing / f"customers_{DAY}.csv")
                 file.hardlink_to(folder / file.name)
 
         jobs = {
