@@ -57,7 +57,7 @@ def test_pagination_rules(export, api, url, rules, count, requests):
 
 
 def test_a_204_ends_paging_and_a_server_that_never_ends_is_refused(export, api):
-    rules, headers = {"Headers.{n}": "RANGE:0::2"}, {"X-After": "{n}"}
+    rules, headers = {"Headers.{n}": "RANGE:0::2"}, {"X-After": "{n}", "X-Run": expression("@pipeline().RunId")}
     assert "pages for ever" in pull(export, ok=False, paginationRules=rules, additionalHeaders=headers)
     assert "'Offset': '2' is not one of ADF's" in pull(export, ok=False, paginationRules={"Offset": 2})
     api.web.answer = lambda request: (204, "") if request.headers["X-After"] == "4" else api.answer(request)

@@ -17,6 +17,7 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.tables import Table
+from sqlpipe.sql.values import plain_text
 
 NO_MARK = "none"
 """A delimiter, quote or escape that ADF has as empty text."""
@@ -93,7 +94,7 @@ class Store(Spec):
     partitions: bool = False
     partition_root: Text | None = None
     delete_after: bool = False
-    headers: Text | dict[Text, Text] = {}
+    headers: Any = None
     """For a web server or an API. As text, a line for each: `Name: value`."""
 
     url: Text = ""
@@ -141,11 +142,12 @@ class Store(Spec):
 
     @property
     def header_values(self) -> dict[str, str]:
-        if isinstance(self.headers, dict):
-            return self.headers
-        with suppress(ValueError, AttributeError):
-            return {name: str(value) for name, value in json.loads(self.headers).items()}
-        pairs = (line.partition(":") for line in re.split(r"\r?\n|\\n", self.headers) if line.strip())
+        given = self.headers or {}
+        with suppress(ValueError, TypeError):
+            given = json.loads(given)
+        if isinstance(given, Mapping):
+            return {name: plain_text(value) for name, value in given.items()}
+        pairs = (line.partition(":") for line in re.split(r"\r?\n|\\n", str(given)) if line.strip())
         return {name.strip(): value.strip() for name, _, value in pairs}
 
     def table_in(self, database: Database) -> Table:

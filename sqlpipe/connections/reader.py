@@ -75,14 +75,14 @@ class Reader(ExitStack):
         assert isinstance(session, DuckDBSession)
         return session
 
-    def fetch(self, dataset: Dataset) -> Fetch | None:
+    def fetch(self, dataset: Dataset, near: Session | None = None) -> Fetch | None:
         """This step's one read of the dataset, if that is on a service."""
         if (service := self.connections.service(dataset.connection)) is None:
             if stray := dataset.model_fields_set & ServiceOptions.model_fields.keys():
                 raise SqlpipeError(f"'{min(stray)}' does not apply to {dataset.label}")
             return None
         if (key := repr((dataset, dataset.headers, dataset.params))) not in self._fetches:
-            self._fetches[key] = Fetch(service, dataset, self.engine(), is_glimpse=self.connections.read_only)
+            self._fetches[key] = Fetch(service, dataset, self.engine(near), is_glimpse=self.connections.read_only)
         return self._fetches[key]
 
     def dataset(self, dataset: Dataset, near: Session | None = None, *, lasting: bool = False) -> Query:

@@ -39,7 +39,7 @@ class CopyReading(Reading):
         self._chosen: list[Path] | None = None
         self._existing: Columns = ()
         self.rejects = [] if rejects is None else rejects
-        if fetch := reader.fetch(copy.source):
+        if fetch := reader.fetch(copy.source, near):
             self.fetches, self.label = [fetch], self.label.partition("?")[0]
             if copy.rejects or copy.new_files:
                 raise SqlpipeError(f"'rejects' and 'new_files' apply to files, and {self.label} is not that")
