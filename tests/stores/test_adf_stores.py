@@ -142,3 +142,24 @@ def test_a_live_web_server_gets_the_query_and_headers(export, web):
     }
     whole = live(export, "HttpServer", {}, url=f"{web.url}/api/rows?day=1&to=a%2F%2Fb")
     assert one(export, whole)["firstRow"] == {"id": "1"}
+
+
+def test_a_data_flow_reads_moves_and_writes_files(export, lake):
+    lake.fill({"c/in/a.csv": "id,kind\n1,x\n", "c/in/b.csv": "id,kind\n2,y\n", "c/out/old.csv": ""})
+    export.files("in", "c/in/")
+    export.files("out", "c/out/")
+    script = """
+        source(output(id as integer, kind as string), wildcardPaths:['in/*.csv'], moveFiles:['in', 'done']) ~> src
+        src sink(truncate: true, partitionBy('key', 0, kind)) ~> dst"""
+    ends = {
+        "sources": [{"name": "src", "dataset": reference("in")}],
+        "sinks": [{"name": "dst", "dataset": reference("out")}],
+    }
+    export.add("dataflow", "flow", type="MappingDataFlow", typeProperties={"script": script, **ends})
+    export.go(activity("run", "ExecuteDataFlow", dataflow=reference("flow", "DataFlow")))
+    assert {name.partition("/part-")[0]: lake.get(name).split()[1] for name in lake.everything()} == {
+        "c/done/a.csv": b"1,x",
+        "c/done/b.csv": b"2,y",
+        "c/out/kind=x": b"1",
+        "c/out/kind=y": b"2",
+    }
