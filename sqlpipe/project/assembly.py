@@ -7,23 +7,24 @@ from functools import cache, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from sqlpipe.dbt.internals import refuse_replaced
 from sqlpipe.project import (
     configs,
     contracts,
     copies,
     exposures,
-    external_sources,
     footprints,
     generic_tests,
     hooks,
     selectors,
     snapshots,
+    sources,
     unit_tests,
 )
 from sqlpipe.project.configs import FolderConfigs, Setting
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.materializations import files_of, seed_of, usable, write_of
-from sqlpipe.project.properties import Described, Source, SourceConfig, SourceTable, tests_of
+from sqlpipe.project.properties import Described, Source, tests_of
 from sqlpipe.project.relations import Relations, missing
 from sqlpipe.project.sql_files import Needs, SqlFile, ref_name, source_name
 from sqlpipe.project.tables import as_stored, table_of
@@ -46,6 +47,7 @@ class Assembly:
         self.relations = Relations(self.nodes, self.naming)
         self.wanted: dict[str, Mapping[str, Place]] = {}
         self.disabled: set[str] = set()
+        self.notices: list[str] = []
         self.broken = set(files.unreadable)
 
     def graph(self) -> Graph:
@@ -81,6 +83,7 @@ class Assembly:
         with self.problems.gather():
             named = cache(partial(selectors.read, files.layout.folder, files.trees))
             graph = Graph(self.nodes.values(), files.layout.name, self.wanted, named, is_dbt=self.is_dbt)
+            graph.notices += dict.fromkeys(self.notices)
             graph.operations += hooks.operations(
                 [*files.homes.values()], self.target.schema, self.variables, self.relations
             )
@@ -128,6 +131,10 @@ class Assembly:
             absent = [parent for parent in wanted if parent not in self.nodes and parent not in self.broken]
             # dbt only warns of a test that names what is not there.
             if node.is_test and absent and (self.is_dbt or self.disabled.intersection(absent)):
+                self.notices += (
+                    f"{wanted[each]}: a test is left out, since there is no '{each.removeprefix('source:')}'"
+                    for each in set(absent) - self.disabled
+                )
                 del self.nodes[name]
                 continue
             for parent in absent:
@@ -174,10 +181,12 @@ class Assembly:
             node = replace(node, tags=shared.tags, table=table_of(node, shared, file.home, self.variables))
             if needs.error:
                 raise needs.error
+            kind = node.config.get("materialized", "view") if file.kind == "model" else file.kind
+            refuse_replaced(str(kind), file.home.macros, place)
             node = make(file, node, settings, needs, parents)
             node = self._with_hooks(file, node, settings, parents)
         if found and all(isinstance(problem, Unsupported) for problem in found):
-            node = replace(node, **_refusing(found))
+            node = replace(_refused(node, found[0]), materialized="view")
         else:
             self.problems += found
         self._add(node, parents)
@@ -206,6 +215,7 @@ class Assembly:
         config = configs.combine(ModelConfig, usable(settings, file.home), place, lenient=self.is_dbt)
         assert node.table is not None
         render = partial(file.render, self.variables, node.table)
+        self.notices += configs.slips(ModelConfig, settings)
         described = self.files.properties.described.get(file.name)
         contract = contracts.read(config, described, self.naming.dialect, self._render, self._named)
         parents |= dict.fromkeys(contract.parents - {file.name}, place) if contract else {}
@@ -284,54 +294,17 @@ class Assembly:
                 self._add(node)
 
     def _source(self, source: Source, place: Place) -> None:
-        properties = self.files.properties
+        files = self.files
         for index, entry in enumerate(source.tables):
-            spot, name = place / "tables" / index, source_name(source.name, entry.name)
-            parts = [entry.identifier or entry.name, source.source_schema or source.name, source.database]
-            home, own = (
-                self.files.home_of(place),
-                (*self._source_settings(source, place), *self._source_settings(entry, spot)),
-            )
-            path = (*home.layout.folders_of(place), source.name, entry.name)
-            settings = self.files.source_configs.around(home.name, path, own)
-            config = configs.combine(SourceConfig, settings, spot, lenient=self.is_dbt)
-            if not config.enabled:
-                self.disabled.add(name)
-                continue
-            written, tags = configs.merged(settings), config.tags
-            table = as_stored(
-                Table(*(part and str(part).strip() for part in self._render(parts, spot))),
-                written.get("quoting", {}),
-                home,
-            )
-            columns = {column.name: column.data_type for column in entry.columns if column.data_type}
-            meta = {**self._render(source.meta | entry.meta, spot), **written.get("meta", {}), **written}
+            name, spot = source_name(source.name, entry.name), place / "tables" / index
             with self.problems.gather(spot):
-                location = external_sources.location(entry.name, table, meta) if self.target.type == "duckdb" else None
-                self._add(
-                    Node(
-                        name,
-                        "source",
-                        spot,
-                        tags,
-                        table=table,
-                        columns=columns,
-                        config=written,
-                        location=location,
-                        description=properties.text(entry.description, spot),
-                        properties=partial(properties.source_facts, source, entry, spot, written),
-                    )
-                )
-            self._tests(name, Described(entry, spot))
-
-    def _source_settings(self, entry: Source | SourceTable, place: Place) -> list[Setting]:
-        config = configs.rendered(entry.config, place / "config", self._render)
-        return [
-            *configs.settings_of(
-                {"tags": list(entry.tags)} | ({"quoting": entry.quoting} if entry.quoting else {}), place
-            ),
-            *config,
-        ]
+                if node := sources.read(
+                    source, index, place, files.home_of(place), files.source_configs, files.properties, self._render
+                ):
+                    self._add(node)
+                    self._tests(name, Described(entry, spot))
+                else:
+                    self.disabled.add(name)
 
     def _tests(self, name: str, described: Described) -> None:
         if (
@@ -396,21 +369,18 @@ class Assembly:
             datasets=tuple(needs.datasets),
             macros=tuple(needs.macros),
         )
+        try:
+            refuse_replaced("test", file.home.macros, file.place)
+        except Unsupported as refusal:
+            node = _refused(node, refusal)
         self._add(node, needs.parents)
 
 
-def _refusing(problems: Problems) -> dict[str, Any]:
+def _refused(node: Node, refusal: SqlpipeError) -> Node:
     def refuse(**_: object) -> NoReturn:
-        raise problems[0]
+        raise refusal
 
-    return {
-        "refusal": problems[0],
-        "render": refuse,
-        "materialized": "view",
-        "write": None,
-        "copy": None,
-        "elsewhere": None,
-    }
+    return replace(node, refusal=refusal, render=refuse, write=None, copy=None, elsewhere=None)
 
 
 def _numbered(name: str) -> Iterator[str]:

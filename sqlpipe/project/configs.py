@@ -1,7 +1,8 @@
 """A node's config, gathered from project files, YAML properties and `config()`, the last winning."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from sqlpipe.project import yaml
@@ -64,6 +65,22 @@ def combine(spec: type[T], settings: Sequence[Setting], place: Place, *, lenient
         for problem in refusal.problems:
             problem.place = places.get(problem.place.path[0], place) if problem.place and problem.place.path else place
         raise Refused(*refusal.problems) from None
+
+
+def slips(spec: type[Spec], settings: Sequence[Setting]) -> Iterator[str]:
+    """dbt takes any key as the user's own. One that is nearly a real key is worth a word."""
+    for key, _, place in settings:
+        if meant := _meant(spec, key):
+            yield f"{place}: the config '{key}' does nothing. Did you mean '{meant}'?"
+
+
+@cache
+def _meant(spec: type[Spec], key: str) -> str | None:
+    if key in (known := (*fields_by_key(spec), *spec.inert_keys)):
+        return None
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(key, known, 1, 0.88)), None)
 
 
 def rendered(tree: Mapping[str, Any], place: Place, render: Render) -> list[Setting]:

@@ -32,8 +32,6 @@ def usable(settings: Sequence[Setting], home: Home) -> list[Setting]:
     last = {key: (value, place) for key, value, place in settings}
     kind, place = last.get("materialized", ("view", None))
     strategy, spot = last.get("incremental_strategy", (None, None))
-    if (home.macros.root, kind) in home.macros.materializations:
-        raise unsupported(f"the project's own materialization '{kind}'", place)
     is_custom = home.naming.is_dbt or any(name == kind for _, name in home.macros.materializations)
     if isinstance(kind, str) and kind not in _KINDS and not isinstance(kind, Unknown) and is_custom:
         raise unsupported(f"the materialization '{kind}'", place, nearest(kind, _KINDS))

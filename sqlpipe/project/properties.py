@@ -13,9 +13,12 @@ from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.expressions import Origin
 from sqlpipe.spec.freshness import FRESHNESS_KEYS
 from sqlpipe.spec.models import NodeConfig
 from sqlpipe.spec.tables import quote
+from sqlpipe.sql.jinja import Manner
+from sqlpipe.sql.templates import ModelTemplate, has_jinja, written
 
 _DOCS_BLOCK = re.compile(r"\{%-?\s*docs\s+(\w+)\s*-?%\}(.*?)\{%-?\s*enddocs\s*-?%\}", re.DOTALL)
 _LONE_DOC = re.compile(r"""\s*\{\{\s*doc\(\s*['"](\w+)['"]\s*\)\s*\}\}\s*""")
@@ -104,8 +107,7 @@ class _Aging(Spec):
 
 
 class SourceTable(Entry, _Aging):
-    unsupported_keys: ClassVar[Keys] = ("external",)
-    inert_keys: ClassVar[Keys] = ("docs",)
+    inert_keys: ClassVar[Keys] = ("docs", "external")
 
     quoting: dict[str, bool | None] = {}
     identifier: Text | None = None
@@ -126,8 +128,6 @@ class SourceConfig(NodeConfig):
 
 
 class Source(_Aging):
-    unsupported_keys: ClassVar[Keys] = ("overrides",)
-
     name: Text
     loader: Text = ""
     quoting: dict[str, bool | None] = {}
@@ -167,6 +167,8 @@ class Properties:
         self.exposures: list[tuple[Any, Place]] = []
         self.tests: dict[str, tuple[dict[str, Any], Place]] = {}
         """The config of singular tests."""
+        self._overrides: dict[tuple[str, Any], dict[str, Any]] = {}
+        """What the project, which is read first, says in place of a package's source."""
         self.packages = {place.file: package for package, listed in documents.items() for _, place in listed}
         """Whose each file is."""
         for layout in layouts:
@@ -194,7 +196,16 @@ class Properties:
         elif section == "data_tests":
             entry = _Tested.parse(tree, place, lenient=self._is_dbt)
             self.tests[entry.name] = entry.config, place
+        elif section == "sources" and isinstance(tree, dict) and tree.get("overrides"):
+            self._overrides[tree.pop("overrides"), tree.get("name")] = tree
         elif section == "sources":
+            if isinstance(tree, dict) and (over := self._overrides.get((layout.name, tree.get("name")))):
+                tables = {each.get("name"): each for each in over.get("tables") or ()}
+                tree = (
+                    tree
+                    | over
+                    | {"tables": [each | tables.get(each.get("name"), {}) for each in tree.get("tables") or ()]}
+                )
             self.sources.append((Source.parse(tree, place, lenient=self._is_dbt), place))
         elif isinstance(tree, dict) and tree.get("versions"):
             files = {file.stem for file, _, _ in layout.files(layout.settings.model_paths, ".sql")}
@@ -261,6 +272,13 @@ class Properties:
         if lone := _LONE_DOC.fullmatch(description):
             # Most are only this, and a project may have thousands.
             return self._doc(lone[1], place=place / "description")
+        if self._is_dbt and has_jinja(description):
+            # A name that means nothing prints as nothing, and there is no graph yet for `ref` to look in.
+            template = ModelTemplate(description, place / "description", {})
+            names = {**self._trees.functions, "doc": self._doc, "ref": str, "source": lambda *names: ".".join(names)}
+            return repr(
+                written(template.text, Origin("", template.place), names, Manner(is_dbt=True, is_dry=True))
+            ).strip()
         return str(self._trees.render(description, place / "description", {"doc": self._doc})).strip()
 
     def _doc(self, *names: str, place: Place | None = None) -> str:

@@ -97,6 +97,8 @@ class Uses:
         name = self.relations.resolve(name, package)
         if (node := self.nodes.get(name)) is None:
             raise missing(name, self.nodes)
+        if node.refusal and node.kind == "source":
+            raise node.refusal
         relation = self.named(node.table or Table(node.short_name), node)
         if name in self._stand_ins:
             return self._standing_in(relation, node, self._stand_ins[name])

@@ -84,8 +84,16 @@ class Plan:
         chosen = {node.name for node in self.nodes}
         # A node waits for the nearest chosen ones above it, through any that are not.
         above: dict[str, set[str]] = {}
+        # A source is often a seed's table, which dbt's order of work happens to load first.
+        seeds = {
+            each.table.label.lower(): each.name
+            for each in self.nodes
+            if each.kind == "seed" and each.table and not each.parents
+        }
         for name, node in self.graph.nodes.items():
             above[name] = set().union(*({parent} if parent in chosen else above[parent] for parent in node.parents))
+            if node.kind == "source" and node.table and (seed := seeds.get(node.table.label.lower())):
+                above[name].add(seed)
         needs: NeedsByName = {node.name: dict.fromkeys(above[node.name]) for node in self.nodes}
         for unit in (node for node in self.nodes if node.unit and node.parents[0] in chosen):
             # A unit test runs before its model, which it holds back if it fails.
@@ -186,6 +194,8 @@ class _Build:
 def build(plan: Plan, context: Context) -> dict[str, Any]:
     """Returns a result for each node by name, or raises if any failed."""
     plan.refuse_missing_vars()
+    for notice in plan.graph.notices:
+        context.control.notice(notice)
     for term in plan.unmatched:
         context.control.notice(f"the selector '{term}' matches nothing")
     if not plan.nodes:

@@ -32,6 +32,7 @@ class Graph:
         """`refs` says where each node names each of its parents."""
         unordered = {node.name: node for node in nodes}
         self.project, self.selectors, self.is_dbt = project, selectors, is_dbt
+        self.notices: list[str] = []
         self.operations: list[Operation] = []
         self.parents = {name: node.parents for name, node in unordered.items()}
         try:

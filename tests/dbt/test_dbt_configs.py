@@ -47,6 +47,30 @@ def test_what_dbt_passes_over_is_passed_over(shop):
     assert shop.sql("select table_name from duckdb_tables()") == [("in_dev",)]
 
 
+def test_what_looks_like_a_slip_is_pointed_out(shop):
+    tests = [{"relationships": {"to": "ref('gone')", "field": "n"}}]
+    described = {"name": "m", "description": "{{ nothing }}", "columns": [{"name": "n", "tests": tests}]}
+    files = {
+        "models/m.sql": "{{ config(materialised='table') }} select 1 as n",
+        "models/s.yml": {"models": [described]},
+    }
+    said = as_dbt(shop, files).cli("build").out
+    assert "m.sql:1: the config 'materialised' does nothing. Did you mean 'materialized'?" in said
+    assert "a test is left out, since there is no 'gone'" in said
+
+
+def test_a_source_that_is_a_seed_s_table_is_loaded_first_even_if_a_package_declares_it(shop):
+    files = {
+        "dbt_packages/kit/dbt_project.yml": "name: kit",
+        "dbt_packages/kit/models/s.yml": "sources: [{name: raw, tables: [{name: a}]}]",
+        "dbt_packages/kit/models/m.sql": "select count(*) from {{ source('raw', 'a') }}",
+        "models/s.yml": "sources: [{name: raw, overrides: kit, schema: main, tables: [{name: a, identifier: big}]}]",
+        "seeds/big.csv": "n\n" + "1\n" * 100_000,
+    }
+    as_dbt(shop, files).build()
+    assert shop.sql("from m") == [(100_000,)]
+
+
 def test_the_project_s_macros_name_its_tables(shop):
     macros = """
         {% macro generate_schema_name(custom, node) -%} {{ custom or node.fqn[1] }} {%- endmacro %}
@@ -225,12 +249,16 @@ def test_a_bad_seed_says_where_and_keeps_its_table(shop, text, words):
         ("odd.sql", "{{ config(materialized='incremental', incremental_strategy='microbatch') }}", "'microbatch'"),
         ("odd.sql", "{{ config(materialized='external', plugin='excel') }}", "'plugin'"),
         ("odd.sql", "{{ config(materialized='external', options={'per_thread_output': 1}) }}", "'per_thread_output'"),
+        ("odd.sql", "{{ config(materialized='table') }}", "a macro in the place of dbt's 'create_table_as'"),
+        ("odd.sql", "from {{ source('sheets', 'a') }}", "a source's 'plugin'"),
         ("odd.sql", "{{ adapter.store_relation() }}", "adapter.store_relation"),
     ],
 )
 def test_what_is_not_supported_fails_that_model_alone(shop, file, text, words):
     files = {
         "macros/m.sql": "{% materialization mine, default %}{% endmaterialization %}",
+        "macros/n.sql": "{% macro duckdb__create_table_as() %}{% endmacro %}" * ("create_table_as" in words),
+        "models/s.yml": "sources: [{name: sheets, meta: {plugin: gsheet}, tables: [{name: a, external: {}}]}]",
         "models/a.sql": "select 1",
         f"models/{file}": text,
         "models/below.sql": "from {{ ref('odd') }}",
