@@ -142,7 +142,7 @@ class Store(Spec):
 
     @property
     def header_values(self) -> dict[str, str]:
-        given = self.headers or {}
+        given: Any = self.headers or {}
         with suppress(ValueError, TypeError):
             given = json.loads(given)
         if isinstance(given, Mapping):
