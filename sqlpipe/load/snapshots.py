@@ -7,6 +7,7 @@ from sqlpipe.load import keys, schema
 from sqlpipe.load.destination import Change, Destination, Edit, Stage
 from sqlpipe.load.fragments import column_of, expression
 from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.snapshots import Snapshot
 from sqlpipe.spec.tables import Column, Columns, find_column, quote
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql import types
@@ -27,9 +28,7 @@ class Versions:
             raise unsupported(f"a snapshot on {self.session.dialect}")
         # dbt does not quote these names.
         fold = str.lower if self.session.dialect == "postgres" else str
-        self.meta = {role: fold(name) for role, name in self.settings.meta_columns}
-        if self.settings.deletes != "new_record":
-            del self.meta["is_deleted"]
+        self.meta = {role: fold(name) for role, name in self.settings.added.items()}
         for name in (name for name in self.meta.values() if find_column(read.columns, name)):
             hint = "Leave it out of the SELECT, or rename the snapshot's own in 'snapshot_meta_column_names'."
             raise SqlpipeError(f"the source has a column '{name}', which the snapshot adds", hint=hint)
@@ -157,6 +156,13 @@ class Versions:
         is_live = f"{meta['is_deleted'].sql} IS DISTINCT FROM 'True'"
         gone = f"SELECT *, {rank} AS _sqlpipe_rank FROM {current} AS t WHERE {is_live} AND {is_gone}"
         return f"SELECT {fields} FROM ({gone}) AS g WHERE _sqlpipe_rank = 1"
+
+
+def own_columns(settings: Snapshot, source: Columns) -> Columns:
+    """Those that a snapshot adds, as far as their types can be told without a database."""
+    time = (settings.updated_at and column_of(settings.updated_at, source, "updated_at")) or _TIME
+    texts = ("scd_id", "is_deleted")
+    return tuple(Column(name, "VARCHAR" if role in texts else time.type) for role, name in settings.added.items())
 
 
 def _hash(*values: str) -> str:

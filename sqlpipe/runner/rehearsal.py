@@ -10,6 +10,7 @@ from sqlpipe.connections.base import Database
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import table_meant
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.load import snapshots
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.activities.data import Build, Copy, Lookup, Sql
@@ -93,6 +94,8 @@ class Rehearsal:
             self._expect(node.table, node.copy)
         elif node.render:
             columns = self.columns(node)
+            if node.write and node.write.snapshot:
+                columns += snapshots.own_columns(node.write.snapshot.settings, columns)
             if node.table:
                 self.transpiler.declare(node.table, Source(self.named(node.table), columns))
             if node.write and node.write.mode != "replace" and not node.local_render:

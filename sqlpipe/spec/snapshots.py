@@ -45,6 +45,11 @@ class Snapshot(Spec):
     def deletes(self) -> str:
         return "invalidate" if self.invalidate_hard_deletes else self.hard_deletes
 
+    @property
+    def added(self) -> dict[str, str]:
+        """The name of each column that it adds, by its role."""
+        return {role: name for role, name in self.meta_columns if role != "is_deleted" or self.deletes == "new_record"}
+
 
 class Snapshotting(Spec):
     """One run of a snapshot."""

@@ -197,3 +197,16 @@ def test_constraints_are_declared_and_follow_the_contract(shop, database, is_dbt
         define(rows="(1, 'long')")
         assert "too long" in shop.build(ok=False).error
     assert database.sql("select count(*) from child") == [(3,)]
+
+
+@pytest.mark.parametrize("strategy", ["delete+insert", "merge"])
+def test_an_increment_keeps_to_its_contract_as_that_grows(shop, database, strategy):
+    config = {"materialized": "incremental", "incremental_strategy": strategy, "unique_key": "id"}
+    config |= {"on_schema_change": "append_new_columns", "contract": {"enforced": True}}
+    columns = [{"name": "id", "data_type": "int", "constraints": [{"type": "primary_key"}]}]
+    for select, added in (("1 as id, 'a' as v", "v"), ("'c' as w, 1 as id, 'b' as v", "w")):
+        columns.append({"name": added, "data_type": "text"})
+        shop.write("models/schema.yml", {"models": [{"name": "grown", "config": config, "columns": columns}]})
+        shop.write("models/grown.sql", f"select {select}")
+        shop.build()
+    assert database.sql("select * from grown") == [(1, "b", "c")]

@@ -129,3 +129,25 @@ def test_a_bad_snapshot_is_refused(shop, text, message):
     shop.write("snapshots/s.sql", text)
     with pytest.raises(sqlpipe.Refused, match=message):
         snapshot(shop)
+
+
+def test_a_native_project_snapshots_and_unit_tests_on_either_target(shop, database):
+    config = BY_TIME | {"hard_deletes": "new_record", "post_hook": "delete from {{ this }} where v = 'noise'"}
+    define(shop, config, sql="select id, v, seen::timestamptz as seen, id // 2 as half from src")
+    shop.write("models/live.sql", "select id, half // 2 as quarter from {{ ref('snap') }} where dbt_valid_to is null")
+    given = [{"input": "ref('snap')", "rows": [{"half": 7}, {"half": 1, "dbt_valid_to": "2020-01-01"}]}]
+    unit = {"name": "is_live", "model": "live", "given": given, "expect": {"rows": [{"quarter": 3}]}}
+    shop.write("models/unit.yml", {"unit_tests": [unit]})
+    database.sql("insert into src values (5, 'a', '2020-01-01'), (6, 'noise', '2020-01-01')")
+    with shop.api as project:
+        assert project.check(connect=True).problems == []
+        assert "timestamp snapshot into" in "".join(sql for _, sql in project.compile())
+    shop.build()
+    database.sql("delete from src")
+    assert [(step.name, step.kind) for step in shop.build().steps] == [
+        ("snap", "snapshot"),
+        ("is_live", "test"),
+        ("live", "model"),
+    ]
+    assert database.sql("select half, dbt_is_deleted from snap order by dbt_valid_from") == [(2, "False"), (2, "True")]
+    assert shop.build(changed=True).steps == []
