@@ -177,6 +177,35 @@ def test_leaving_a_watch_cancels_its_run_and_leaves_its_queue(clock):
     assert statuses(clock) == ["Cancelled", "Queued"]
 
 
+def test_a_stopped_backfill_leaves_nothing_for_a_tick_to_start(clock, shop):
+    clock.pipeline(DAILY, activities=GATED)
+    with going(
+        shop, "backfill", "job", "--from", "2026-01-01", "--to", "2026-01-03", "--now", "2027-01-01"
+    ) as backfill:
+        until(lambda: statuses(clock) == ["Running", "Queued"])
+        backfill.send_signal(signal.SIGINT)
+        assert [run["status"] for run in reply(backfill, 1)["runs"]] == ["Cancelled"] * 2
+    assert clock.fired("2027-01-01") == []
+    shop.write("open", "")
+    assert clock.backfill("2027-01-01", "2026-01-01", "2026-01-03") == ["01-01/01-02", "01-02/01-03"]
+
+
+def test_a_triggered_run_queues_for_a_warehouse_that_another_process_holds(clock, shop):
+    clock.pipeline(DAILY, activities=[{"name": "q", "sql": "select 1"}])
+    with duckdb.connect(shop.folder / "warehouse.duckdb") as held, going(shop, "tick", "--now", "2027-01-02") as tick:
+        until(lambda: "is held by" in tick.stderr.readline())
+        held.close()
+        assert [run["status"] for run in reply(tick)["runs"]] == ["Succeeded"]
+
+
+def test_a_tick_says_so_if_it_has_no_triggers_or_cannot_reach_its_state(clock, shop, postgres):
+    assert "there are no triggers in" in shop.cli("tick").out
+    clock.pipeline(DAILY)
+    shop.profile(postgres.profile | {"state": "target", "password": "not-the-password"})
+    with pytest.raises(Refused, match=r"connection 'target': cannot use the run history: .*password authentication"):
+        clock.tick("2027-01-02")
+
+
 def test_runs_can_be_filtered(clock, shop, state):
     clock.pipeline(DAILY | {"name": "days"})
     clock.tick("2027-01-03")

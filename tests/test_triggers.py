@@ -316,6 +316,15 @@ def test_a_file_fires_once_for_each_version_when_it_has_stopped_growing(clock, s
     assert [clock.fired("2040-01-02") for _ in range(3)] == [[], ["in/a [1].csv"], []]
 
 
+def test_a_file_fires_wherever_its_connection_is(clock, any_lake):
+    source = {"connection": "lake", "path": "{{ trigger.path }}"}
+    clock.pipeline({"file": source | {"path": "in/*.csv"}}, activities=[{"name": "read", "lookup": {"from": source}}])
+    for rows in (1, 2):
+        any_lake.fill({"in/a.csv": "n\n" + "1\n" * rows, "out/b.csv": "n\n"})
+        ticks = [[(run.firing.path, run.steps[0].rows) for run in clock.tick(None).runs] for _ in range(3)]
+        assert ticks == [[], [("in/a.csv", rows)], []]
+
+
 def test_ticks_close_together_do_not_take_a_pause_for_the_end_of_a_file(clock, shop, monkeypatch):
     monkeypatch.setattr(files, "LEAST_GAP", dt.timedelta(seconds=1.5))
     clock.pipeline(CSV)

@@ -38,6 +38,9 @@ class Ticking(Base):
         """
         with self._dispatching() as dispatcher, self._call(vars or {}) as call:
             ticker = self._ticker(call, dispatcher)
+            if not (ticker.triggers or ticker.problems):
+                # Or a cron line with the wrong folder would look like one with nothing due.
+                self._listener.notice("", f"there are no triggers in {self.folder}")
             with self._stoppable(ticker):
                 with refusing():
                     ticker.claim(call.catalog.pipeline_names, _since(since, ticker.now))
