@@ -37,6 +37,10 @@ class Dataflow(Action):
     functions: Annotated[list[InstanceOf[Script]], Leaf.SCRIPT] = []
     sinks: dict[Text, Text] = {}
     """For Power Query: by a query's name, the sink() statement that takes its rows."""
+    sources: dict[Text, Text] = {}
+    """For Power Query: by a dataset's name, the source() statement that says how it is read."""
+    locale: Text = "en-US"
+    """For Power Query: how text spells numbers and dates."""
     continue_on_error: bool = False
 
     @classmethod

@@ -175,9 +175,10 @@ class Flow:
     def _build(self, step: Step) -> None:
         if step.operation in _NOT_BUILT:
             raise NotBuilt(_NOT_BUILT[step.operation], "Give the activity a substitute.")
-        if step.operation not in _OPERATIONS:
+        own = self.program.builders.get(step.name)
+        if not own and step.operation not in _OPERATIONS:
             raise Mistake(f"unknown transformation '{step.operation}'", nearest(step.operation, [*_OPERATIONS, "sink"]))
-        build, least, most = _OPERATIONS[step.operation]
+        build, least, most = Transformation(own, 0, len(step.inputs)) if own else _OPERATIONS[step.operation]
         made = build(building := self._begin(step, least, most))
         building.finish()
         for name, stream in zip(step.outputs, made if isinstance(made, list) else [made], strict=False):

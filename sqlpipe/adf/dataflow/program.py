@@ -1,7 +1,7 @@
 """A flow's texts, read into one list of steps: its flowlets are written out in place."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,6 +57,8 @@ class Program:
     """Of the steps that came from a flowlet."""
     datasets: dict[str, str] = field(default_factory=dict)
     """For the same, the key of a source's or sink's dataset: `flowlet/step`."""
+    builders: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    """Of the steps that are no transformation of the table, as Power Query's are not."""
 
     def within(self, step: Step) -> AbstractContextManager[None]:
         return located(self.origins.get(step.name, self.origin), step.name, step.at)

@@ -56,18 +56,22 @@ def expression(text: str) -> Node:
 
 
 def _parse(text: str, start: str) -> Any:
+    return parsed(_parser(), text, start, _HINT)
+
+
+def parsed(parser: "Lark", text: str, start: str, hint: str) -> Any:
     from lark import UnexpectedInput
 
     if len(text) > MAX_CHARACTERS:
         raise Mistake(f"the script is longer than the limit of {MAX_CHARACTERS:,} characters", "Split the flow.", 0)
     try:
-        return _parser().parse(text, start)
+        return parser.parse(text, start)
     except UnexpectedInput as error:
         if getattr(getattr(error, "token", None), "type", "") == "$END":
-            raise Mistake(f"the {start} ends too soon", _HINT, len(text.rstrip())) from None
+            raise Mistake(f"the {start} ends too soon", hint, len(text.rstrip())) from None
         at = error.pos_in_stream or 0
         word = re.match(r"\w+|~>|.", text[at:], re.DOTALL)
-        raise Mistake(f"unexpected {word[0] if word else ''!r}", _HINT, at) from None
+        raise Mistake(f"unexpected {word[0] if word else ''!r}", hint, at) from None
 
 
 @cache

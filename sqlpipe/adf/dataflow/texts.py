@@ -11,7 +11,7 @@ from sqlpipe.spec.expressions import Origin
 if TYPE_CHECKING:
     from sqlpipe.adf.dataflow.program import Program
 
-_COMMENTS = r"(?:\s|//[^\n]*|/\*.*?\*/|\[[^\]]*\])*+"
+_COMMENTS = r"(?:[\s\ufeff]|//[^\n]*|/\*.*?\*/|\[[^\]]*\])*+"
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Texts(NamedTuple):
     sinks: tuple[tuple[str, str], ...]
     sources: tuple[str, ...]
     """The names that have a dataset, which for Power Query are its sources."""
+    statements: tuple[tuple[str, str], ...]
+    """Of Power Query's sources."""
+    locale: str
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Texts":
@@ -41,9 +44,9 @@ class Texts(NamedTuple):
         passed = tuple((key, str(text)) for key, text in items("parameters") if "/" in key)
         sinks = tuple((query, str(text)) for query, text in items("sinks"))
         sources = tuple(name for name, _ in items("datasets"))
-        return cls(
-            settings["script"], items("flowlets"), tuple(settings.get("functions") or ()), passed, sinks, sources
-        )
+        statements = tuple((name, str(text)) for name, text in items("sources"))
+        functions, locale = tuple(settings.get("functions") or ()), str(settings.get("locale") or "en-US")
+        return cls(settings["script"], items("flowlets"), functions, passed, sinks, sources, statements, locale)
 
     def program(self) -> "Program":
         return _program(self)
@@ -56,5 +59,5 @@ def _program(texts: Texts) -> "Program":
     if texts.script.is_power_query:
         from sqlpipe.adf import powerquery
 
-        return powerquery.program(texts.script, dict(texts.sinks), texts.sources)
+        return powerquery.program(texts.script, dict(texts.sinks), texts.sources, dict(texts.statements), texts.locale)
     return Program.read(texts.script, dict(texts.flowlets), texts.functions, dict(texts.passed))

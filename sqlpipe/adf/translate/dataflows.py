@@ -41,7 +41,11 @@ def script_of(resource: Resource) -> FlowText:
     """From any of its three stored forms."""
     own = _own(resource)
     pieces = (each.get("script") or "" for key in _LISTS for each in own.get(key) or ())
-    text = FlowText(own.get("script") or "\n".join(own.get("scriptLines") or pieces))
+    if resource.properties.get("type") == "WranglingDataFlow":
+        # The editor leaves a signature in the address of a source, which is never read.
+        text = FlowText(re.sub(r'(://[^"?]*+)\?[^"]*\bsig=[^"]*', r"\1", own.get("script") or ""))
+    else:
+        text = FlowText(own.get("script") or "\n".join(own.get("scriptLines") or pieces))
     text.resource = resource
     return text
 
@@ -68,6 +72,7 @@ def activity(own: Properties, uses: Uses) -> dict[str, Any]:
         "flowlets": tree.flowlets,
         "functions": list(tree.functions.values()),
         "sinks": tree.sinks,
+        **_of_power_query(resource),
         "continue_on_error": own.take("continueOnError") is True,
         "first_row_only": own.inner("cacheSinks").take("firstRowOnly") is True,
     }
@@ -78,6 +83,14 @@ def _parameter(value: Any) -> Any:
     """The editor writes text as '@{...}'. It is kept as text, so that a quote in its value does no harm."""
     found = _QUOTED.fullmatch(value) if isinstance(value, str) and "@{" in value else None
     return {"text": type(value)(found[1])} if found else value
+
+
+def _of_power_query(resource: Resource) -> dict[str, Any]:
+    if script_of(resource).suffix != ".pq":
+        return {}
+    own = _own(resource)
+    sources = {each["name"]: each["script"] for each in own.get("sources") or () if each.get("script")}
+    return without({"sources": sources, "locale": str(own.get("documentLocale") or "").lower() or None}, locale="en-us")
 
 
 def _query_sinks(own: Properties) -> Iterator[tuple[str, dict[str, Any]]]:
