@@ -154,6 +154,11 @@ tables:
   'ids(Table.MinN(people, "pay", 1))': id | 3
   'ids(Table.LastN(Table.RemoveLastN(people, 1), 2))': id | 2 | 3
   'ids(Table.Distinct(people, {"team"}))': id | 1 | 2 | 3
+  'Table.Group(Table.Sort(people, {"id", 1}), "team", {"n", Table.RowCount})': team,n | a,2 | null,1 | b,1
+  'ids(Table.Join(Table.Sort(people, {"id", 1}), "team", teams, "team"))': id | 4 | 3 | 1
+  'Table.Combine({Table.FirstN(teams, 1), Table.FirstN(ids(people, "team"), 2)})': team,title,id | a,Alpha,null | a,null,1 | b,null,2
+
+tables in any order:
   ? 'Table.Group(people, {"team"}, {{"n", each Table.RowCount(_), Int64.Type}, {"all", each List.Count([pay])},
     {"sum", each List.Sum([pay]), type nullable number}, {"mean", each List.Average([pay])},
     {"last", each List.Last([name])}, {"names", each Text.Combine([name], "+")}})'
@@ -174,7 +179,6 @@ tables:
     "p", {"name", "absent"})'
   : title,name,absent | Alpha,Ann,null | Alpha,Di,null | None,Cy,null | Zeta,null,null
   'Table.Join(teams, "team", Table.PrefixColumns(teams, "o"), "o.team", JoinKind.RightAnti)': team,title,o.team,o.title
-  'Table.Combine({Table.FirstN(teams, 1), Table.FirstN(ids(people, "team"), 2)})': team,title,id | a,Alpha,null | a,null,1 | b,null,2
 
 refused by check:
   'Table.Transpose(people)': "step 'Result', line 6, column 12: Table.Transpose is not supported"

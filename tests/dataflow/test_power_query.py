@@ -61,6 +61,11 @@ def test_a_table(shop, expression, expected):
     assert lines(preview(shop, expression)) == expected
 
 
+@pytest.mark.parametrize(("expression", "expected"), CASES["tables in any order"].items())
+def test_a_table_in_any_order(shop, expression, expected):
+    assert sorted(lines(preview(shop, expression)).split(" | ")) == sorted(expected.split(" | "))
+
+
 @pytest.mark.parametrize(("expression", "message"), CASES["refused by check"].items())
 def test_check_refuses(shop, expression, message):
     write(shop, expression)

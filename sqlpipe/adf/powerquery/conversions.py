@@ -84,6 +84,9 @@ def _text_to_number(value: Value, to: Type, name: str) -> Value:
     """Marks between thousands and of currencies are dropped. DuckDB would read 1_000."""
     bare = "translate($0, '_,%$£€', '?')" if culture(name).point == "." else "translate($0, '_,.%$£€ \u00a0', '?.')"
     number = f"TRY_CAST({bare} AS DOUBLE) / CASE WHEN ends_with($0, '%') THEN 100 ELSE 1 END"
+    if culture(name).point == ".":
+        # Most text is plain, and translate() costs several times the cast.
+        number = f"coalesce(CASE WHEN NOT contains($0, '_') THEN TRY_CAST($0 AS DOUBLE) END, {number})"
     if to.name in types.INTEGRALS:
         # A double would round a long id.
         exact = "CAST(TRY_CAST($0 AS TYPE) AS VARCHAR) = $0 THEN TRY_CAST($0 AS TYPE)"

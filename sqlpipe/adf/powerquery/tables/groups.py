@@ -17,13 +17,14 @@ from sqlpipe.adf.powerquery.values import Column, Group, Mapper, column, describ
 
 
 def _grouped(turn: Turn, base: Stream, keys: Sequence[Field], values: Sequence[Field], **changes: Any) -> Stream:
-    """Groups come in the order of their first rows, as in M."""
+    """After a sort, groups come in the order of their first rows."""
     require_different(each.name for each in (*keys, *values))
-    base = turn.step.numbered(base)
+    base = turn.step.numbered(base) if any(ROW in each.sql for each in values) else base
+    hidden = {ROW: ROW} if base.is_sorted else {}
     fields, items = named([*keys, *values])
     groups = f"GROUP BY {', '.join(str(at + 1) for at in range(len(keys)))}" if keys else "HAVING count(*) > 0"
-    sql = f"SELECT {', '.join([*items, f'min({ROW}) AS {ROW}'])} FROM {base.alias} {groups}"
-    return turn.step.stream(sql, base, fields=fields, hidden={ROW: ROW}, is_sorted=True, **changes)
+    sql = f"SELECT {', '.join(items + [f'min({each}) AS {each}' for each in hidden])} FROM {base.alias} {groups}"
+    return turn.step.stream(sql, base, fields=fields, hidden=hidden, **changes)
 
 
 def _group(turn: Turn, base: Stream, names: list[str], given: list[Any], kind: int | None = None) -> Stream:

@@ -19,6 +19,8 @@ from sqlpipe.adf.powerquery.values import column, find, scalar
 _INNER, _LEFT = 0, 1
 _KINDS = ("INNER", "LEFT", "RIGHT", "FULL", "LEFT", "RIGHT")
 """By JoinKind. The last two keep only the rows that have no match."""
+_UNMATCHED = {4: 1, 5: 0}
+"""For those, the side that is then missing."""
 
 
 class _Join(NamedTuple):
@@ -29,20 +31,23 @@ class _Join(NamedTuple):
     kind: int
     comparers: list[Any] | None
 
-    def numbered(self, turn: Turn) -> tuple["_Join", Pair]:
-        """Rows come in the order of the left table, and then in that of the right."""
-        join = self._replace(left=turn.step.numbered(self.left), right=turn.step.numbered(self.right))
+    def paired(self, turn: Turn, *, is_numbered: bool = False) -> tuple["_Join", Pair]:
+        """Numbers keep a sorted table's order and show which rows had no match. They cost many times the join."""
+        join = self
+        if is_numbered or self.left.is_sorted or self.kind in _UNMATCHED:
+            join = self._replace(left=turn.step.numbered(self.left), right=turn.step.numbered(self.right))
         return join, Pair.of(turn.step, join.left, join.right)
 
     def rows(self, turn: Turn, pair: Pair, fields: Sequence[Field], **changes: Any) -> Stream:
         only("a semi join", self.kind, *range(len(_KINDS)))
         require_different(each.name for each in fields)
-        places = [each.hidden[ROW] for each in (pair.left, pair.right)]
+        places = [each.hidden.get(ROW) for each in (pair.left, pair.right)]
         made, items = named(fields)
-        items.append(f"row_number() OVER (ORDER BY {', '.join(f'{each} NULLS LAST' for each in places)}) AS {ROW}")
-        where = {4: f" WHERE {places[1]} IS NULL", 5: f" WHERE {places[0]} IS NULL"}.get(self.kind, "")
+        if is_sorted := self.left.is_sorted:
+            items.append(f"row_number() OVER (ORDER BY {places[0]} NULLS LAST, {places[1]}) AS {ROW}")
+        where = f" WHERE {places[_UNMATCHED[self.kind]]} IS NULL" if self.kind in _UNMATCHED else ""
         joined = f"{self.left.alias} {_KINDS[self.kind]} JOIN {pair.right_side} ON {self._on(turn, pair)}{where}"
-        changes |= {"fields": made, "hidden": {ROW: ROW}, "is_sorted": True}
+        changes |= {"fields": made, "hidden": {ROW: ROW} if is_sorted else {}}
         return turn.step.stream(f"SELECT {', '.join(items)} FROM {joined}", self.left, self.right, **changes)
 
     def _on(self, turn: Turn, pair: Pair) -> str:
@@ -68,7 +73,7 @@ def _join(
     comparers: list[Any] | None = None,
 ) -> Stream:
     """In an inner join, a key that has one name in both tables comes once."""
-    join, pair = _Join(left, left_keys, right, right_keys, kind or _INNER, comparers).numbered(turn)
+    join, pair = _Join(left, left_keys, right, right_keys, kind or _INNER, comparers).paired(turn)
     shared = {a for a, b in zip(left_keys, right_keys, strict=False) if a == b and join.kind == _INNER}
     return join.rows(turn, pair, [*pair.left.fields, *(each for each in pair.right.fields if each.name not in shared)])
 
@@ -87,7 +92,7 @@ def _nesting(
 
 def _nested_join(turn: Turn, *given: Any) -> Stream:
     """The new column holds a list of records."""
-    join, pair = _nesting(*given).numbered(turn)
+    join, pair = _nesting(*given).paired(turn, is_numbered=True)
     if join.left.is_open or join.right.is_open:
         join.rows(turn, pair, [])
         raise Undecided
@@ -98,13 +103,14 @@ def _nested_join(turn: Turn, *given: Any) -> Stream:
     listed = f"list({nested.sql} ORDER BY {right.sql}) FILTER (WHERE {right.sql} IS NOT NULL)"
     fields, items = named([*own, nested._replace(sql=listed, type=types.array(nested.type))])
     keys = ", ".join(each.sql for each in (left, *own))
-    sql = f"SELECT {', '.join(items)}, min({ROW}) AS {ROW} FROM {flat.alias} GROUP BY {keys}"
+    items += [f"min({each}) AS {each}" for each in flat.hidden]
+    sql = f"SELECT {', '.join(items)} FROM {flat.alias} GROUP BY {keys}"
     return turn.step.stream(sql, flat, fields=fields)
 
 
 def expanded_join(function: str, count: int, turn: Turn, *given: Any) -> Stream:
     """The first `count` arguments are the join's, and the rest are those of Table.ExpandTableColumn."""
-    join, pair = _nesting(*turn._replace(function=function).arguments(NESTING[function], given[:count])).numbered(turn)
+    join, pair = _nesting(*turn._replace(function=function).arguments(NESTING[function], given[:count])).paired(turn)
     _, _, names, *new = turn.arguments(_EXPAND, [None, *given[count:]])
     values = (found.value if (found := find(pair.right, name)) else literal(None) for name in names)
     added = [turn.field(*each) for each in zip(columns.new_names(names, new[0] if new else None), values, strict=True)]
