@@ -22,7 +22,7 @@ def document(vertices: Mapping[str, Vertex]) -> dict[str, Any]:
 
     lengths = sorted(len(each.name) for each in vertices.values()) or [0]
     # Wide enough for nine names in ten.
-    box = (min(max(_AROUND_NAME + _LETTER * lengths[len(lengths) * 9 // 10], _NARROWEST), _WIDEST), _HEIGHT)
+    box = (min(max(_AROUND_NAME + _LETTER * lengths[(len(lengths) - 1) * 9 // 10], _NARROWEST), _WIDEST), _HEIGHT)
 
     def node(vertex: Vertex) -> dict[str, Any]:
         columns = [

@@ -14,6 +14,7 @@ from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.secrets import Secrets
 from sqlpipe.spec.tables import Table
+from sqlpipe.sql.values import plain_text
 
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*%\}", re.DOTALL)
 _NOT_FACTS = ("description", "columns", "query")
@@ -100,10 +101,10 @@ class Places:
         return tree | {"columns": given.get("columns")}
 
     def _place(self, vertex_id: str, name: str, kind: str, tree: Mapping[str, Any]) -> Vertex:
-        home = str(tree.get("connection") or ("project files" if "path" in tree else TARGET))
+        home = _connection(tree) or ("project files" if "path" in tree else TARGET)
         vertex = Vertex(vertex_id, name, kind, home, home, str(tree.get("description", "")))
         vertex.facts = {
-            key: value if isinstance(value, str) else ", ".join(map(str, value))
+            key: plain_text(value)
             for key, value in tree.items()
             if value and key not in _NOT_FACTS
         }
@@ -115,7 +116,7 @@ class Places:
 
     def _key(self, given: Mapping[str, Any]) -> tuple[str, str]:
         tree = {key: getattr(value, "source", value) for key, value in given.items()}
-        connection = str(tree.get("connection") or ("" if "path" in tree else TARGET))
+        connection = _connection(tree) or ("" if "path" in tree else TARGET)
         if connection == TARGET and "table" in tree:
             with suppress(SqlpipeError):
                 return self._table_key(Table.parse(str(tree["table"]), self.catalog.target.schema))
@@ -123,6 +124,12 @@ class Places:
 
     def _table_key(self, table: Table) -> tuple[str, str]:
         return TARGET, f"{table.schema}.{table.name}".lower()
+
+
+def _connection(tree: Mapping[str, Any]) -> str:
+    """A linked service that takes parameters is written with them."""
+    named = tree.get("connection") or ""
+    return str(named.get("linked_service", "") if isinstance(named, dict) else named)
 
 
 def _could_give(template: Any, value: Any) -> bool:
