@@ -6,6 +6,7 @@ import io
 import os
 import threading
 from contextlib import closing
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -86,7 +87,12 @@ def test_a_large_file_crosses_whole(shop, any_source):
         assert any_source.get("back/here.bin") == content
 
 
-@pytest.mark.parametrize("extension", FORMATS)
+# A format sees only copies on this machine, so most are tried in one store.
+@pytest.mark.parametrize(
+    ("any_lake", "extension"),
+    [("blob", each) for each in FORMATS] + list(product(("folder", "s3", "sftp"), ("csv.gz", "parquet"))),
+    indirect=["any_lake"],
+)
 def test_each_format_comes_back_as_it_went(shop, any_lake, extension):
     shop.copy({"query": ROWS}, at(f"out/rows.{extension}"), mode="replace")
     shop.copy({"query": f"{ROWS} limit 1"}, at(f"out/rows.{extension}"), mode="append")
