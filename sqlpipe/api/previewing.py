@@ -23,11 +23,11 @@ class Previewing(Base):
         limit: int = 100,
         vars: Values = None,
     ) -> "pa.Table":
-        """The first rows that leave a step of a data flow; with no step, a list of its steps. It changes nothing.
+        """The first rows that leave a step of a data flow; with no step, a list of its steps. No sink is written.
 
         `parameters` are those of the pipeline that runs the flow, or the flow's own.
         """
-        with self._call(vars or {}, read_only=True) as call:
+        with self._call(vars or {}) as call:
             with refusing():
                 flow = dataflows.find(call.catalog, dataflow, parameters or {})
                 if step is None:

@@ -16,7 +16,7 @@ from sqlpipe.cli.common import PARAMETERS, VARS, Invocation, command
     VARS,
 )
 def preview(cli: Invocation, dataflow: str, step: str | None, **options: Any) -> None:
-    """Show the rows that leave a step of a data flow, or list its steps. Changes nothing."""
+    """Show the rows that leave a step of a data flow, or list its steps. No sink is written."""
     cli.show_rows(cli.project().preview(dataflow, step, **options))
 
 

@@ -32,6 +32,9 @@ def write(source: Source) -> dict[str, int]:
     with sink.drafts:
         if place and "binary" in (copy.source.format, copy.to.format):
             for file, here in fetched.items():
+                is_move = copy.source.delete_after and not (copy.source.packing or copy.to.packing)
+                if is_move and sink.link(here, str(file.relative_to(place.base))):
+                    continue
                 with packing.unpacking(place.store, file):
                     for content, name in packing.contents(place.store, here, str(file.relative_to(place.base))):
                         sink.copy(content, name)
@@ -92,6 +95,18 @@ class _Sink:
         file = self._path(name)
         member = Path(name or file.name.removesuffix(".zip")).name
         packing.write(content, self.drafts.of(file), self.control, self.store.packing, member)
+
+    def link(self, file: Path, name: str) -> bool:
+        """A file that is about to be deleted need not be copied, if it can get a second name."""
+        draft = self.drafts.of(path := self._path(name))
+        try:
+            draft.hardlink_to(file.resolve())
+        except OSError:
+            del self.drafts.files[path]
+            return False
+        # It is new where it arrives, as a copy would be.
+        os.utime(draft)
+        return True
 
     def write(self, query: Query, engine: DuckDBSession, name: str | None) -> int:
         file, size = self._path(name), self.store.rows_per_file

@@ -19,6 +19,8 @@ class Stream:
     inputs: tuple["Stream", ...] = ()
     hidden: Mapping[str, str] = field(default_factory=dict)
     """The SQL of each column that the script cannot name, such as ROW."""
+    changes: frozenset[str] = frozenset({"insert"})
+    """What its rows may be marked for."""
     is_sorted: bool = False
     """A sink must keep the order of ROW."""
     may_drift: bool = False

@@ -62,5 +62,7 @@ def _output(sink: Sink, flow: Flow, engine: Engine) -> list[dict[str, Any]]:
 
 def shown(sink: Sink) -> str:
     """For `compile`: its last SELECT, which says what is to be done with each row if alterRow has."""
+    if not sink.stream.hidden:
+        return sink.stream.select("*")
     items = named(sink.stream.fields)[1] + [f"{CHANGE} AS _change"] * (CHANGE in sink.stream.hidden)
     return sink.stream.select(", ".join(items))

@@ -99,7 +99,7 @@ def _rows(sink: Sink, existing: Columns, flow: Flow, engine: Engine) -> str:
     usual = next((each for each in ("insert", "upsert", "update") if each in sink.changes), None)
     if not (change := stream.hidden.get(CHANGE) or (usual and string(usual))):
         raise SqlpipeError("no row is marked for anything that this sink may do", hint="Put an alterRow before it.")
-    where = f" WHERE {change} IN ({allowed})" * (CHANGE in stream.hidden and len(sink.changes) < 4)
+    where = f" WHERE {change} IN ({allowed})" * (CHANGE in stream.hidden and not stream.changes <= {*sink.changes})
     if where:
         tally = f"SELECT {change}, count(*) FROM {stream.alias} WHERE {change} NOT IN ({allowed}) GROUP BY 1"
         for kind, count in flow.look(stream, tally) or ():

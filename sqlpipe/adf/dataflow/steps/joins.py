@@ -68,7 +68,11 @@ def _joined(step: Building, inputs: tuple[Stream, Stream], pair: Pair, rest: str
     names = {name: name if name.isidentifier() else Names().take(name) for name in hidden | more}
     items += [f"{sql} AS {names[name]}" for name, sql in (hidden | more).items()]
     sql = f"SELECT {', '.join(items) or 'NULL'} FROM {inputs[0].alias} {rest}"
-    return step.stream(sql, *inputs, fields=fields, hidden=names)
+    return step.stream(sql, *inputs, fields=fields, hidden=names, changes=_changes(step) | {"insert"})
+
+
+def _changes(step: Building) -> frozenset[str]:
+    return frozenset().union(*(stream.changes for stream in step.inputs))
 
 
 def lookup(step: Building) -> Stream:
@@ -98,8 +102,10 @@ def _reversed(term: str) -> str:
 
 def exists(step: Building) -> Stream:
     left, right = _left(step), step.inputs[1]
-    found = is_there(Pair.of(step, left, right), step.condition())
-    return step.stream(f"SELECT * FROM {left.alias} WHERE {'NOT ' * step.option('negate', False)}{found}", left, right)
+    pair, kind = Pair.of(step, left, right), "ANTI" if step.option("negate", False) else "SEMI"
+    # DuckDB plans NOT EXISTS with an inequality as two joins and a grouping.
+    sql = f"SELECT * FROM {left.alias} {kind} JOIN {pair.right_side} ON {pair.on(step.condition())}"
+    return step.stream(sql, left, right)
 
 
 def is_there(pair: Pair, node: Node) -> str:
@@ -127,4 +133,11 @@ def union(step: Building) -> Stream:
         items += [stream.hidden.get(name) or f"{_UNMARKED[name]} AS {name}" for name in marks]
         selects.append(f"SELECT {', '.join(items) or 'NULL'} FROM {stream.alias}")
     hidden = {name: name for name in marks}
-    return step.stream("\n    UNION ALL ".join(selects), *step.inputs, fields=fields, hidden=hidden, is_sorted=False)
+    return step.stream(
+        "\n    UNION ALL ".join(selects),
+        *step.inputs,
+        fields=fields,
+        hidden=hidden,
+        changes=_changes(step),
+        is_sorted=False,
+    )

@@ -48,10 +48,16 @@ def sort(step: Building) -> Stream:
 
 
 def alter_row(step: Building) -> Stream:
-    cases = []
-    for clause in step.clauses("insertIf", "updateIf", "upsertIf", "deleteIf"):
+    cases, changes = [], set[str]()
+    otherwise, others = step.input.hidden.get(CHANGE, "'insert'"), step.input.changes
+    for clause in reversed(step.clauses("insertIf", "updateIf", "upsertIf", "deleteIf")):
         if len(clause.arguments) != 1:
             raise Mistake(f"{clause.name}() takes one condition", at=clause.at)
-        cases.append(f"WHEN {condition(clause.arguments[0], step.scope())} THEN '{clause.name[:-2].lower()}'")
-    otherwise = step.input.hidden.get(CHANGE, "'insert'")
-    return step.hiding(step.input, {CHANGE: f"CASE {' '.join(cases)} ELSE {otherwise} END" if cases else otherwise})
+        change = clause.name[:-2].lower()
+        if (when := condition(clause.arguments[0], step.scope())) == "TRUE":
+            cases, changes, otherwise, others = [], set(), f"'{change}'", frozenset({change})
+        else:
+            cases.insert(0, f"WHEN {when} THEN '{change}'")
+            changes.add(change)
+    mark = f"CASE {' '.join(cases)} ELSE {otherwise} END" if cases else otherwise
+    return step.hiding(step.input, {CHANGE: mark}, changes=others | changes)
