@@ -103,11 +103,7 @@ class Places:
     def _place(self, vertex_id: str, name: str, kind: str, tree: Mapping[str, Any]) -> Vertex:
         home = _connection(tree) or ("project files" if "path" in tree else TARGET)
         vertex = Vertex(vertex_id, name, kind, home, home, str(tree.get("description", "")))
-        vertex.facts = {
-            key: plain_text(value)
-            for key, value in tree.items()
-            if value and key not in _NOT_FACTS
-        }
+        vertex.facts = {key: plain_text(value) for key, value in tree.items() if value and key not in _NOT_FACTS}
         vertex.sql = {"Source": str(tree["query"])} if tree.get("query") else {}
         for column, type_name in tree["columns"].items() if isinstance(tree["columns"], dict) else ():
             vertex.column(str(column)).type = str(getattr(type_name, "source", type_name))
