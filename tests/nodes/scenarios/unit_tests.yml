@@ -36,7 +36,7 @@
           expect:
             rows:
               - {customer: b, total: null, latest: null, paid: null}
-              - {customer: "o'hara", total: 6.5, latest: 2020-01-03, paid: false}
+              - {customer: "o'hara", total: "6.50", latest: 2020-01-03, paid: false}
         - name: as_csv
           model: totals
           given: [{input: "ref('staged')", format: csv, fixture: two_orders}]
