@@ -68,7 +68,7 @@ def profile(folder, connection):
 
 
 def into_parquet(folder):
-    result = partial(duckdb, folder, "select count(*), sum(id), sum(amount)::bigint from 'out.parquet'")
+    result = partial(duckdb, folder, "select count(*), sum(id), sum(amount * 4)::bigint from 'out.parquet'")
     return {"cwd": folder, "prepare": partial(remove, folder / "out.parquet"), "result": result}
 
 
@@ -87,7 +87,7 @@ def rest(pages, size, delay=0.0):
         )
 
 
-def table(entities=20_000):
+def table(entities=10_000):
     from azure.data.tables import TableClient
 
     with scratch() as folder, azurite.running("table") as service:
@@ -119,7 +119,7 @@ if __name__ == "__main__":
     main(
         {
             "rest": partial(rest, 1000, 1000),
-            "rest-large": partial(rest, 4000, 1000),
+            "rest-large": partial(rest, 3000, 1000),
             "rest-slow": partial(rest, 300, 100, 0.02),
             "table": table,
         }
