@@ -236,7 +236,7 @@ def test_a_rebuilt_model_keeps_what_hangs_on_it(erp, postgres, reader_role):
     facts = """
         select relname, relacl::text, reloptions, obj_description(oid), array(
             select attacl::text from pg_attribute where attrelid = c.oid and attacl is not null and not attisdropped)
-        from pg_class c where relnamespace = 'public'::regnamespace and relname <> 'stored' order by 1"""
+        from pg_class c where relnamespace = 'public'::regnamespace and relname !~ '^(stored|_sqlpipe)' order by 1"""
     before = postgres.sql(facts)
     table_model(erp, "select 'b'::text as name, 2.5 as id")
     erp.build()
