@@ -10,6 +10,7 @@ from sqlpipe.load import keys, schema
 from sqlpipe.load.destination import Change, Edit, Stage
 from sqlpipe.spec.tables import Column, Columns, pick_columns
 from sqlpipe.spec.writes import Write
+from sqlpipe.sql.statements import all_of
 
 MARK = Column("_sqlpipe_mark", "VARCHAR")
 _HINT = "Keep one row for each key before the sink, with an aggregate or a rank."
@@ -20,8 +21,8 @@ def _split(stage: Stage, write: Write) -> tuple[Columns, Columns]:
     return key, tuple(column for column in stage.columns if column not in key and column.name != MARK.name)
 
 
-def _marked(stage: Stage, condition: str) -> str:
-    return f"(SELECT * FROM {stage.relation} AS m WHERE {condition})"
+def _marked(stage: Stage, condition: str, items: str = "*") -> str:
+    return f"(SELECT {items} FROM {stage.relation} AS m WHERE {condition})"
 
 
 def final(stage: Stage, write: Write, *, is_first: bool) -> Query | None:
@@ -36,7 +37,11 @@ def _additions(stage: Stage, write: Write) -> Stage:
     """The rows that may be new, without their marks."""
     key, _ = _split(stage, write)
     columns = tuple(each for each in stage.columns if each.name != MARK.name and (write.writes_key or each not in key))
-    relation = _marked(stage, f"{MARK.sql} IS NULL OR {MARK.sql} = 'upsert'")
+    # An insert seeks a NULL key, so that a plain equality tells which rows are already there.
+    sought = (
+        f"CASE WHEN {MARK.sql} = 'upsert' THEN {each.sql} END AS _sqlpipe_key_{at}" for at, each in enumerate(key)
+    )
+    relation = _marked(stage, f"{MARK.sql} IS NULL OR {MARK.sql} = 'upsert'", ", ".join(["m.*", *sought]))
     return replace(stage, relation=relation, known_columns=columns, table=None)
 
 
@@ -53,4 +58,5 @@ def change(stage: Stage, existing: Columns, write: Write, label: str) -> Change:
         assignments = ", ".join(f"{column.sql} = s.{column.sql}" for column in rest)
         changed = _marked(stage, f"{MARK.sql} IN ('update', 'upsert')")
         edits.append(Edit(changed, match, assignments, counts_as="rows_written"))
-    return Change(_additions(stage, write), reshape, edits, f"s.{MARK.sql} = 'upsert' AND {match}")
+    is_known = all_of(stage.session.equal(f"t.{each.sql}", f"s._sqlpipe_key_{at}", each) for at, each in enumerate(key))
+    return Change(_additions(stage, write), reshape, edits, is_known)
