@@ -48,7 +48,7 @@ def sort(step: Building) -> Stream:
 
 
 def alter_row(step: Building) -> Stream:
-    cases, changes = [], set[str]()
+    cases, changes = list[str](), set[str]()
     otherwise, others = step.input.hidden.get(CHANGE, "'insert'"), step.input.changes
     for clause in reversed(step.clauses("insertIf", "updateIf", "upsertIf", "deleteIf")):
         if len(clause.arguments) != 1:
