@@ -125,12 +125,15 @@ class Text:
         # Natively, a last column with neither a name nor a value is no column.
         cells = [column.sql for column in columns] + ["NULL::VARCHAR"] * (len(top) - len(columns))
         given = [*top, *(column.name for column in columns[len(top) :])] if store.header else store.columns
-        names = distinct_names([(given[at] if at < len(given) else "") or f"Prop_{at}" for at in range(len(cells))])
+        names = distinct_names(self._names([*given, *[""] * len(cells)][: len(cells)]))
         null = string(store.null_value or "")
         fields = (
             f"nullif(coalesce({cell}, ''), {null}) AS {quote(name)}" for cell, name in zip(cells, names, strict=True)
         )
         return query.select(", ".join(fields))
+
+    def _names(self, given: list[str]) -> list[str]:
+        return [name or f"Prop_{at}" for at, name in enumerate(given)]
 
     def _first_row(self, file: Path, label: str) -> list[str] | None:
         with open_lines(file, None, label) as lines:

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +45,19 @@ def rows(
     *,
     with_paths: bool = False,
     rejects: list[formats.Reject] | None = None,
+    own: Callable[[dict[Path, str]], Query | None] | None = None,
 ) -> Query | None:
-    """None if the files are all empty, and so have no columns either."""
+    """None if the files are all empty, and so have no columns either. `own` reads them as a Copy would not."""
+
+    def read(files: list[Path]) -> Query | None:
+        filled = [file for file in copies.local(session, files) if file.stat().st_size]
+        labels = _unpacked(place.store, session, filled)
+        return own(labels) if own else parsed(place.store, session, labels, rejects)
+
     if not (with_paths or place.store.partitions or place.store.format == "excel"):
-        return _read(place.store, session, files, rejects)
+        return read(files)
     copies.local(session, files)
-    each = ((file, _read(place.store, session, [file], rejects)) for file in files)
+    each = ((file, read([file])) for file in files)
     selects = [query.select(_about(place, file, with_paths=with_paths)).sql for file, query in each if query]
     return Query(session, " UNION ALL BY NAME ".join(selects), inferred=True) if selects else None
 
@@ -64,17 +71,21 @@ def _about(place: Place, file: Path, *, with_paths: bool) -> str:
     return ", ".join(["*", *(f"{string(value)} AS {quote(name)}" for name, value in added.items())])
 
 
-def _read(
-    store: Store, session: DuckDBSession, files: list[Path], rejects: list[formats.Reject] | None
+def parsed(
+    store: Store,
+    session: DuckDBSession,
+    labels: dict[Path, str],
+    rejects: list[formats.Reject] | None = None,
+    shaped: Callable[[Any], Any] = lambda document: document,
 ) -> Query | None:
-    labels = _unpacked(store, session, [file for file in copies.local(session, files) if file.stat().st_size])
+    """Of unpacked files, each with what errors call it. `shaped` changes each document of XML."""
     if store.format == "csv":
         return delimited.Text(store, session, rejects).rows(labels)
     if not (labels := {file: label for file, label in labels.items() if not _has_no_records(file)}):
         return None
     if store.format == "xml":
         copy = session.scratch_file()
-        copy.write_text("\n".join(json.dumps(xml.document(*each)) for each in labels.items()))
+        copy.write_text("\n".join(json.dumps(shaped(xml.document(*each))) for each in labels.items()))
         labels = {copy: ", ".join(labels.values())}
     kind = formats.of(Dataset.parse({"path": PathText("file"), **_settings(store, labels)}))
     kind.labels = labels

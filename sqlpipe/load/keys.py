@@ -35,7 +35,9 @@ def winners(stage: Stage, write: Write, *, is_resumed: bool = False, hint: str =
         f"SELECT {names(key)} FROM ({best}) AS b WHERE {is_keyed} GROUP BY {names(key)} HAVING count(*) > 1 LIMIT 1"
     ):
         shown = ", ".join(
-            f"{column.name} = {'NULL' if value is None else value}" for column, value in zip(key, tie[0], strict=True)
+            f"{column.name} = {'NULL' if value is None else value}"
+            for column, value in zip(key, tie[0], strict=True)
+            if not column.name.startswith("_sqlpipe")
         )
         also = f" and the same {', '.join(column.name for column in order)}" if order else ""
         raise SqlpipeError(f"different rows have the key {shown}{also}", hint=hint)

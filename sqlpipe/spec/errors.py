@@ -79,6 +79,10 @@ class NotConnected(SqlpipeError):
     """A template asked the target something, and is being rendered with no session there."""
 
 
+class BadRow(SqlError):
+    """A line of delimited text does not fit the others."""
+
+
 class Conflict(SqlError):
     """The engine gave up on a transaction because of another that ran beside it."""
 

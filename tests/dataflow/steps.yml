@@ -18,6 +18,15 @@ cases:
   without drift only declared columns are read:
     script: "source(output(other as string), allowSchemaDrift: false, limit: 2) ~> texts"
     rows: [[other], [x], [y]]
+  unfold gives a row for each item:
+    script: orders derive(tag = upper(unfold(tags))) ~> d d select(mapColumn(firm, tag)) ~> out
+    rows: [[firm, tag], [A, X], [A, Y], [B, null]]
+  a range of times counts milliseconds:
+    script: >-
+      people derive(at = addDays(toDate('2020-01-01'), id * id * 10)) ~> d
+      d window(asc(at, true), startRange: -(days(50)), endRange: 0L, rangeSpecified: true, n = sum(id)) ~> w
+      w select(mapColumn(id, n)) ~> out
+    rows: [[id, n], [1, 1], [2, 3], [3, 5], [4, 4]]
   select renames, drops and repeats:
     script: people filter(id == 1) ~> f f select(mapColumn(key = id, name, again = id)) ~> out
     rows: [[key, name, again], [1, Ann, 1]]

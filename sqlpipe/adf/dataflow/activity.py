@@ -12,12 +12,13 @@ from sqlpipe.adf.dataflow.parameters import Given, names_in
 from sqlpipe.adf.dataflow.program import Program
 from sqlpipe.adf.dataflow.running.engine import Endpoint, Engine
 from sqlpipe.adf.dataflow.running.sinks import Written, shown, write
+from sqlpipe.adf.dataflow.sinks import REJECTED
 from sqlpipe.adf.dataflow.texts import Script, Texts
 from sqlpipe.runner.activities import Action, Portable, Statement
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import Cancelled, Problems, SqlpipeError, unknown
+from sqlpipe.spec.errors import BadRow, Cancelled, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.sql.layout import laid_out
 
@@ -51,15 +52,22 @@ class Dataflow(Action):
         return {name: each.output for name, each in self.write(context).items()}
 
     def write(self, context: Context, *, counts_sources: bool = False) -> dict[str, Written]:
+        try:
+            return self._write(context, counts_sources=counts_sources)
+        except BadRow:
+            # Only reading all of a large file shows one. As in a retry, no sink repeats its rows.
+            return self._write(context, counts_sources=counts_sources, mends=True)
+
+    def _write(self, context: Context, *, counts_sources: bool, mends: bool = False) -> dict[str, Written]:
         written, failures = {}, Problems()
         with context.reader() as reader:
-            engine = Engine(self._endpoints(), reader, context, counts_sources=counts_sources)
+            engine = Engine(self._endpoints(), reader, context, counts_sources=counts_sources, mends=mends)
             flow = self._flow(engine)
             for step in flow.sinks():
                 try:
                     written[step.name] = write(flow.sink(step), flow, engine)
                 except SqlpipeError as error:
-                    if isinstance(error, Cancelled) or not self.continue_on_error:
+                    if isinstance(error, Cancelled | BadRow) or not self.continue_on_error:
                         raise
                     failures.append(error)
             if failures:
@@ -115,6 +123,7 @@ class Dataflow(Action):
     def _endpoints(self) -> dict[str, Endpoint]:
         found, program = {name.lower(): each for name, each in self.datasets.items()}, self.program
         keys = {step.name: program.dataset_key(step) for step in program.steps}
+        keys |= {name + REJECTED: key + REJECTED for name, key in keys.items()}
         return {name: found[key] for name, key in keys.items() if key in found}
 
     def _flow(self, engine: Engine) -> Flow:

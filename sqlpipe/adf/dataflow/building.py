@@ -10,6 +10,7 @@ from sqlpipe.adf.dataflow.scope import ROW, Field, Grouping, Scope, Value
 from sqlpipe.adf.dataflow.streams import Names, Stream, named
 from sqlpipe.adf.dataflow.tree import Assignment, Call, Declared, Mistake, Node, NotBuilt, Option, Step
 from sqlpipe.adf.dataflow.types import Type
+from sqlpipe.adf.dataflow.walking import walk
 from sqlpipe.spec.errors import nearest
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ T = TypeVar("T")
 _TUNING = """broadcast partitionlevel batchsize isolationlevel staged stageinsert tablelock umask
     usetempdb interimschemaname optimizedwrite autocompact vacuum prunecondition compressionlevel throughput timeout
     querytimeout requestinterval multilinerow useschema databasetype manifesttype allowcopycommand order
-    maxconcurrentconnections includesystemcolumns"""
+    maxconcurrentconnections includesystemcolumns systemcolumns partitioncolumn numpartitions rangespecified"""
 _KINDS: dict[type, str] = {bool: "true or false", str: "text", int: "a whole number", list: "a list", dict: "a map"}
 
 
@@ -86,7 +87,8 @@ class Building:
     def value_of(self, node: Node, default: Any, scope: Scope | None = None) -> Any:
         """That of an expression that reads no row."""
         with suppress(Undecided):
-            return constant(node, scope or self.scope())
+            if self.flow.ground.reads or not any(isinstance(each, Call) and each.cache for each in walk([node])):
+                return constant(node, scope or self.scope())
         self.is_undecided = True
         return default
 

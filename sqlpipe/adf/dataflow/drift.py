@@ -6,9 +6,10 @@ from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.ground import Ground
-from sqlpipe.adf.dataflow.scope import Field
+from sqlpipe.adf.dataflow.scope import Field, Value
 from sqlpipe.adf.dataflow.types import Type
 from sqlpipe.sql.types import MAX_DIGITS
+from sqlpipe.sql.values import string
 
 _WHOLE, _FRACTION = r"[-+]?\d+", r"[-+]?(\d+\.?\d*|\.\d+)"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -21,7 +22,9 @@ class Guesses:
     whole: str
     fraction: str
     formats: dict[str, list[str]]
-    """Of dates and timestamps. The first also serves a declared column that states none."""
+    """Of dates and timestamps. They also serve a declared column that states none."""
+    truths: list[str]
+    """The words for true and false."""
 
     @classmethod
     def of(cls, step: Building) -> "Guesses":
@@ -30,10 +33,21 @@ class Guesses:
             step.choice("preferredIntegralType", "integer", "short", "long"),
             step.choice("preferredFractionalType", "double", "float", "decimal"),
             {name: step.option(f"{name}Formats", []) for name in ("date", "timestamp")},
+            step.option("booleanFormat", []),
         )
 
-    def spelled(self, kind: Type) -> Type:
-        return kind if kind.format else replace(kind, format=tuple(self.formats.get(kind.name, ())[:1]))
+    def read(self, value: Value, kind: Type) -> Value:
+        """As a type that it was declared or guessed to have."""
+        if kind == types.BOOLEAN and value.type == types.STRING and self.truths:
+            cases = (
+                f"WHEN {string(word.lower())} THEN {truth}"
+                for word, truth in zip(self.truths, ("TRUE", "FALSE"), strict=False)
+            )
+            return Value(f"CASE lower(trim({value.sql})) {' '.join(cases)} END", kind)
+        if kind.format or value.type != types.STRING or not self.formats.get(kind.name):
+            return value if kind == types.ANY else cast(value, kind)
+        tries = (cast(value, replace(kind, format=(each,))).sql for each in self.formats[kind.name])
+        return Value(f"coalesce({', '.join(tries)})", kind)
 
     def typed(self, fields: list[Field], relation: str, ground: Ground) -> list[Field]:
         """Each with the first type that holds every one of its values. One pass over the rows decides them all."""
@@ -42,7 +56,7 @@ class Guesses:
         select = ", ".join(f"bool_and({test}) FILTER (WHERE {each.sql} IS NOT NULL)" for each, _, test in tests)
         verdicts = (ground.look(f"SELECT {select} FROM {relation}") or [()])[0] if tests else ()
         found = {each: kind for (each, kind, _), fits in reversed(list(zip(tests, verdicts, strict=False))) if fits}
-        values = (cast(each.value, found.get(each, each.type)) for each in fields)
+        values = (self.read(each.value, found[each]) if each in found else each.value for each in fields)
         return [each._replace(type=value.type, sql=value.sql) for each, value in zip(fields, values, strict=True)]
 
     def _tests(self, field: Field) -> list[tuple[Type, str]]:
@@ -52,11 +66,12 @@ class Guesses:
         def reads(kind: Type, pattern: str = "") -> tuple[Type, str]:
             return kind, f"{looks(pattern)} AND " * bool(pattern) + f"{cast(field.value, kind).sql} IS NOT NULL"
 
+        truths = ", ".join(string(word.lower()) for word in self.truths or ("true", "false"))
         wholes = map(Type, types.INTEGRALS[types.INTEGRALS.index(self.whole) :])
         # A longer number is an id, which a fraction's type would round.
         fraction = _DECIMAL if self.fraction == "decimal" else Type(self.fraction)
         return [
-            (types.BOOLEAN, looks("(?i)true|false")),
+            (types.BOOLEAN, f"lower(trim({field.sql})) IN ({truths})"),
             *((kind, f"{looks(_WHOLE)} AND TRY_CAST({field.sql} AS {kind.sql}) IS NOT NULL") for kind in wholes),
             (fraction, f"{looks(_FRACTION + '([eE][-+]?[0-9]+)?')} AND NOT {looks('[-+]?[0-9]{19,}')}"),
             *(reads(Type(name, format=(each,))) for name in ("timestamp", "date") for each in self.formats[name]),

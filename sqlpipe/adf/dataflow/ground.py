@@ -36,7 +36,7 @@ class Ground:
     prefix = ""
     """Of each CTE's name."""
     reserved_names: Iterable[str] = ()
-    keeps = counts_sources = False
+    reads = keeps = counts_sources = False
 
     def constant(self, sql: str) -> list[tuple[Any, ...]]:
         import duckdb

@@ -8,7 +8,7 @@ from sqlpipe.adf.dataflow.tree import NotBuilt
 from sqlpipe.adf.stores import NO_MARK, REST
 
 _FORMATS = {"delimited": "csv"} | {name: name for name in ("json", "parquet", "avro", "orc", "excel", "xml", "delta")}
-_TABLES = ("table", "query", "sp", "document", "inline")
+_TABLES = ("table", "query", "sp", "procedure", "document", "inline")
 _KEYS = {
     "container": "container fileSystem bucketName",
     "folder": "folderPath",
@@ -61,6 +61,8 @@ def settings(step: Building, **more: str) -> dict[str, Any]:
         found.pop("compression", None)
     if kind == "delta" and "table" in found:
         found["folder"] = f"Tables/{found.pop('table')}"
+    if "procedure" in found and "schema" in found:
+        found["procedure"] = f"[{found.pop('schema')}].[{found['procedure']}]"
     if kind == "document" and "container" in found:
         found["table"] = found.pop("container")
     return found | ({"format": _FORMATS[kind]} if kind in _FORMATS else {})

@@ -1,21 +1,25 @@
 """A sink as the script has it: its columns, and how they are to be written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.adf.dataflow import locations, mappings, types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast, compile_value
-from sqlpipe.adf.dataflow.scope import Cache, Field, Scope
+from sqlpipe.adf.dataflow.scope import ERRORS, Cache, Field, Scope, Value
 from sqlpipe.adf.dataflow.streams import Stream, named
 from sqlpipe.adf.dataflow.tree import Literal, Mistake, Node, NotBuilt
 from sqlpipe.spec.errors import nearest
+from sqlpipe.sql.values import string
 
 if TYPE_CHECKING:
     from sqlpipe.adf.dataflow.flow import Flow
 
 PART = "_sqlpipe_part"
 """A hidden column: which file or folder a row goes to."""
+REJECTED = "/rejected"
+"""After a sink's name: that of the dataset which takes its rows that failed an assertion."""
 _ONE_PART: tuple[Node, ...] = (Literal("hash", types.STRING), Literal(1, types.INTEGER))
 _CHANGES = {"insertable": "insert", "updateable": "update", "upsertable": "upsert", "deletable": "delete"}
 
@@ -24,8 +28,8 @@ _CHANGES = {"insertable": "insert", "updateable": "update", "upsertable": "upser
 class Naming:
     """How rows are shared among files, and what those are called."""
 
-    names: list[str]
-    pattern: str
+    names: Sequence[str] = ()
+    pattern: str = ""
     count: int = 1
     by_row: str = ""
     """"file" or "folder", if PART is a path."""
@@ -39,28 +43,38 @@ class Sink:
     stream: Stream
     settings: dict[str, Any]
     """Keys of its dataset."""
-    naming: Naming
-    is_cache: bool
-    is_output: bool
-    changes: tuple[str, ...]
-    keys: tuple[Field, ...]
-    writes_keys: bool
-    truncates: bool
-    recreates: bool
-    may_add_columns: bool
-    merges_schema: bool
-    before: list[str]
-    after: list[str]
+    naming: Naming = Naming()
+    is_cache: bool = False
+    is_output: bool = False
+    changes: tuple[str, ...] = ("insert",)
+    keys: tuple[Field, ...] = ()
+    writes_keys: bool = True
+    truncates: bool = False
+    recreates: bool = False
+    may_add_columns: bool = True
+    merges_schema: bool = False
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    title: str = ""
+    """Lines above a delimited file's header."""
+    would_skip_errors: bool = False
+    rejected: "Sink | None" = None
+    """Takes the rows that failed an assertion."""
 
 
 def sink(step: Building) -> Sink:
     step.option("saveOrder")
-    step.choice("errorHandlingOption", "stopOnFirstError")
+    would_skip_errors = step.choice("errorHandlingOption", "stopOnFirstError", "allErrors") == "allErrors"
+    # A table takes all of its rows or none, so none is ever rejected.
+    for idle in ["outputRejectedData", "transactionCommit", "reportSuccessOnError"]:
+        step.option(idle)
+    _folder(step, "rejectedData")
     # Of a document store's own layout.
     step.option("partitionKey")
     is_cache, drifts = step.option("store", "") == "cache", step.option("allowSchemaDrift", True)
-    base, naming = _shared_out(step)
-    fields = _declared_only(step, mappings.mapped(step, step.scope(base)), drifts=drifts)
+    base, failed = _asserted(step)
+    base, naming = _shared_out(step, base)
+    fields = _spelled(step, _declared_only(step, mappings.mapped(step, step.scope(base)), drifts=drifts))
     stream = step.selecting(base, fields, is_open=base.is_open or base.may_drift or step.is_undecided)
     names = [each.name.lower() for each in fields]
     if not is_cache and (repeated := next((name for name in names if names.count(name) > 1), None)):
@@ -72,7 +86,8 @@ def sink(step: Building) -> Sink:
     if {*changes} - {"insert"} and not wanted and not (was_decided and step.is_undecided) and not stream.is_open:
         raise Mistake(f"a sink that can {changes[-1]} needs keys", "Add keys: ['column'].")
     is_overwrite = step.choice("saveMode", "append", "overwrite") == "overwrite"
-    return Sink(
+    lines = [*[""] * step.option("emptyLinesAsHeader", 0), *step.option("header", [])]
+    made = Sink(
         step.name,
         stream,
         locations.settings(step, quote_all="quoteAll"),
@@ -88,7 +103,43 @@ def sink(step: Building) -> Sink:
         step.option("mergeSchema", False),
         step.option("preSQLs", []),
         step.option("postSQLs", []),
+        "".join(f"{line}\n" for line in lines),
+        would_skip_errors,
     )
+    place = _folder(step, "assertFailure") | {"format": "csv"}
+    return replace(made, rejected=Sink(step.name + REJECTED, failed, place)) if failed else made
+
+
+def _folder(step: Building, role: str) -> dict[str, Any]:
+    keys = {"container": "container", "fileSystem": "container", "folderPath": "folder"}
+    return {key: value for name, key in keys.items() if (value := step.option(f"{role}_{name}"))}
+
+
+def _asserted(step: Building) -> tuple[Stream, Stream | None]:
+    """The rows to write; and if they are wanted apart, those that failed an assertion, with the reasons."""
+    base, drops, shows = step.input, *(step.option(f"{verb}AssertFailedRows", False) for verb in ("ignore", "output"))
+    if not (errors := base.hidden.get(ERRORS)):
+        return base, None
+    failed = None
+    if shows:
+        reasons = f"array_to_string(list_transform({errors}, lambda e: concat_ws(': ', e.id, e.message)), '; ')"
+        failed = step.where(step.flow.keep(base), f"len({errors}) > 0")
+        failed = step.adding(failed, [step.field("assertErrors", Value(reasons, types.STRING))])
+    return step.where(base, f"len({errors}) = 0", base.name) if drops else base, failed
+
+
+def _spelled(step: Building, fields: list[Field]) -> list[Field]:
+    """Those of a type that the sink has a format for become text."""
+    patterns = {kind: step.option(f"{kind}Format", "") for kind in ("date", "timestamp")}
+    truths = [string(str(word)) for word in step.option("booleanFormat", [])]
+
+    def spelled(value: Value) -> Value:
+        if value.type == types.BOOLEAN and len(truths) == 2:
+            return Value(f"CASE {value.sql} WHEN TRUE THEN {truths[0]} WHEN FALSE THEN {truths[1]} END", types.STRING)
+        pattern = patterns.get(value.type.name)
+        return cast(value, replace(types.STRING, format=(pattern,))) if pattern else value
+
+    return [each._replace(**spelled(each.value)._asdict()) for each in fields]
 
 
 def _column(scope: Scope, name: str, role: str) -> Field | None:
@@ -108,9 +159,9 @@ def _declared_only(step: Building, fields: list[Field], *, drifts: bool) -> list
     )
 
 
-def _shared_out(step: Building) -> tuple[Stream, Naming]:
+def _shared_out(step: Building, base: Stream) -> tuple[Stream, Naming]:
     """The input, with PART if its rows go to more than one file."""
-    base, scope = step.input, step.scope()
+    scope = step.scope(base)
     naming = Naming(step.option("partitionFileNames", []), step.option("filePattern", ""))
     how, many, *by = [*step.partitioning, *_ONE_PART[len(step.partitioning) :]]
     kind, count = step.value_of(how, "hash"), len(naming.names) or step.value_of(many, 1)

@@ -1,11 +1,12 @@
 """A source: its stored columns, fitted to those that the script declares."""
 
+import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlpipe.adf.dataflow import drift, locations, types
 from sqlpipe.adf.dataflow.building import Building
-from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.ground import Rows
 from sqlpipe.adf.dataflow.scope import Field, Value
 from sqlpipe.adf.dataflow.streams import Stream, named
@@ -13,6 +14,7 @@ from sqlpipe.adf.dataflow.tree import Call, Mistake, NotBuilt, Step
 from sqlpipe.adf.dataflow.types import Type
 from sqlpipe.adf.dataflow.walking import path_of, walk
 from sqlpipe.spec.tables import Column
+from sqlpipe.sql.values import string
 
 _STORE_KEYS = {
     "query": "query",
@@ -40,8 +42,10 @@ class Source:
 
 
 def source(step: Building) -> Stream:
-    for idle in ("store", "documentForm", "resultSet"):
+    # A file shows its own form, and its namespaces are read as it spells them.
+    for idle in ("store", "documentForm", "singleDocument", "resultSet", "namespaces"):
         step.option(idle)
+    step.choice("validationMode", "none")
     given = Source(
         step.name,
         step.declared(),
@@ -67,14 +71,13 @@ def source(step: Building) -> Stream:
     step.finish()
     if (rows := step.flow.ground.read(given)) is None:
         return _unread(step, declared, may_drift=drifts, is_open=not given.declared)
-    stored = _by_name(rows, given)
+    stored = _by_name(rows, given, step.flow.program.origin.text)
     if missing := [name for name in declared if name.lower() not in stored and is_strict and stored]:
         hint = f"It has: {', '.join(each.name for each in stored.values())}. 'validateSchema' asks for this check."
         raise Mistake(f"the source has no column '{missing[0]}'", hint)
     absent = Field("", types.NULL, "NULL")
     fields = [
-        step.field(name, _fitted(stored.pop(name.lower(), absent).value, guesses.spelled(kind)))
-        for name, kind in declared.items()
+        step.field(name, guesses.read(stored.pop(name.lower(), absent).value, kind)) for name, kind in declared.items()
     ]
     drifted = guesses.typed(list(stored.values()), rows.relation, step.flow.ground) if drifts else []
     fields[len(given.declared) : len(given.declared)] = [each._replace(origin=step.name) for each in drifted]
@@ -89,20 +92,32 @@ def _reads_headers(steps: list[Step]) -> bool:
     return any(each.name in ("[", ".", "at") and path_of(each.arguments[0]) == ("headers",) for each in calls)
 
 
-def _fitted(value: Value, kind: Type) -> Value:
-    return value if kind == types.ANY else cast(value, kind)
-
-
-def _by_name(rows: Rows, source: Source) -> dict[str, Field]:
-    names = [each.name for each in rows.columns]
+def _by_name(rows: Rows, source: Source, script: str) -> dict[str, Field]:
+    names, given = [each.name for each in rows.columns], list(source.declared)
     if rows.is_nameless:
-        given, count = list(source.declared), len(names) - bool(source.file_column)
-        names[:count] = [given[at] if at < len(given) else f"Column_{at + 1}" for at in range(count)]
+        # ADF has two ways to name such columns, and only the script shows which it met.
+        pattern, count = (
+            "_col{0}_" if re.search(r"_col\d+_", script) else "Column_{1}",
+            len(names) - bool(source.file_column),
+        )
+        names[:count] = [given[at] if at < len(given) else pattern.format(at, at + 1) for at in range(count)]
+    lowered, wanted = {name.lower() for name in names}, {name.lower() for name in given}
+    unmet = {name.strip().lower(): name for name in given if name.lower() not in lowered}
+    for at, name in enumerate(names):
+        if name.lower() not in wanted:
+            # The editor makes up names of its own for a header that is empty or repeated.
+            is_made_up = at < len(given) and re.fullmatch(
+                rf"(_c|Prop_|{re.escape(given[at].rstrip('0123456789_'))}){at}", name
+            )
+            names[at] = unmet.pop((given[at] if is_made_up else name).strip().lower(), name)
     return {name.lower(): _field(name, each) for name, each in zip(names, rows.columns, strict=True)}
 
 
 def _field(name: str, column: Column) -> Field:
     kind = types.of_hub(column.type)
+    if re.search(r"\bJSON\b", column.type):
+        # Values of more than one kind. A cast would leave text in its quotes.
+        return Field(name, kind, f"json_transform(to_json({column.sql}), {string(json.dumps(kind.sql))})")
     return Field(name, kind, column.sql if kind.sql == column.type else f"CAST({column.sql} AS {kind.sql})")
 
 

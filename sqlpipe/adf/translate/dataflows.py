@@ -132,6 +132,8 @@ class _Tree:
             found: dict[str, Any] = (passed.get(table) or {}).get(entry["name"]) or {}
             return found
 
+        if (rejects := entry.get("rejectedDataLinkedService")) and "outputAssertFailedRows" in script:
+            self.datasets[f"{key}/rejected"] = {"connection": service_of(rejects), "header": True}
         if dataset := entry.get("dataset"):
             named = {
                 "referenceName": reference(dataset)[0],

@@ -29,11 +29,19 @@ Endpoint = Store | Dataset
 
 class Engine(Ground):
     # So that a step cannot hide a table of its name from a source's own query.
-    prefix, keeps = "_sqlpipe_", True
+    prefix, reads, keeps = "_sqlpipe_", True, True
 
     def __init__(
-        self, datasets: Mapping[str, Endpoint], reader: Reader, context: Context, *, counts_sources: bool = False
+        self,
+        datasets: Mapping[str, Endpoint],
+        reader: Reader,
+        context: Context,
+        *,
+        counts_sources: bool = False,
+        mends: bool = False,
     ) -> None:
+        """If it `mends`, delimited files are taken to have bad rows."""
+        self.mends = mends
         self.datasets, self.reader, self.context, self.counts_sources = datasets, reader, context, counts_sources
         # Where the flow has tables in a DuckDB file, their rows stay in the engine.
         homes = (self._database(each) for each in reversed(list(datasets.values())) if each.table or each.query)
@@ -52,7 +60,8 @@ class Engine(Ground):
 
     def endpoint(self, step: str, settings: Mapping[str, Any]) -> Endpoint:
         """A step's dataset, with what the script adds to it."""
-        found = self.datasets[step]
+        if (found := self.datasets.get(step)) is None:
+            raise SqlpipeError(f"'{step}' has no dataset", hint=f"Add '{step}' to 'datasets'.")
         if isinstance(found, Dataset):
             if settings.keys() - {"format"}:
                 raise unsupported(f"setting '{min(settings.keys() - {'format'})}' in the script of a native dataset")

@@ -3,10 +3,13 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlpipe.adf import reading
+from sqlpipe.adf.dataflow import types
+from sqlpipe.adf.dataflow.running import ragged
 from sqlpipe.adf.dataflow.sources import Source
+from sqlpipe.adf.dataflow.types import Type
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.stores import Store
 from sqlpipe.connections import moving
@@ -39,13 +42,38 @@ def rows(store: Store, source: Source, engine: "Engine") -> Query | None:
         )
     if source.move or source.purges:
         engine.afterwards.append(partial(_clear_away, place, files, source.move))
+    # Spark goes by the name, whatever the dataset says.
+    is_zipped = files and store.format in ("csv", "json") and all(file.suffix == ".gz" for file in files)
+    packing = "gzip" if is_zipped else store.compression
     # From the container, so that each file's path is.
-    whole = Place(store.model_copy(update={"folder": "", "file": ""}), place.home)
-    query = reading.rows(whole, engine.session, files, with_paths=bool(source.file_column)) if files else None
+    whole = Place(store.model_copy(update={"folder": "", "file": "", "compression": packing}), place.home)
+    read = partial(_parsed, store, source, engine)
+    query = reading.rows(whole, engine.session, files, with_paths=bool(source.file_column), own=read) if files else None
     if query and source.file_column:
         path = reading.PATH_COLUMN
         return query.select(f"* EXCLUDE ({path}), {string('/')} || {path} AS {quote(source.file_column)}")
     return query
+
+
+def _parsed(store: Store, source: Source, engine: "Engine", labels: dict[Path, str]) -> Query | None:
+    if store.format != "csv":
+        return reading.parsed(store, engine.session, labels, shaped=partial(_shaped, types.struct(source.declared)))
+    store = store.model_copy(update={"columns": () if store.header else tuple(source.declared)})
+    return ragged.Text(store, engine.session, mends=engine.mends).rows(labels)
+
+
+def _shaped(kind: Type, value: Any) -> Any:
+    """XML does not say that a lone element is an array, nor that one with no attributes could have some."""
+    if value is None or kind == types.ANY:
+        return value
+    if kind.name == "array":
+        return [_shaped(kind.item, each) for each in (value if isinstance(value, list) else [value])]
+    if isinstance(value, list):
+        return value
+    members = value if isinstance(value, dict) else {"_value_": value}
+    if kind.name != "struct":
+        return members.get("_value_", value)
+    return {name: _shaped(kind.members.get(name, types.ANY), each) for name, each in members.items()}
 
 
 def _named(place: Place, source: Source) -> list[Path]:

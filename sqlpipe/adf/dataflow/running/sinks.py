@@ -32,6 +32,8 @@ class Written:
 
 def write(sink: Sink, flow: Flow, engine: Engine) -> Written:
     rows = None
+    if (rejected := sink.rejected) and flow.look(rejected.stream, f"SELECT 1 FROM {rejected.stream.alias} LIMIT 1"):
+        write(rejected, flow, engine)
     try:
         with flow.blaming(sink.stream):
             if sink.is_cache:
@@ -45,6 +47,10 @@ def write(sink: Sink, flow: Flow, engine: Engine) -> Written:
     except SqlpipeError as error:
         if not isinstance(error, Cancelled | SqlError) and error.place is None:
             error.message = f"sink '{sink.name}': {error.message}"
+        if sink.would_skip_errors and not isinstance(error, Cancelled):
+            error.hint = (
+                "errorHandlingOption: 'allErrors' skips no rows in sqlpipe. Split such rows off before the sink."
+            )
         raise
     ends = (each for each in sink.stream.lineage() if not each.inputs and each in engine.rows_kept)
     return Written(count, {each.name: engine.rows_kept[each] for each in ends}, rows)

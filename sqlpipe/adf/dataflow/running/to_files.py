@@ -1,5 +1,6 @@
 """A sink into files. They get their names together, once all are written."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote as escaped
@@ -30,15 +31,19 @@ def write(sink: Sink, store: Store, flow: Flow, engine: Engine) -> int:
     """As in ADF, the dataset gives only the folder: the sink names the files."""
     if store.format not in _EXTENSIONS:
         raise unsupported(f"a data flow's sink of the format '{store.format}'")
-    store = store.model_copy(
-        update={"newline": store.newline or "\n", "quote_all": bool(sink.settings.get("quote_all"))}
-    )
+    own = {"newline": store.newline or "\n", "quote_all": bool(sink.settings.get("quote_all"))}
+    store = store.model_copy(update=own | {"header": store.header and bool(sink.stream.fields)})
     place, rows = Place.of(store, engine.context), 0
     folder, unique = place.locate(store.folder), guid(engine.context.load_id, sink.name)
+    # A JSON object is written as the one cell of its line.
+    text = store.model_copy(update={"format": "csv", "header": False}) if store.format == "json" else store
+    title = sink.title.replace("\n", delimited.Marks(store).newline)
+    if title and store.format != "csv":
+        raise unsupported(f"a header in a file of the format '{store.format}'")
     with Drafts() as drafts:
         for part, sql in _parts(sink, store, flow, engine):
             file = _path(sink, place, part, unique)
-            rows += writing.write(store, engine.session, sql, drafts.of(file), file.name)
+            rows += writing.write(text, engine.session, sql, drafts.of(file), file.name, title)
         stale = set(moving.files_under(folder)) if sink.truncates and folder.is_dir() else set()
         drafts.publish()
         moving.remove(stale - {*drafts.files, *drafts.files.values()})
@@ -52,11 +57,9 @@ def _parts(sink: Sink, store: Store, flow: Flow, engine: Engine) -> Iterator[tup
     if len(keys) < len(naming.keys):
         raise SqlpipeError(f"the sink does not map all the columns that it is partitioned by: {', '.join(naming.keys)}")
     fields = [each for each in stream.fields if each not in keys]
-    items = ", ".join(
-        _cells(fields, store) if store.format == "csv" else (f"{f.sql} AS {quote(f.name)}" for f in fields)
-    )
+    items = ", ".join(_ITEMS.get(store.format or "", _columns)(fields, store)) if fields else "NULL"
     if not (keys or PART in stream.hidden):
-        yield [], flow.query(stream, stream.select(items or "NULL"))
+        yield [], flow.query(stream, stream.select(items))
         return
     part = ", ".join([cast(each.value, types.STRING).sql for each in keys] or [f"CAST({PART} AS VARCHAR)"])
     table, order = flow.alias(f"{sink.name} parts"), ROW if stream.is_sorted else "row_number() OVER ()"
@@ -88,6 +91,23 @@ def _cells(fields: list[Field], store: Store) -> Iterator[str]:
         header = marks.header(each.name)
         is_bare = store.quote_all and header == each.name
         yield f"{text} AS {names.take(f'{marks.quote}{header}{marks.quote}' if is_bare else header)}"
+
+
+def _columns(fields: list[Field], _: Store) -> Iterator[str]:
+    return (f"{each.sql} AS {quote(each.name)}" for each in fields)
+
+
+def _object(fields: list[Field], _: Store) -> Iterator[str]:
+    """As Spark writes it: times are in UTC, and a member that is NULL is left out."""
+    spellings = {types.TIMESTAMP: "strftime({}, '%Y-%m-%dT%H:%M:%S.%gZ')", types.BINARY: "to_base64({})"}
+    spellings[types.FLOAT] = "CAST(CAST({} AS VARCHAR) AS DOUBLE)"
+    keys = (string(json.dumps(each.name, ensure_ascii=False) + ":") for each in fields)
+    values = (spellings.get(each.type, "{}").format(each.sql) for each in fields)
+    members = (f"{key} || to_json({value})" for key, value in zip(keys, values, strict=True))
+    yield f"'{{' || concat_ws(',', {', '.join(members)}) || '}}'"
+
+
+_ITEMS = {"csv": _cells, "json": _object}
 
 
 def _path(sink: Sink, place: Place, part: list[str | None], unique: str) -> Path:

@@ -1,11 +1,13 @@
 """A sink into a table, a Delta table or a native dataset, through the one write path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 from sqlpipe.adf import databases
+from sqlpipe.adf.copying.conversions import converted
+from sqlpipe.adf.copying.mappings import Mapped
 from sqlpipe.adf.copying.to_table import continue_identities
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.flow import Flow
@@ -24,7 +26,7 @@ from sqlpipe.load.write import destination_of, load
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.tables import Columns, find_column, quote
+from sqlpipe.spec.tables import Column, Columns, find_column, quote
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.types import INTEGERS
 from sqlpipe.sql.values import string
@@ -121,13 +123,16 @@ def _rows(sink: Sink, existing: Columns, flow: Flow, engine: Engine) -> str:
 
 
 def _fitted(field: Field, existing: Columns) -> str:
-    """Spark and SQL Server cut a fraction off, where DuckDB and Postgres would round it."""
+    """SQL Server reads a date such as 1/31/2020, and cuts a fraction off where DuckDB and Postgres would round it."""
     there = find_column(existing, field.name)
+    if there and field.type == types.STRING and there.type in ("DATE", "TIMESTAMP"):
+        read = converted(Column(field.name, "VARCHAR"), there.type, None, Mapped())
+        return f"coalesce({read}, CAST({field.sql} AS {there.type}))"
     is_cut = there and there.type in INTEGERS and field.type.name in {*types.NUMBERS} - {*types.INTEGRALS}
     return f"trunc({field.sql})" if is_cut else field.sql
 
 
-def _run(scripts: list[str], endpoint: Endpoint, session: Session, engine: Engine) -> None:
+def _run(scripts: Sequence[str], endpoint: Endpoint, session: Session, engine: Engine) -> None:
     for text in map(SqlText, filter(str.strip, scripts)):
         given: dict[str, Any] = {"sql": text, "dialect": None}
         if isinstance(endpoint, Store):

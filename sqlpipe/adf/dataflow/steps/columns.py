@@ -7,10 +7,10 @@ from sqlpipe.adf.dataflow import mappings, types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.mappings import Wanted
-from sqlpipe.adf.dataflow.scope import ROW, Field, Grouping, Value
+from sqlpipe.adf.dataflow.scope import ROW, Field, Grouping, Scope, Value
 from sqlpipe.adf.dataflow.streams import Stream
-from sqlpipe.adf.dataflow.tree import Mistake, Name, Variable
-from sqlpipe.adf.dataflow.walking import walk
+from sqlpipe.adf.dataflow.tree import Call, Mistake, Name, Node, Variable
+from sqlpipe.adf.dataflow.walking import rewritten, walk
 
 
 def select(step: Building) -> Stream:
@@ -34,12 +34,36 @@ def derive(step: Building, grouping: Grouping | None = None) -> Stream:
         each = wanted[index]
         spelled = {node.name: node.name.lower() for node in walk([each.value]) if isinstance(node, Name | Variable)}
         seen = {name: variables[lower] for name, lower in spelled.items() if lower in variables}
-        values[index] = value = each.compiled(replace(scope, variables=seen))
+        stream, each = _unfolded(step, stream, each, inner := replace(scope, variables=seen))
+        values[index] = value = each.compiled(inner)
         if each.name.lower() in shared:
             stream = step.hiding(stream, {(hidden := f"_sqlpipe_{index}_{each.name}"): value.sql})
             values[index] = variables[each.name.lower()] = Value(stream.hidden[hidden], value.type)
     fields = [step.field(each.name, values[at]) for at, each in enumerate(wanted) if not each.name.startswith(":")]
     return step.adding(stream, fields, dropping=stream.hidden.keys() - step.input.hidden.keys())
+
+
+def _unfolded(step: Building, stream: Stream, column: Wanted, scope: Scope) -> tuple[Stream, Wanted]:
+    """With a row for each item of an array in unfold(), or one of NULL if it has none."""
+    variables = dict(column.variables)
+
+    def item(node: Node) -> Node | None:
+        nonlocal stream
+        if not (isinstance(node, Call) and node.name == "unfold" and len(node.arguments) == 1):
+            return None
+        array = Wanted("", rewritten(node.arguments[0], item), variables).compiled(scope)
+        if array.type.name not in ("array", "any"):
+            raise Mistake(f"unfold() takes an array, not {array.type}", at=node.at)
+        name, items = (
+            f"_sqlpipe_item_{len(stream.hidden)}",
+            f"CASE WHEN len({array.sql}) > 0 THEN {array.sql} ELSE [NULL] END",
+        )
+        stream = step.hiding(stream, {name: f"unnest({items})"})
+        variables[name] = Value(name, array.type.item) if array.type.parts else array
+        return Name(name, at=node.at)
+
+    value = rewritten(column.value, item)
+    return stream, column._replace(value=value, variables=variables)
 
 
 def _names_in(column: Wanted) -> set[str]:

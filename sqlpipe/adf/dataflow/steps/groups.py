@@ -42,10 +42,11 @@ def window(step: Building) -> Stream:
     order = ", ".join(mappings.ordering(step, scope, ignores_case=step.option("caseInsensitive", False)))
     over = " ".join(filter(None, (keys and f"PARTITION BY {keys}", order and f"ORDER BY {order}")))
     frame = ""
-    for unit, word in (("ROWS", "Row"), ("RANGE", "Range")):
-        start, end = (step.option(f"{side}{word}Offset", kind=int) for side in ("start", "end"))
+    for unit, word in (("ROWS", "RowOffset"), ("RANGE", "RangeOffset"), ("RANGE", "Range")):
+        start, end = (step.option(side + word, kind=int) for side in ("start", "end"))
         if (start, end) != (None, None):
-            frame = f"{unit} BETWEEN {_bound(start, 'PRECEDING')} AND {_bound(end, 'FOLLOWING')}"
+            span = "to_milliseconds({})" if unit == "RANGE" and _is_by_time(step) else "{}"
+            frame = f"{unit} BETWEEN {_bound(start, 'PRECEDING', span)} AND {_bound(end, 'FOLLOWING', span)}"
     return columns.derive(step, Grouping(over=over, frame=frame))
 
 
@@ -58,10 +59,15 @@ def _values(step: Building, items: Sequence[Node]) -> list[str]:
     return found
 
 
-def _bound(offset: int | None, far: str) -> str:
-    if offset is None or abs(offset) >= 2**31 - 1:
+def _is_by_time(step: Building) -> bool:
+    clauses = (each for each in step.step.arguments if isinstance(each, Call) and each.name in ("asc", "desc"))
+    return any(compile_value(each.arguments[0], step.scope()).type.name in ("date", "timestamp") for each in clauses)
+
+
+def _bound(offset: int | None, far: str, span: str) -> str:
+    if offset is None or abs(offset) in (2**31 - 1, 2**31, 2**63 - 1, 2**63):
         return f"UNBOUNDED {far}"
-    return f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"
+    return f"{span.format(abs(offset))} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"
 
 
 def rank(step: Building) -> Stream:

@@ -13,7 +13,7 @@ from sqlpipe.connections.formats import Format, NoView, file_list, unions
 from sqlpipe.connections.formats.csv import plain, small
 from sqlpipe.connections.formats.csv.layout import Layout
 from sqlpipe.connections.formats.csv.source import FILE, Source, read_csv, reader_options
-from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.errors import BadRow, Place, SqlpipeError
 from sqlpipe.spec.tables import Column, quote
 from sqlpipe.sql import casts, inference
 from sqlpipe.sql.values import string
@@ -244,9 +244,9 @@ class Scan:
         """DuckDB counts rows where people count lines, and a cast knows neither, so the file is read again."""
         for source in self.sources:
             if f"file = {source.path}\n" in message:
-                hint = "Set 'untidy: true', to read a tidied copy."
-                trouble = "this large file mixes line endings, or has lines of only spaces or separators"
-                return source.first_fault() or SqlpipeError(trouble, Place(source.name), hint)
+                error = BadRow("this large file mixes line endings, or has lines of only spaces or separators")
+                error.place, error.hint = Place(source.name), "Set 'untidy: true', to read a tidied copy."
+                return source.first_fault() or error
             if message.endswith(suffix := f"{casts.IN_FILE}{source.path}"):
                 for name in self.conversions:
                     start, end = self._complaint(name)

@@ -22,7 +22,7 @@ from sqlpipe.connections.formats.csv.records import (
     open_lines,
 )
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import Place, SqlError, SqlpipeError
+from sqlpipe.spec.errors import BadRow, Place, SqlError, SqlpipeError
 from sqlpipe.sql.values import string
 
 FILE = "_sqlpipe_file"
@@ -203,7 +203,7 @@ class Source:
             hint += " A footer needs 'footer', a title 'skip', and a cell that holds the delimiter needs quotes."
         else:
             hint += " 'null_values', 'decimal', 'thousands' and 'date_format' say how values are written."
-        error = SqlError(fault)
+        error = BadRow(fault)
         error.place, error.hint = Place.at(self.name, row.line), hint
         return error
 

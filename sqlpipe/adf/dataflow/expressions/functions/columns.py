@@ -159,7 +159,7 @@ def _error_messages(scope: Scope) -> Value:
 
 
 def _unfold(items: Value) -> Value:
-    raise NotBuilt("unfold()", "Use a flatten step.")
+    raise NotBuilt("unfold() outside a derive", "Use a flatten step.")
 
 
 FUNCTIONS = (
