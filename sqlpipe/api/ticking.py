@@ -43,7 +43,7 @@ class Ticking(Base):
                 self._listener.notice("", f"there are no triggers in {self.folder}")
             with self._stoppable(ticker):
                 with refusing():
-                    ticker.claim(call.catalog.pipeline_names, _since(since, ticker.now))
+                    ticker.claim(_since(since, ticker.now))
                 self._work(ticker)
             return self._conclude(call, ticker)
 
@@ -58,7 +58,7 @@ class Ticking(Base):
                 with self._call(vars or {}) as call:
                     ticker = self._ticker(call, dispatcher)
                     with self._stoppable(ticker), refusing():
-                        ticker.claim(call.catalog.pipeline_names, _since(since, ticker.now))
+                        ticker.claim(_since(since, ticker.now))
                 while True:
                     with self._stoppable(ticker):
                         self._work(ticker, time.monotonic() + interval)
@@ -70,7 +70,7 @@ class Ticking(Base):
                         try:
                             with self._call(vars or {}) as fresh:
                                 call, ticker = fresh, self._ticker(fresh, dispatcher)
-                                ticker.claim(call.catalog.pipeline_names)
+                                ticker.claim()
                         except SqlpipeError as error:
                             ticker.problems.append(error)
             finally:
@@ -122,6 +122,11 @@ class Ticking(Base):
                 self._listener.notice("", "no window that has ended starts in that range")
             return tick
 
+    def account_for_trigger(self, old: str, *, renamed: str | None, vars: Values = None) -> None:
+        """Says what became of a trigger that has gone, as `PIPELINE/NAME`. With no new name, it was removed."""
+        with self._dispatching() as dispatcher, self._call(vars or {}) as call, refusing():
+            self._ticker(call, dispatcher).account_for(old, renamed)
+
     def _after_tick(self, call: Call, tick: "Tick") -> None:
         """What follows each tick, even one with nothing due. Its runs have each been through `_after_run`."""
         self._prune()
@@ -159,7 +164,7 @@ class Ticking(Base):
             return pipeline
 
         with refusing():
-            return Ticker(call.runner, dispatcher, *triggers.read(call.catalog), check)
+            return Ticker(call.runner, dispatcher, call.catalog.pipeline_names, *triggers.read(call.catalog), check)
 
     def _work(self, ticker: "Ticker", until: float | None = None) -> None:
         while True:

@@ -146,4 +146,19 @@ def cancel(cli: Invocation, run_id: str, give_up: bool) -> int:
     return 0 if run.has_ended else FAILED
 
 
-COMMANDS = (tick, backfill, runs, cancel)
+@command(
+    "trigger",
+    click.argument("old", metavar="PIPELINE/NAME"),
+    click.option("--renamed", metavar="PIPELINE/NAME", help="This new trigger goes on from where it was."),
+    click.option("--removed", is_flag=True, help="No new trigger takes its place."),
+    VARS,
+)
+def trigger(cli: Invocation, old: str, removed: bool, **options: Any) -> None:
+    """Say what became of a trigger that has gone, when a tick asks."""
+    if removed == bool(new := options["renamed"]):
+        raise click.UsageError("Give one of --renamed and --removed.")
+    cli.project().account_for_trigger(old, **options)
+    cli.show(lambda: {"trigger": old, "renamed": new}, lambda: [f"{old} is now {new}" if new else f"{old} is removed"])
+
+
+COMMANDS = (tick, backfill, runs, cancel, trigger)

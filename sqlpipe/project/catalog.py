@@ -143,9 +143,13 @@ class ProjectCatalog:
         shared = [*self.layout.documents, *others, *self._adf_triggers]
         shared += self.compat.trigger_documents(problems) if self.has_export else ()
         problems += [*self._problems, *self._unreadable.values()]
-        if (self.folder / "triggers.yml").is_file():
-            hint = "Move it into pipelines/. If `sqlpipe import` wrote it, import the factory again, and delete it."
-            problems.add("triggers are not read from here", Place("triggers.yml"), hint)
+        if (file := self.folder / "triggers.yml").is_file():
+            with problems.gather():
+                tree, place = yaml.read(file, file.name)
+                entries = yaml.entries(yaml.mapping(tree, place, "the file").get("triggers"), place, "'triggers'")
+                # The first release's `import` left a record here, by ADF's type names, of triggers that never start.
+                if not any(isinstance(each, dict) and str(each.get("type")).endswith("Trigger") for each, _ in entries):
+                    shared.append(yaml.Document(tree, place))
         return [*pipelines.items(), *((None, document) for document in shared if document.tree)]
 
     @cached_property

@@ -42,7 +42,7 @@ CREATE TABLE ticks (target TEXT PRIMARY KEY, ticked_at TEXT NOT NULL, is_marked 
 -- One row for each pipeline of a trigger. It counts from `since`, and has dealt with all up to `through`.
 CREATE TABLE triggers (
     number INTEGER PRIMARY KEY, target TEXT NOT NULL, pipeline TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
-    fingerprint TEXT NOT NULL, since TEXT, through TEXT);
+    fingerprint TEXT NOT NULL, since TEXT, through TEXT, gone_at TEXT);
 -- A window that has come due. With no `first_id`, it waits for the windows that it depends on.
 CREATE TABLE windows (
     trigger_id INTEGER NOT NULL, ends_at TEXT NOT NULL, starts_at TEXT NOT NULL, noticed_at TEXT NOT NULL,

@@ -14,6 +14,7 @@ from sqlpipe.runner.triggers.files import Files
 from sqlpipe.runner.triggers.kinds import Arrival, Schedule, Trigger, Window
 from sqlpipe.runner.triggers.lanes import Lane
 from sqlpipe.runner.triggers.marks import Marks
+from sqlpipe.runner.triggers.renames import Vanished
 from sqlpipe.runner.triggers.windows import Backfill, Windows
 from sqlpipe.spec.errors import Place, Problems, Refused, SqlpipeError, explained
 from sqlpipe.spec.pipelines import Pipeline
@@ -48,6 +49,7 @@ class Ticker:
         self,
         runner: Runner,
         dispatcher: Dispatcher,
+        pipelines: Sequence[str],
         triggers: Sequence[Trigger],
         problems: Problems,
         check: Callable[[Trigger], Pipeline],
@@ -56,6 +58,7 @@ class Ticker:
         self.workspace, self.store = runner.workspace, runner.workspace.history.store
         self.now = runner.now or dt.datetime.now(dt.UTC)
         self.died: list[Run] = []
+        self._pipelines = pipelines
         self._check, self._checked = check, dict[int, Pipeline | None]()
         self._windows: list[Windows] = []
 
@@ -76,10 +79,10 @@ class Ticker:
             except Exception as error:
                 raise explained(error) from error.__cause__
 
-    def claim(self, pipelines: Sequence[str], since: dt.datetime | None = None) -> None:
+    def claim(self, since: dt.datetime | None = None) -> None:
         if not (self.triggers or self.store.exists()):
             return
-        lanes = self._begin(pipelines, since) if self.triggers else []
+        lanes = self._begin(since) if self.triggers else []
         self._take_over(lanes)
         for lane in lanes:
             with self._apart(lane.trigger):
@@ -101,7 +104,10 @@ class Ticker:
         target, wanted = self.workspace.target, list[Backfill]()
         with self.store.transaction():
             known = dict(zip(map(id, self.triggers), positions.find(self.store, target, self.triggers), strict=True))
+            vanished = Vanished(self.store, target, known.values())
             for trigger, start, end in chosen:
+                if not known[id(trigger)] and (doubt := vanished.doubt(trigger, self._pipelines, self.now)):
+                    raise Refused(doubt)
                 assert isinstance(trigger.rule, Window)
                 lane = self._lane(trigger, known[id(trigger)] or positions.enter(self.store, target, trigger))
                 wanted.append(Backfill(lane, trigger.rule, self.now, start, end, reruns=reruns))
@@ -109,6 +115,16 @@ class Ticker:
         self._windows += wanted
         self.refill(True)
         return wanted
+
+    def account_for(self, old: str, new: str | None) -> None:
+        """A trigger that has gone is now the `new` one, or else was removed."""
+        with self.store.transaction():
+            found = positions.find(self.store, self.workspace.target, self.triggers)
+            vanished = Vanished(self.store, self.workspace.target, found)
+            if new:
+                vanished.rename(old, [each for each, at in zip(self.triggers, found, strict=True) if not at], new)
+            else:
+                vanished.remove(old)
 
     def refill(self, is_thorough: bool) -> bool:
         has_claimed = False
@@ -121,14 +137,14 @@ class Ticker:
     def _lane(self, trigger: Trigger, position: positions.Position) -> Lane:
         return Lane(trigger, position, self.runner, self.dispatcher.holder, self.check, trigger.rule.concurrency)
 
-    def _begin(self, pipelines: Sequence[str], since: dt.datetime | None) -> list[Lane]:
+    def _begin(self, since: dt.datetime | None) -> list[Lane]:
         store, target = self.store, self.workspace.target
         if store.execute("SELECT 1 FROM ticks WHERE target = ? AND is_marked = 1", target):
             return self._lanes(since)
         with store.holding("marks"):
             marks = Marks(self.workspace.connections)
             is_new = not store.execute("SELECT 1 FROM ticks WHERE target = ?", target)
-            if is_new and not since and (last := marks.last_tick(pipelines)):
+            if is_new and not since and (last := marks.last_tick(self._pipelines)):
                 raise Refused(_lost(target, last, store.label))
             lanes = self._lanes(since)
             marks.leave({each.pipeline for each in self.triggers}, self.now, has_run=False)
@@ -152,7 +168,12 @@ class Ticker:
                 "INSERT INTO ticks VALUES (?, ?, 0) ON CONFLICT (target) DO UPDATE SET ticked_at = excluded.ticked_at",
                 *(target, max(self.now, last_tick or self.now)),
             )
-            for trigger, known in zip(self.triggers, positions.find(store, target, self.triggers), strict=True):
+            places = positions.find(store, target, self.triggers)
+            vanished = Vanished(store, target, places)
+            for trigger, known in zip(self.triggers, places, strict=True):
+                if not (known or since) and (doubt := vanished.doubt(trigger, self._pipelines, self.now)):
+                    self.problems.append(doubt)
+                    continue
                 before = known or positions.enter(store, target, trigger)
                 position = replace(before, since=since, through=None) if since else replace(before)
                 if since:
@@ -161,6 +182,8 @@ class Ticker:
                 if position != before:
                     position.save(store)
                 lanes.append(self._lane(trigger, position))
+            if not self.problems:
+                vanished.note(self.now)
         if last_tick and last_tick - self.now > _CLOCK_SLACK:
             self.workspace.listener.notice(
                 "",
