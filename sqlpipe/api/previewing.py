@@ -29,10 +29,20 @@ class Previewing(Base):
         """
         with self._call(vars or {}) as call:
             with refusing():
-                flow = dataflows.find(call.catalog, dataflow, parameters or {})
+                flow = dataflows.find(call.catalog, dataflow, parameters or {}, self.secrets)
                 if step is None:
                     return flow.steps()
                 flow.program.find(step)
             context = preview.context_of(call.workspace)
             context = replace(context, run=replace(context.run, now=self.now))
-            return in_background(lambda: flow.preview(context, step, limit), context.control)
+            return self._masked(in_background(lambda: flow.preview(context, step, limit), context.control))
+
+    def _masked(self, table: "pa.Table") -> "pa.Table":
+        """A column that shows a secret becomes text, if it is not."""
+        import pyarrow as pa
+
+        for at, name in enumerate(table.column_names):
+            if self.secrets.occur_in(values := table.column(at).to_pylist()):
+                texts = [None if each is None else str(each) for each in self.secrets.mask_all(values)]
+                table = table.set_column(at, name, pa.array(texts, pa.string()))
+        return table

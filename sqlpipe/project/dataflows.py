@@ -8,6 +8,7 @@ from sqlpipe.project import yaml
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.pipelines import Activity, Pipeline
+from sqlpipe.spec.secrets import Secrets
 
 if TYPE_CHECKING:
     from sqlpipe.adf.dataflow.activity import Dataflow
@@ -59,7 +60,7 @@ def problems(catalog: "ProjectCatalog") -> dict[str, Problems]:
     return found
 
 
-def find(catalog: "ProjectCatalog", name: str, given: Mapping[str, Any]) -> "Dataflow":
+def find(catalog: "ProjectCatalog", name: str, given: Mapping[str, Any], secrets: Secrets) -> "Dataflow":
     """By its name or its activity's, as that activity would run it. `given` has parameters of either kind."""
     uses = list(_in_pipelines(catalog))
     found = next(((each, pipeline) for flow, each, pipeline in uses if name in (flow, each.name)), None)
@@ -74,5 +75,6 @@ def find(catalog: "ProjectCatalog", name: str, given: Mapping[str, Any]) -> "Dat
     unset = {key: Unknown(f"params.{key}") for key, each in pipeline.parameters.items() if each.required}
     scope: dict[str, Any] = {root: Unknown(root) for root in ("activities", "variables", "item", "run", "trigger")}
     scope["params"] = pipeline.bind(unset | {key: given[key] for key in given.keys() - own.keys()}, {})
+    secrets.add(pipeline.secrets_among(scope["params"]))
     flow: Dataflow = activity.settings.evaluate(scope)
     return flow.overridden(own)

@@ -129,3 +129,13 @@ def test_an_option_can_come_from_a_cache(export):
         src sink(partitionBy('roundRobin', toInteger(c#output().n)), saveOrder: 2) ~> dst"""
     to_files(export, SOURCE + script)
     assert len(contents(export)) == 3
+
+
+def test_power_query_has_its_own_names_for_empty_and_repeated_headers(export):
+    export.write("lake/in/a.csv", ",a,a\n1,x,y\n")
+    export.files("file", "in/a.csv")
+    script = "section Section1; shared UserQuery = let All = Table.FirstN(file, 9) in All;"
+    own = {"script": script, "sources": [{"name": "file", "dataset": reference("file")}]}
+    export.add("dataflow", "flow", type="WranglingDataFlow", typeProperties=own)
+    with export.project() as project:
+        assert project.preview("flow", "All").column_names == ["Column1", "a", "a_1"]

@@ -39,6 +39,7 @@ class Source:
     move: list[str] = field(default_factory=list)
     """From this folder to that, once the flow has succeeded."""
     purges: bool = False
+    is_power_query: bool = False
 
 
 def source(step: Building) -> Stream:
@@ -56,6 +57,7 @@ def source(step: Building) -> Stream:
         step.option("rowUrlColumn", ""),
         step.option("moveFiles", []),
         step.option("purgeFiles", False),
+        bool(step.flow.program.builders),
     )
     if len(given.move) not in (0, 2):
         raise Mistake("'moveFiles' takes two folders", "Write moveFiles: ['from', 'to'].")

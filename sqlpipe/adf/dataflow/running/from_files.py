@@ -59,7 +59,7 @@ def _parsed(store: Store, source: Source, engine: "Engine", labels: dict[Path, s
     if store.format != "csv":
         return reading.parsed(store, engine.session, labels, shaped=partial(_shaped, types.struct(source.declared)))
     store = store.model_copy(update={"columns": () if store.header else tuple(source.declared)})
-    return ragged.Text(store, engine.session, mends=engine.mends).rows(labels)
+    return ragged.Text(store, engine.session, mends=engine.mends, is_power_query=source.is_power_query).rows(labels)
 
 
 def _shaped(kind: Type, value: Any) -> Any:

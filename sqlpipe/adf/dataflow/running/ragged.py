@@ -16,10 +16,10 @@ from sqlpipe.spec.errors import BadRow
 
 
 class Text(delimited.Text):
-    def __init__(self, store: Store, session: DuckDBSession, *, mends: bool) -> None:
+    def __init__(self, store: Store, session: DuckDBSession, *, mends: bool, is_power_query: bool) -> None:
         """Unless it `mends` from the start, a file is copied only once a bad row is seen."""
         super().__init__(store, session, None)
-        self._mends = mends
+        self._mends, self._is_power_query = mends, is_power_query
 
     def rows(self, files: dict[Path, str]) -> Query | None:
         try:
@@ -29,6 +29,8 @@ class Text(delimited.Text):
             return super().rows(files)
 
     def _names(self, given: list[str]) -> list[str]:
+        if self._is_power_query and self.store.header:
+            return [name or f"Column{at}" for at, name in enumerate(given, 1)]
         counts = Counter(name.lower() for name in given)
         return [
             f"{name}{at}" if name and counts[name.lower()] > 1 else name or f"_c{at}" for at, name in enumerate(given)
