@@ -18,6 +18,14 @@ cases:
   without drift only declared columns are read:
     script: "source(output(other as string), allowSchemaDrift: false, limit: 2) ~> texts"
     rows: [[other], [x], [y]]
+  a pattern makes members of a structure:
+    script: >-
+      people filter(id == 1) ~> f f derive(s = @(id, each(match(type == 'string'), $$ + '_' = upper($$)))) ~> d
+      d select(mapColumn(s)) ~> out
+    rows: [[s], [{id: 1, name_: ANN, team_: A}]]
+  a format given to the clock is no zone:
+    script: teams aggregate(n = countIf(currentDate('MM/dd/yyyy') == currentDate())) ~> out
+    rows: [[n], [3]]
   unfold gives a row for each item:
     script: orders derive(tag = upper(unfold(tags))) ~> d d select(mapColumn(firm, tag)) ~> out
     rows: [[firm, tag], [A, X], [A, Y], [B, null]]

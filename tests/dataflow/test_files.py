@@ -1,9 +1,15 @@
 """Files as people save them, which Spark reads where a Copy would stop; and what a sink does to those it writes."""
 
+import csv
+import datetime as dt
 import gzip
+import io
 
+import openpyxl
 import pytest
-from factories import reference
+from factories import Factory, reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from test_exports import SOURCE, add_flow, contents, execute, to_files, to_table
 
 from sqlpipe.connections.formats.csv import source as csv_source
@@ -35,6 +41,15 @@ def test_each_row_is_read(export, text, rows):
     assert [tuple(row.values()) for row in rows_of(export, SOURCE + "src", text)] == rows
 
 
+@settings(max_examples=30)
+@given(rows=st.lists(st.lists(st.text('x,"\n é', min_size=1, max_size=4), min_size=1, max_size=3), max_size=5))
+def test_rows_of_any_width_keep_their_cells(tmp_path_factory, rows):
+    rows, text = [["x" + first, *rest] for first, *rest in [*rows, ["short"]]], io.StringIO()
+    csv.writer(text).writerows([["a", "b"], *rows])
+    found = rows_of(Factory(tmp_path_factory.mktemp("rows"), False), "source() ~> src src", text.getvalue())
+    assert [list(row.values()) for row in found] == [[*row, None][:2] for row in rows]
+
+
 def test_a_bad_row_deep_in_a_large_file_is_read_too(export, monkeypatch):
     monkeypatch.setattr(csv_source, "CHECKED_BYTES", 0)
     half = "1,name\n" * 50_000
@@ -51,6 +66,24 @@ def test_columns_with_no_header_are_as_many_and_so_named_as_the_script_says(expo
     assert rows_of(export, SOURCE + "src", "1\n2,x\n", firstRowAsHeader=False)[1] == {"id": 2, "name": "x"}
     script = "source(allowSchemaDrift: true) ~> src src select(mapColumn(b = byName('_col1_'))) ~> s s"
     assert rows_of(export, script, "1,x\n", firstRowAsHeader=False) == [{"b": "x"}]
+
+
+def test_a_folder_gives_its_own_files_and_its_partitions_matched_by_name(export):
+    for name, text in {"a": "NAME,id,more\nx,1,m", "day=1/b": "id\n2", "archive/c": "id\n3"}.items():
+        export.write(f"lake/in/{name}", text)
+    export.files("folder", "in/")
+    to_files(export, SOURCE + SINK, "id\n", src="folder")
+    assert sorted(contents(export)["done/part-00000"].split()) == ["1,x,m", "2,,", "id,name,more"]
+
+
+def test_a_sheets_dates_are_read_whether_they_are_dates_or_text(export):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for cell in ("day", dt.date(2020, 1, 31), "02/01/2020"):
+        book.active.append([cell])
+    book.save(content)
+    script = "source(output(day as date 'MM/dd/yyyy')) ~> src src"
+    rows = rows_of(export, script, content.getvalue(), "Excel", firstRowAsHeader=True)
+    assert [str(row["day"]) for row in rows] == ["2020-01-31", "2020-02-01"]
 
 
 def test_gzip_goes_by_the_name(export):

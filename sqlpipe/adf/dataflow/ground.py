@@ -23,6 +23,8 @@ class Rows(NamedTuple):
     columns: Columns
     is_nameless: bool = False
     """Its file has no header, so its columns go by position."""
+    is_sheet: bool = False
+    """A cell that holds a time is given in ISO's spelling, however it is shown."""
 
 
 @cache

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.building import Building, is_pattern
 from sqlpipe.adf.dataflow.expressions import compile_value, condition
-from sqlpipe.adf.dataflow.scope import Field, Scope, Value
+from sqlpipe.adf.dataflow.scope import UNDECIDED, Field, Scope, Value
 from sqlpipe.adf.dataflow.tree import Assignment, Call, Literal, Mistake, Name, Node, Variable
-from sqlpipe.adf.dataflow.walking import path_of, walk
+from sqlpipe.adf.dataflow.walking import path_of, rewritten, walk
 from sqlpipe.sql.values import string
 
 _FACTS = {"name": types.STRING, "type": types.STRING, "stream": types.STRING, "origin": types.STRING}
@@ -36,11 +36,38 @@ def wanted(step: Building, items: Iterable[Node], scope: Scope) -> Iterator[Want
             yield from _each(step, item, scope)
         elif isinstance(item, Assignment):
             if (name := _name_of(step, item.target, scope)) is not None:
-                yield Wanted(name, item.value)
+                yield _with_members(step, name, item.value, scope)
         elif path := path_of(item):
             yield Wanted(path[-1], item)
         else:
             raise Mistake("this expression needs a name", "Write name = expression.", item.at)
+
+
+def _with_members(step: Building, name: str, value: Node, scope: Scope) -> Wanted:
+    """Each pattern inside a structure gives way to the members that it makes."""
+    variables: dict[str, Value] = {}
+
+    def members(node: Node) -> Iterator[Node]:
+        for each in wanted(step, [node], scope):
+            variables[key := f"$_sqlpipe_{len(variables)}"] = each.compiled(scope)
+            yield Assignment(Name(each.name), Variable(key), node.at)
+
+    def expanded(node: Node) -> Node | None:
+        if not (isinstance(node, Call) and node.name == "@()" and any(map(is_pattern, node.arguments))):
+            return None
+        parts = tuple(
+            part
+            for each in node.arguments
+            for part in (members(each) if is_pattern(each) else [rewritten(each, expanded)])
+        )
+        if not step.flow.ground.reads:
+            variables[key := f"$_sqlpipe_{len(variables)}"] = UNDECIDED
+            return Variable(key)
+        if not parts:
+            raise Mistake("no column matches, so this structure has no members", at=node.at)
+        return node._replace(arguments=parts)
+
+    return Wanted(name, rewritten(value, expanded), variables)
 
 
 def fields(step: Building, items: Iterable[Node], scope: Scope) -> list[Field]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlpipe.adf.dataflow import drift, locations, types
 from sqlpipe.adf.dataflow.building import Building
+from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.ground import Rows
 from sqlpipe.adf.dataflow.scope import Field, Value
 from sqlpipe.adf.dataflow.streams import Stream, named
@@ -78,9 +79,12 @@ def source(step: Building) -> Stream:
         hint = f"It has: {', '.join(each.name for each in stored.values())}. 'validateSchema' asks for this check."
         raise Mistake(f"the source has no column '{missing[0]}'", hint)
     absent = Field("", types.NULL, "NULL")
-    fields = [
-        step.field(name, guesses.read(stored.pop(name.lower(), absent).value, kind)) for name, kind in declared.items()
-    ]
+    fields = []
+    for name, kind in declared.items():
+        value = guesses.read(cell := stored.pop(name.lower(), absent).value, kind)
+        if rows.is_sheet and kind in (types.DATE, types.TIMESTAMP):
+            value = Value(f"coalesce({cast(cell, Type(kind.name)).sql}, {value.sql})", value.type)
+        fields.append(step.field(name, value))
     drifted = guesses.typed(list(stored.values()), rows.relation, step.flow.ground) if drifts else []
     fields[len(given.declared) : len(given.declared)] = [each._replace(origin=step.name) for each in drifted]
     columns, items = named(fields)

@@ -89,7 +89,7 @@ class Engine(Ground):
             return Rows("(SELECT 1 WHERE FALSE) AS nothing", ())
         query = databases.in_duckdb(query, self.reader, self.session)
         is_nameless = isinstance(endpoint, Store) and endpoint.format in ("csv", "excel") and not endpoint.header
-        return Rows(subquery(query.sql, "stored"), query.columns(), is_nameless)
+        return Rows(subquery(query.sql, "stored"), query.columns(), is_nameless, endpoint.format == "excel")
 
     def _open(self, endpoint: Endpoint, source: Source) -> Query | None:
         if isinstance(endpoint, Dataset):

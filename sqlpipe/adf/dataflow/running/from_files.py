@@ -34,7 +34,7 @@ def rows(store: Store, source: Source, engine: "Engine") -> Query | None:
     if source.is_file_list:
         listed = f"{store.container}/{store.folder}/{store.file}"
         place = Place(store.model_copy(update={"file_list": listed, "folder": "", "file": ""}), place.home)
-    files = _matches(place, source.wildcards) if source.wildcards else _named(place, source)
+    files = _matches(place, source.wildcards) if source.wildcards else _named(place, source, engine)
     if not files and not source.may_have_no_files:
         raise SqlpipeError(
             f"no file matches {', '.join(source.wildcards) or 'the dataset'} in {place.locate()}",
@@ -76,9 +76,16 @@ def _shaped(kind: Type, value: Any) -> Any:
     return {name: _shaped(kind.members.get(name, types.ANY), each) for name, each in members.items()}
 
 
-def _named(place: Place, source: Source) -> list[Path]:
+def _named(place: Place, source: Source, engine: "Engine") -> list[Path]:
     files = place.files() if source.may_have_no_files else place.require()
-    return files if place.is_one_file else [file for file in files if _is_data(file, place.base)]
+    if place.is_one_file or source.is_file_list:
+        return files
+    files = [file for file in files if _is_data(file, place.base)]
+    # Spark goes down only into folders such as year=2020, so an archive inside an inbox is not read again.
+    own = [file for file in files if all("=" in name for name in file.relative_to(place.base).parts[:-1])]
+    if 0 < len(own) < len(files):
+        engine.context.control.notice(f"{source.name}: files in subfolders are not read without wildcardPaths")
+    return own or files
 
 
 def _is_data(file: Path, folder: Path) -> bool:

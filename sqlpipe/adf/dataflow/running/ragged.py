@@ -43,8 +43,7 @@ class Text(delimited.Text):
     def _mended(self, file: Path, label: str) -> Path:
         """A copy whose rows are all as wide as the first, or as the declared columns if there is no header."""
         dialect, copy = self.marks.usual, self.session.scratch_file()
-        delimiter, quote, header = dialect.delimiter.encode(), dialect.quote.encode(), None
-        width, cut = 0, list[int]()
+        delimiter, header, width, cut = dialect.delimiter.encode(), None, 0, list[int]()
         with (
             file.open("rb") as content,
             mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_READ) as text,
@@ -58,8 +57,7 @@ class Text(delimited.Text):
                 elif len(cells) > 1 and [cells[0].removeprefix(codecs.BOM_UTF8), *cells[1:]] == header:
                     continue
                 cut += [number] * any(cells[width:])
-                cells = cells[:width] + [b""] * (width - len(cells))
-                out.write(delimiter.join(quote + cell.replace(quote, quote * 2) + quote for cell in cells) + b"\n")
+                out.write(delimiter.join(cells[:width]) + delimiter * (width - len(cells)) + b"\n")
         if cut:
             self.session.control.notice(
                 f"{label}: as in ADF, cells after column {width} are left out ({len(cut):,} rows, from row {cut[0]:,})"
@@ -68,16 +66,18 @@ class Text(delimited.Text):
 
 
 def _records(text: mmap.mmap, dialect: Dialect) -> Iterator[list[bytes]]:
-    """A quote that is never closed ends with its line, and a cell that goes on after its quotes keeps them."""
+    """Each cell is well quoted. A quote that never closes ends with its line; one that text follows is text too."""
     d, q, quote = re.escape(dialect.delimiter), re.escape(dialect.quote), dialect.quote.encode()
-    end, in_line = rf"{d}|[\r\n]+|\Z", rf"[^{q}\r\n]*+"
-    closed, unclosed = rf" ?{q}((?:[^{q}]++|{q}{q})*+){q}", rf"{q}({in_line})(?![^\r\n])"
-    bare = rf"((?:{q}{in_line}{q})?(?:(?!{end}).)*+)"
-    field = re.compile(rf"(?:{closed}|{unclosed}|{bare})(?:({d})|{end})".encode(), re.DOTALL)
+    end, in_line, delimiter = rf"{d}|[\r\n]+|\Z", rf"[^{q}\r\n]*+", dialect.delimiter.encode()
+    sound = rf"({in_line})(?![^\r\n])| ?({q}(?:[^{q}]++|{q}{q})*+{q})"
+    unsound = rf"{q}({in_line})(?![^\r\n])|((?:{q}{in_line}{q})?(?:(?!{end}).)*+)"
+    field = re.compile(rf"(?:{sound}|{unsound})(?:({d})|{end})".encode(), re.DOTALL)
     cells = []
     for found in field.finditer(text, len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)):
-        quoted, rest, plain, more = found.groups(b"")
-        cells.append(quoted.replace(quote * 2, quote) or rest or plain)
+        rest_of_line, quoted, unclosed, bare, more = found.groups(b"")
+        if (cell := unclosed or bare) and (unclosed or quote in bare):
+            cell = quote + cell.replace(quote, quote * 2) + quote
+        cells += rest_of_line.split(delimiter) if rest_of_line else [quoted or cell]
         if not more:
             if len(cells) > 1 or cells[0].strip():
                 yield cells

@@ -67,6 +67,11 @@ def _now(scope: Scope) -> Value:
     return literal(now.replace(microsecond=now.microsecond // 1000 * 1000))
 
 
+def _zone_or_utc(zone: Value) -> Value:
+    """Scripts give the clock a format by mistake. Java takes that for a zone that it does not know, and so for UTC."""
+    return _UTC if re.search("yy|YY", str(known(zone))) else zone
+
+
 def require_utc(zone: Value, function: str, instead: str) -> None:
     """ADF's reference shows these functions ignoring a zone, which Spark applies. Either guess could move a time."""
     if _offset(zone) != 0:
@@ -124,8 +129,10 @@ def _days_between(start: Value, end: Value) -> Value:
 
 FUNCTIONS = (
     Function("currentTimestamp", "scope", _now),
-    Function("currentUTC", "scope string~?", lambda scope, zone=_UTC: _to_utc(_now(scope), zone)),
-    Function("currentDate", "scope string~?", lambda scope, zone=_UTC: cast(_from_utc(_now(scope), zone), DATE)),
+    Function("currentUTC", "scope string~?", lambda scope, zone=_UTC: _to_utc(_now(scope), _zone_or_utc(zone))),
+    Function(
+        "currentDate", "scope string~?", lambda scope, zone=_UTC: cast(_from_utc(_now(scope), _zone_or_utc(zone)), DATE)
+    ),
     Function("fromUTC", "timestamp string~?", _from_utc),
     Function("toUTC", "timestamp string~?", _to_utc),
     *(
