@@ -172,6 +172,14 @@ def test_a_cursor_is_sent_as_its_kind_is(api, values, more, expected):
     assert len(api.ids()) == len(values)
 
 
+def test_a_field_that_was_always_null_takes_objects_as_json(api):
+    api.rows = [ticket(1, owner=None, tags=[])]
+    api.copy(SINCE, cursor="at", unique_key="id")
+    api.rows = [ticket(2, owner={"name": "O'Neil"}, tags=[{"n": 1}])]
+    api.copy(SINCE, cursor="at", unique_key="id")
+    assert api.shop.sql("select owner, tags from t where id = 2") == [("""{"name":"O'Neil"}""", ['{"n":1}'])]
+
+
 def test_an_append_takes_an_api_that_leaves_out_the_record_at_the_cursor(api):
     api.is_new = lambda row, since: row["id"] > int(since)
     for more in ([], [ticket(6)], []):
@@ -310,14 +318,15 @@ def test_a_value_stays_one_part_of_the_url(api):
 def test_credentials_stay_on_their_own_site(api, serve, auth, carries, by):
     other = serve()
     other.replies = {"/2": [(200, {"data": [{"id": 2}]})]}
-    away = (200, {"data": [], "links": {"next": f"{other.url}/2"}})
+    echo = f"{other.url}/2?access_token={KEY}"
+    away = (200, {"data": [], "links": {"next": echo}})
     replies = [
         (200, {"data": [{"id": 1}], "links": {"next": "/near"}}, {"Set-Cookie": f"session={KEY}"}),
-        away if by == "link" else (302, "", {"Location": f"{other.url}/2"}),
+        away if by == "link" else (302, "", {"Location": echo}),
         (401, {"message": f"{KEY} is wrong"}),
     ]
     api.web.answer = lambda _: replies.pop(0)
-    api.connect(auth=auth, headers={"X-Tenant": KEY}, params={"tenant": KEY})
+    api.connect(auth=auth, headers={"X-Tenant": KEY}, params={"tenant": KEY, "access_token": KEY})
     api.copy()
     assert api.ids() == [1, 2]
     assert all(carries(sent) and asked(sent)["tenant"] == KEY for sent in api.web.requests)
@@ -384,7 +393,20 @@ def endless(records):
         (lambda _: (200, {"data": [1], "links": {"nextt": "?n"}}), {}, "Did you mean 'links.nextt'", 1),
         (lambda _: (200, {"data": [1], "links": {"next": "?n"}}), {}, "leads back to a page", 2),
         (lambda _: (200, {"data": [1], "links": {"next": "file:///a"}}), {}, "must start with http", 1),
-        (lambda _: (200, {"data": [1]}), {"paging": "offset"}, "10 pages were the same", 10),
+        (lambda _: (200, {"data": [1]}), {"paging": "offset"}, "the same page for another 'offset'", 2),
+        (lambda _: (200, {"data": [1], "n": 2}), {"paging": {"page": "p", "total": "n"}}, "the same page", 2),
+        (
+            lambda sent: (200, {"data": [0, 1][int(asked(sent)["p"]) :][:1], "n": 2}),
+            {"paging": {"page": "p", "total": "n"}},
+            "ended at 1 of its 2 records",
+            2,
+        ),
+        (
+            lambda sent: (200, "", {"Content-Length": None}) if asked(sent) else endless(lambda _: [1])(sent),
+            {},
+            "hung up before it sent page 2",
+            2,
+        ),
         (lambda _: (200, {"data": [1]}), {"paging": "page", "records": None}, "'records' must say", 1),
         (lambda _: (302, "", {"Location": "/again"}), {}, "redirects without end", 20),
         (endless(lambda _: [1]), {}, "10 pages were the same", 10),

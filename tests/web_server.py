@@ -45,7 +45,8 @@ def _handler(web):
             self.send_response(status)
             kind = {} if isinstance(reply, str) else {"Content-Type": "application/json"}
             for name, value in {"Content-Length": len(content), **kind, **(headers[0] if headers else {})}.items():
-                self.send_header(name, value)
+                if value is not None:
+                    self.send_header(name, value)
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else content)
 

@@ -34,7 +34,7 @@ def fit(
         if there and final != there:
             retyped.append(final)
         is_same = (final.type, final.native) == (column.type, column.native)
-        fields[final] = f"{column.sql if is_same else stage.session.cast(column.sql, final)} AS {final.sql}"
+        fields[final] = f"{column.sql if is_same else _converted(stage, column, final)} AS {final.sql}"
     added = (
         *(new if policy != "ignore" else ()),
         *(column for column in own if not find_column(existing, column.name)),
@@ -42,6 +42,13 @@ def fit(
     reshape = Reshape(added, tuple(retyped), gone if policy == "sync_all_columns" else ())
     relation = f"(SELECT {', '.join(fields.values())} FROM {stage.relation} AS s)"
     return reshape, replace(stage, relation=relation, known_columns=tuple(fields))
+
+
+def _converted(stage: Stage, column: Column, final: Column) -> str:
+    """A field that was always null or empty was taken for text. DuckDB's own text for a struct is not JSON."""
+    is_nested = stage.session.dialect == "duckdb" and (column.type.endswith("]") or column.type.startswith("STRUCT"))
+    is_json = stage.inferred and is_nested and final.type in ("VARCHAR", "VARCHAR[]")
+    return stage.session.cast(f"to_json({column.sql})" if is_json else column.sql, final)
 
 
 def out_of_order(existing: Columns, wanted: Columns) -> Columns:

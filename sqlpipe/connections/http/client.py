@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx
 
@@ -57,6 +57,7 @@ class Client:
         self._token: tuple[str, float] | None = None
         self._signing_in = threading.Lock()
         self._not_before = 0.0
+        self._secret_params: set[tuple[str, str]] = set()
 
     def close(self) -> None:
         self._http.close()
@@ -134,14 +135,18 @@ class Client:
             for hops in range(_MOST_REDIRECTS):
                 if urlsplit(request.url).scheme not in ("http", "https") or not request.host:
                     raise SqlpipeError("'url' must start with http:// or https://")
+                params = parse_qsl(urlsplit(request.url).query)
                 if is_same_site(home, request.url):
+                    self._secret_params.update(pair for pair in params if self.secrets.mask(pair[1]) != pair[1])
                     sent = self.auth.signed(request, token) if self.auth and signs else request
                 elif request.body is not None or (self._stays and is_private):
                     message = f"{Request('', home).host} {'redirects' if hops else 'leads on'} to {request.host}"
                     raise SqlpipeError(message, hint="Headers and a body are not sent to another host.")
                 else:
-                    unnamed = {self.auth.key_param: None} if self.auth and self.auth.key_param else {}
-                    sent = request.with_params(unnamed)._replace(headers={})
+                    # A server may repeat, in a link or a redirect, the query that it was sent.
+                    echoed = [name for name, value in params if (name, value) in self._secret_params]
+                    echoed += [self.auth.key_param] if self.auth and self.auth.key_param else []
+                    sent = request.with_params(dict.fromkeys(echoed))._replace(headers={})
                 answer = self._exchange(sent, timeout)._replace(url=request.url)
                 keeps_method = answer.status in (307, 308) or request.method in ("GET", "HEAD")
                 if answer.status not in _REDIRECTS or "location" not in answer.headers or not keeps_method:

@@ -1,6 +1,7 @@
 """From one page to the next, to the end and no further."""
 
 import difflib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice, takewhile
@@ -108,6 +109,8 @@ class Paged(Pager):
         self._position = int(bool(paging.page_param)) if paging.start is None else paging.start
         self._read = self._pages = 0
         self._total: int | None = None
+        self._least_total = math.inf
+        self._last: object = None
 
     def _with(self, request: Request, values: dict[str, Any]) -> Request:
         return with_values(request, values, in_body=self.paging.in_body)
@@ -121,14 +124,29 @@ class Paged(Pager):
         return answer.status == 204 or bool(is_open and answer.status in (404, 416))
 
     def following(self, page: Page) -> Iterator[Request]:
+        self._read, self._pages = self._read + len(page.records), self._pages + 1
+        if self._pages > 1 and not page.content and "content-length" not in page.answer.headers:
+            raise SqlpipeError(f"{page.label} hung up before it sent page {self._pages}")
+        if self._counter and page.records and page.records == self._last:
+            hint = "Check that parameter's name and 'start'. If it repeats its last page, give 'total' or 'has_more'."
+            raise SqlpipeError(f"{page.label} gives the same page for another '{self._counter}'", hint=hint)
+        self._last = page.records
+        if request := next(requests := self._requests_after(page), None):
+            return chain([request], requests)
+        # The least, since records may come and go during the read.
+        if self._read < self._least_total < math.inf and (self.paging.start or 0) <= 1:
+            hint = "Check 'start', and whether the API limits how far it pages. If 'total' is an estimate, remove it."
+            raise SqlpipeError(f"{page.label} ended at {self._read:,} of its {self._total:,} records", hint=hint)
+        return requests
+
+    def _requests_after(self, page: Page) -> Iterator[Request]:
         paging, size = self.paging, len(page.records)
-        self._read, self._pages = self._read + size, self._pages + 1
         if paging.has_more and plain_text(self._required(page, "has_more")).lower() in ("false", "0", ""):
             return iter(())
         if paging.total:
             if not (total := plain_text(self._required(page, "total"))).isdecimal():
                 raise SqlpipeError(f"'total' in the answer of {page.label} is not a count")
-            self._total = int(total)
+            self._total, self._least_total = int(total), min(self._least_total, int(total))
             if self._counter and self._read >= self._total:
                 return iter(())
         if self._counter:
