@@ -182,6 +182,14 @@ def test_a_merge_by_the_primary_key_counts_and_keeps_the_latest(shop, my, rules)
     assert my.sql("select k from t order by id") == [("A",), ("b ",), ("new",), ("d",)]
 
 
+@pytest.mark.parametrize("kind", ["text", "blob"])
+def test_keys_that_differ_only_at_the_end_of_a_long_value_are_two(shop, my, kind):
+    rows = f"select (repeat('x', 9000) || k)::{kind} as k, n from (values ('a', {{0}}), ('b', 2), ('a', 3)) as v(k, n)"
+    for first, expected in ((1, 3), (4, 4)):
+        put(shop, rows.format(first), unique_key="k", latest_by="n")
+        assert my.sql("select n from t order by n") == [(2,), (expected,)]
+
+
 def test_a_merge_by_a_long_text_key_uses_indexes(shop, mariadb):
     """Without them it would read rows by the hundred million."""
     shop.profile(my=mariadb.profile)

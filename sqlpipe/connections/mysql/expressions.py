@@ -16,6 +16,8 @@ from sqlpipe.sql.values import literal
 
 _MEDIUM = {False: range(-(2**23), 2**23), True: range(2**24)}
 _NARROWER_THAN_HUB = ("mediumint", "year", "bit", "timestamp", "enum", "set")
+_SORTED_CHARACTERS = 1900
+"""With a digest, they fit in the session's `max_sort_length`."""
 
 
 def string(text: str) -> str:
@@ -49,6 +51,14 @@ class Expressions(Session, ABC):
         return replace(existing, native=native)
 
     def comparable(self, sql: str, column: Column) -> str:
+        """The server sorts and groups by the start of a long value, so a digest stands for the rest."""
+        value, own = self._exact(sql, column), Native.of(column)
+        if own.room > _SORTED_CHARACTERS or own.kind == "json":
+            digested = f"CONCAT(LEFT({value}, {_SORTED_CHARACTERS}), SHA2({value}, 256))"
+            return self._exact(f"IF(CHAR_LENGTH({value}) > {_SORTED_CHARACTERS}, {digested}, {value})", column)
+        return value
+
+    def _exact(self, sql: str, column: Column) -> str:
         return self._in_collation(sql, self.exact_collation) if Native.of(column).is_text else sql
 
     def _in_collation(self, sql: str, collation: str) -> str:
@@ -59,10 +69,10 @@ class Expressions(Session, ABC):
 
     def sortable(self, sql: str, column: Column) -> str:
         """An enum sorts by its number, and compares by its name."""
-        return self.comparable(sql, column) if Native.of(column).kind in ("enum", "set") else sql
+        return self._exact(sql, column) if Native.of(column).kind in ("enum", "set") else sql
 
     def _compared(self, left: str, operator: str, right: str, column: Column) -> str:
-        exact, own = f"{self.comparable(left, column)} {operator} {self.comparable(right, column)}", Native.of(column)
+        exact, own = f"{self._exact(left, column)} {operator} {self._exact(right, column)}", Native.of(column)
         return f"({left} {operator} {right} AND {exact})" if own.is_text and own.kind != "json" else exact
 
     def equal(self, left: str, right: str, column: Column) -> str:
@@ -72,7 +82,7 @@ class Expressions(Session, ABC):
         return self._compared(left, "<=>", right, column)
 
     def differs(self, left: str, right: str, column: Column) -> str:
-        return f"NOT ({self.comparable(left, column)} <=> {self.comparable(right, column)})"
+        return f"NOT ({self._exact(left, column)} <=> {self._exact(right, column)})"
 
     def _converted(self, sql: str, own: Native) -> str:
         """MySQL's own cast, which rounds and cuts short without an error."""
@@ -94,15 +104,15 @@ class Expressions(Session, ABC):
             span = _MEDIUM[own.is_unsigned] if own.kind == "mediumint" else hub.INTEGERS.get(column.type, range(2))
             return f"{sql} BETWEEN {span[0]} AND {span[-1]}"
         if own.kind == "enum" and own.size:
-            return f"{self.comparable(sql, column)} IN ({own.size})"
+            return f"{self._exact(sql, column)} IN ({own.size})"
         if own.kind == "binary":
             return f"LENGTH({sql}) = {own.room}"
         if not (own.is_long or own.kind.endswith(("char", "binary"))):
             return None
         tests = [f"{'CHAR_' * own.kind.endswith('char')}LENGTH({sql}) <= {own.room}"] * (own.room < 2**32 - 1)
-        tests += [f"{self.comparable(sql, column)} NOT LIKE '% '"] * (own.kind == "char")
+        tests += [f"{self._exact(sql, column)} NOT LIKE '% '"] * (own.kind == "char")
         if own.collation and not own.collation.startswith("utf8mb4"):
-            tests.append(f"{self.comparable(self._converted(sql, own), column)} = {self.comparable(sql, column)}")
+            tests.append(f"{self._exact(self._converted(sql, own), column)} = {self._exact(sql, column)}")
         return " AND ".join(tests)
 
     def _checked(self, value: str, sql: str, is_kept: str, complaint: str) -> str:
@@ -130,7 +140,7 @@ class Expressions(Session, ABC):
             value = self._converted(sql, own)
             tests = [f"{self._converted(value, given)} = {sql}", self._fits(sql, wanted)]
         else:
-            sql = sql if type_name == "BLOB" else f"NULLIF(TRIM({self.comparable(sql, column)}), '')"
+            sql = sql if type_name == "BLOB" else f"NULLIF(TRIM({self._exact(sql, column)}), '')"
             value = self._converted(sql, own)
             shape = text_shape(type_name) or (
                 r"[-+]?[\d.]+([eE][-+]?\d+)?" if own.kind in ("float", "double") else ".*"
