@@ -101,6 +101,30 @@ def test_an_export_reaches_it_live(export, erp):
         assert run.step("look").output["firstRow"] == {"TOP_ID": 3}
 
 
+RANGE = "{0}ColumnName <= {0}Upbound and {0}ColumnName >= {0}Lowbound".format("?AdfRangePartition")
+
+
+@pytest.mark.parametrize(
+    ("rest", "settings", "ids"),
+    [
+        (f"where {RANGE}", {"partitionColumnName": "ID", "partitionLowerBound": "2", "partitionUpperBound": 2}, [2]),
+        (f"where {RANGE}", {"partitionColumnName": "ID", "partitionLowerBound": "@string(2)"}, [2, 3]),
+        (f"where {RANGE}", {}, [1, 2, 3]),
+        ('partition("?AdfTabularPartitionName") where ID > 1', {}, [2, 3]),
+        ("where ID = ?AdfTabularPartitionName", {"partitionNames": ["1", "3"]}, [1, 3]),
+    ],
+)
+def test_one_reader_takes_every_share_of_a_partitioned_query(export, erp, rest, settings, ids):
+    export.add("linkedService", "ora", type="Oracle", typeProperties={})
+    export.dataset("orders", "OracleTable", "ora", table="ORDERS")
+    export.bind(ora=erp.profile)
+    option = "DynamicRange" if "Range" in rest else "PhysicalPartitionsOfTable"
+    source = {"type": "OracleSource", "oracleReaderQuery": f"select ID from orders {rest}"}
+    source |= {"partitionOption": option, "partitionSettings": settings}
+    run = export.go(activity("look", "Lookup", source=source, dataset=reference("orders"), firstRowOnly=False))
+    assert sorted(row["ID"] for row in run.step("look").output["value"]) == ids
+
+
 @pytest.mark.parametrize(("is_listening", "words"), [(False, "DPY-6005"), (True, "stopped answering")])
 def test_the_real_driver_gives_up_on_a_server_that_is_down_or_silent(shop, is_listening, words):
     with socket.socket() as server:

@@ -8,19 +8,22 @@ from contextlib import suppress
 from typing import Any
 
 from sqlpipe.adf.expressions import to_text
-from sqlpipe.adf.stores import TIME_TYPES, Store, database_of, name_parts
+from sqlpipe.adf.stores import TIME_TYPES, Shares, Store, database_of, name_parts
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.runner.activities import data
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.expressions import SqlText, Value
 from sqlpipe.spec.tables import Table, quote
 from sqlpipe.sql.lexer import code_only
 from sqlpipe.sql.values import bind, is_list
 
-_PARTITION_HOOK = re.compile(r"\?(Adf|Df)DynamicRangePartitionCondition\b", re.IGNORECASE)
+_PARTITION_HOOK = re.compile(r"\?(Adf|Df)(DynamicRange|HanaDynamicRange|Hash)PartitionCondition\b", re.IGNORECASE)
+_RANGE_HOOK = re.compile(r"\?AdfRangePartition(ColumnName|Lowbound|Upbound)\b", re.IGNORECASE)
+_NAME_HOOK = re.compile(r"\?AdfTabularPartitionName\b", re.IGNORECASE)
+_PARTITION_CLAUSE = re.compile(rf'\bPARTITION\s*\(\s*"?{_NAME_HOOK.pattern}"?\s*\)', re.IGNORECASE)
 _NATIVE_DIALECTS = ("tsql", "duckdb")
 
 
@@ -78,8 +81,19 @@ def text_of(store: Store) -> SqlText | None:
     """ADF builds a query as text, so it is sent as its expression made it."""
     if store.procedure:
         return call(store.procedure, store.arguments, store.dialect)
-    # Where ADF would put each parallel reader's share, the one reader takes all.
-    return SqlText(_PARTITION_HOOK.sub("1 = 1", store.query)) if store.query else None
+    return SqlText(_undivided(store.query, store.shares)) if store.query else None
+
+
+def _undivided(query: str, shares: Shares) -> str:
+    """Where ADF would put each parallel reader's share, the one reader takes all."""
+    if _RANGE_HOOK.search(query) and (shares.low or shares.high) and not shares.column:
+        raise unsupported("a partition's bounds with no 'partitionColumnName'", hint="Name the column.")
+    ends = {"columnname": shares.column or "0", "lowbound": shares.low or "-1e38", "upbound": shares.high or "1e38"}
+    query = _RANGE_HOOK.sub(lambda hook: ends[hook[1].lower()], _PARTITION_HOOK.sub("1 = 1", query))
+    if not (shares.names and _NAME_HOOK.search(query)):
+        return _PARTITION_CLAUSE.sub("", query)
+    parts = (name.join(_NAME_HOOK.split(query.strip().removesuffix(";"))) for name in shares.names)
+    return " UNION ALL ".join(f"SELECT * FROM ({part}\n) p" for part in parts)
 
 
 def rows(store: Store, reader: Reader, context: Context, near: Session | None = None) -> Query:

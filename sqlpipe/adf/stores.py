@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pla
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
-from sqlpipe.spec.base import Seconds, Spec, Text, as_text
+from sqlpipe.spec.base import Seconds, Spec, Text, Texts, as_text
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
@@ -65,6 +65,15 @@ def _as_service(value: Any) -> str:
 ServiceField = Annotated[str, PlainValidator(_as_service)]
 
 
+class Shares(Spec):
+    """What ADF's parallel readers would divide among them, for the placeholders in a query."""
+
+    names: Texts = ()
+    column: Text | None = None
+    low: Text | None = None
+    high: Text | None = None
+
+
 class Store(Spec):
     """Files if it has a `format`, and otherwise a table, query or procedure. The defaults are ADF's."""
 
@@ -77,6 +86,7 @@ class Store(Spec):
     procedure: Text | None = None
     arguments: dict[str, Any] = {}
     dialect: Text = "tsql"
+    shares: Shares = Shares()
 
     format: Text | None = None
     container: Text = ""

@@ -35,6 +35,12 @@ _DIALECTS = {
 _MARKS = {"delimiter": "columnDelimiter", "newline": "rowDelimiter", "quote": "quoteChar", "escape": "escapeChar"}
 _TABLE_KEYS = "table tableName entityName objectApiName collectionName collection openHubDestinationName objectName"
 _QUERY_KEYS = "sqlReaderQuery query oracleReaderQuery"
+_SHARE_KEYS = {
+    "names": "partitionNames",
+    "column": "partitionColumnName",
+    "low": "partitionLowerBound",
+    "high": "partitionUpperBound",
+}
 
 
 def dialect_of(type_name: str) -> str | None:
@@ -195,6 +201,11 @@ def _table_source(source: Properties, declared: dict[str, Any]) -> dict[str, Any
     tree = source.renamed(query=_QUERY_KEYS, procedure="sqlReaderStoredProcedureName")
     if declared.get("dialect") == "none" and "query" in tree:
         raise Unsupported(f"the query language of a {source.type} is not supported by this version of sqlpipe")
+    if source.take("partitionOption", "partitionOptions") not in (None, "None") and declared.get("dialect") != "tsql":
+        shares = source.inner("partitionSettings").renamed(**_SHARE_KEYS)
+        if "names" in shares and "query" not in tree:
+            raise Unsupported("'partitionNames' with no query is not supported by this version of sqlpipe")
+        tree |= {"shares": shares} if shares and "query" in tree else {}
     arguments = procedure_arguments(source.take("storedProcedureParameters"))
     return tree | ({"arguments": arguments} if "procedure" in tree else {})
 
