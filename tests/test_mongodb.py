@@ -166,6 +166,13 @@ def test_an_object_id_serves_as_a_cursor_and_deletions_are_seen(shop, db):
     assert shop.sql("from t order by 1") == [(str(each["_id"]),) for each in db.c.find()]
 
 
+def test_an_object_id_that_arrives_after_a_higher_one_is_not_missed(shop, db):
+    for id_ in reversed([ObjectId(), ObjectId()]):
+        db.c.insert_one({"_id": id_})
+        shop.copy(C, HERE, unique_key="_id", cursor="_id")
+    assert shop.sql("select count(*) from t") == [(2,)]
+
+
 def test_every_type_is_written_as_its_like(shop, db):
     values = {
         f"'{ID}'": ID,
@@ -244,6 +251,13 @@ def test_a_row_that_breaks_a_rule_undoes_the_load(shop, db, options):
     assert (list(db.c.find().sort("id")), collections(db)) == (before, ["c"])
     put(shop, "select 1 as id, 1 as n", **options)
     assert ("code_1" in db.c.index_information(), "validator" in db.c.options()) == (True, True)
+
+
+def test_a_failed_merge_restores_a_document_that_is_older_than_its_rules(shop, db):
+    db.c.insert_one(old := {"_id": 1, "n": -1})
+    db.command("collMod", "c", validator={"n": {"$gte": 0}})
+    assert "validation" in put(shop, "from (values (1, 1), (2, -2)) as v(_id, n)", ok=False, unique_key="_id").error
+    assert (list(db.c.find()), collections(db)) == ([old], ["c"])
 
 
 def test_an_append_of_a_taken_id_leaves_its_document(shop, db):

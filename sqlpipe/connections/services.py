@@ -58,6 +58,10 @@ class Service(Connection):
         """For an `ordered` dataset: its records about `rows` at a time. Those before a failure come ahead of it."""
         yield Instalment(self.fetch(dataset, engine, since))
 
+    def is_quiet(self, cursor: Column, control: Control) -> bool:
+        """Whether no record can still arrive with a lower value of this cursor, which is not a time."""
+        return True
+
     def exists(self, dataset: Dataset, control: Control) -> bool:
         return True
 

@@ -164,7 +164,8 @@ def plan(
     checkpoint = previous if is_unmoved else replace(previous, value=highest, taken_at=started, type=cursor.type)
     if types.family(cursor.type) == "time":
         return window, checkpoint
-    taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) else started)]
+    services = (fetch.service.is_quiet(cursor, fetch.engine.control) for fetch in reading.fetches)
+    taken = [*previous.unsettled, (highest, -math.inf if reading.is_quiet(surveyed) and all(services) else started)]
     # A value settles only once a read has begun after every transaction that was open at its time must have ended.
     ripe = [index for index, (_, at) in enumerate(taken) if at + write.lookback <= started]
     if ripe:

@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any
 
 from pymongo import DeleteMany, ReplaceOne
-from pymongo.errors import PyMongoError
+from pymongo.errors import BulkWriteError, PyMongoError
 
 from sqlpipe.connections.mongodb.documents import is_same, plain
 from sqlpipe.connections.mongodb.line import Document, Line
@@ -120,4 +120,11 @@ class Journal:
                 elif there and new and all(is_same(there.get(key), value) for key, value in new.items()):
                     writes.append(ReplaceOne(is_it, old))
             if writes:
-                self.collection.bulk_write(writes)
+                self._restore(writes)
+
+    def _restore(self, writes: list[Any]) -> None:
+        """An old document may break a rule that came after it. Few users may bypass one, so that is tried second."""
+        try:
+            self.collection.bulk_write(writes)
+        except BulkWriteError:
+            self.collection.bulk_write(writes, bypass_document_validation=True)

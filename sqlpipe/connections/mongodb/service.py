@@ -18,7 +18,7 @@ from sqlpipe.connections.session import Query
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, unknown, unsupported
-from sqlpipe.spec.tables import pick_columns
+from sqlpipe.spec.tables import Column, pick_columns
 from sqlpipe.spec.writes import Write
 
 if TYPE_CHECKING:
@@ -66,6 +66,12 @@ class MongoDB(WritableService):
         line = self._line(control)
         names = line.ask(lambda: line.database.list_collection_names(authorizedCollections=True))
         return sorted(name for name in names if not name.startswith(("system.", NAME)))
+
+    def is_quiet(self, cursor: Column, control: Control) -> bool:
+        """Each client makes its own ObjectIds, so they arrive in any order. Only a lone server has no transactions."""
+        line = self._line(control)
+        hello = line.ask(lambda: line.database.command("hello"))
+        return cursor.type != "VARCHAR" and not hello.keys() & {"setName", "msg"}
 
     def exists(self, dataset: Dataset, control: Control) -> bool:
         return self._line(control).described(dataset.table or "") is not None
@@ -116,10 +122,11 @@ class MongoDB(WritableService):
             try:
                 yield
             finally:
-                # What cannot be settled now is settled by the next writer.
-                with suppress(SqlpipeError):
+                try:
                     journal.settle(self._line(Control(control.notice)))
                     journal.release()
+                except SqlpipeError as error:
+                    control.notice(f"any unfinished write to {table} stays until the next load: {error.message}")
 
     def save_state(self, table: str, state: str, control: Control) -> None:
         self._journals[table].commit(state)
