@@ -26,6 +26,11 @@ cases:
   a format given to the clock is no zone:
     script: teams aggregate(n = countIf(currentDate('MM/dd/yyyy') == currentDate())) ~> out
     rows: [[n], [3]]
+  with repeated inputs skipped, a name means the first:
+    script: >-
+      people, teams join(people@id == teams@id + 3) ~> j
+      j select(mapColumn(id, other = teams@id), skipDuplicateMapInputs: true) ~> out
+    rows: [[id, other], [4, 1]]
   unfold gives a row for each item:
     script: orders derive(tag = upper(unfold(tags))) ~> d d select(mapColumn(firm, tag)) ~> out
     rows: [[firm, tag], [A, X], [A, Y], [B, null]]

@@ -82,6 +82,10 @@ def mapped(step: Building, scope: Scope, items: Sequence[Node] | None = None) ->
     found, inputs, outputs = [], set(), set()
     for each in wanted(step, items, scope) if items else everything:
         source = each.matched.name if each.matched else each.value.name if isinstance(each.value, Name) else ""
+        if skips_inputs and isinstance(each.value, Name) and not each.value.stream:
+            # The repeats of a name are gone, so it means the first.
+            first = next((field.value for field in scope.fields if field.name == source), None)
+            each = each._replace(variables={source: first}) if first else each
         is_repeat = skips_inputs and each.matched and source.lower() in inputs
         if not (is_repeat or (skips_outputs and each.name.lower() in outputs)):
             found.append(step.field(each.name, each.compiled(scope)))
