@@ -425,6 +425,17 @@ def test_existing_files_may_be_skipped_and_a_share_that_was_away_fires_nothing(c
     assert [clock.fired(None) for _ in range(2)] == [[], []]
 
 
+def test_a_parameter_with_no_value_matches_any_file_and_a_star_as_a_value_is_refused(clock, shop):
+    daily = {"path": "in/{{ area }}_{{ day }}.csv", "archive": "in/{{ area }}_{{ day }}_done.csv"}
+    datasets = {"daily": daily | {"parameters": ["area", "day"]}}
+    clock.pipeline({"file": {"dataset": "daily", "with": {"area": "eu"}}}, datasets=datasets)
+    for name in ("eu_1", "eu_0_done", "us_1"):
+        shop.write(f"in/{name}.csv", "n\n")
+    assert [clock.fired(None) for _ in range(3)] == [[], ["in/eu_1.csv"], []]
+    clock.pipeline({"file": {"dataset": "daily", "with": {"day": "*"}}}, datasets=datasets)
+    assert "matches only a *" in shop.cli("check", code=2).err
+
+
 def test_a_file_that_its_run_archives_does_not_fire_again(clock, shop):
     shop.profile(landing={"type": "files", "path": "landing"})
     inbox = {"connection": "landing", "path": "**/*.csv", "archive": "done/"}
@@ -511,6 +522,14 @@ def test_lost_state_is_noticed_though_nothing_ever_ran(clock, shop):
     assert not (shop.folder / "warehouse.duckdb").exists()
     shutil.rmtree(shop.folder / ".sqlpipe")
     assert "has ticked before" in shop.cli("tick", "--json", code=2).json["problems"][0]
+
+
+def test_lost_state_is_noticed_with_a_target_in_memory(clock, shop):
+    shop.profile({"type": "duckdb"})
+    clock.pipeline(DAILY)
+    clock.tick("2027-01-02")
+    shutil.rmtree(shop.folder / ".sqlpipe")
+    assert "has ticked before" in shop.cli("tick", "--now", "2027-01-02", code=2).err
 
 
 def test_the_warehouse_alone_shows_lost_state_and_a_new_one_starts_afresh(clock, shop):

@@ -11,6 +11,8 @@ from typing import Any
 from sqlpipe.load.state import digest
 from sqlpipe.project import yaml
 from sqlpipe.project.catalog import ProjectCatalog
+from sqlpipe.project.datasets import Named
+from sqlpipe.project.functions import UNSET
 from sqlpipe.project.trees import Trees
 from sqlpipe.runner.history import History
 from sqlpipe.runner.triggers import files, positions
@@ -18,9 +20,10 @@ from sqlpipe.runner.triggers.kinds import Arrival, Rule, Schedule, Trigger, Watc
 from sqlpipe.runner.triggers.lanes import declared
 from sqlpipe.spec.base import Spec, Text, fields_by_key
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
-from sqlpipe.spec.expressions import Leaf, references
+from sqlpipe.spec.expressions import Leaf, evaluate, references
 from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.runs import Run
+from sqlpipe.sql.taint import Trusted
 
 _KINDS: dict[str, type[Rule]] = {
     "schedule": Schedule,
@@ -95,9 +98,19 @@ class _Reader:
             return Blobs.parse(tree, place).files
         if key != "file":
             return None
-        dataset = self.catalog.trees.readers[Leaf.DATASET](tree, place).evaluate({})
+        use, anything = self.catalog.trees.readers[Leaf.DATASET](tree, place), {}
+        if isinstance(use, Named):
+            declaration = self.catalog.datasets[str(evaluate(use.name, {}))]
+            values = declaration.arguments({}, self.catalog.vars.for_dataset)
+            anything = {name: Trusted("*") for name, value in values.items() if value is UNSET}
+        dataset = use.evaluate({"params": anything})
         if dataset.path is None:
             raise SqlpipeError("a 'file' trigger needs a dataset that has a 'path'", place)
+        if "[*]" in dataset.path.pattern:
+            hint = "Leave the parameter out, or give the trigger a 'path' of its own that has the wildcard."
+            raise SqlpipeError(
+                f"the * in '{dataset.path.text}' comes from a value, so it matches only a *", place, hint
+            )
         if dataset.connection and dataset.connection not in self.catalog.target.connections:
             raise unknown("connection", dataset.connection, self.catalog.target.connections, place)
         return partial(files.of_dataset, dataset)

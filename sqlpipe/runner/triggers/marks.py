@@ -1,6 +1,7 @@
 """A note in the target that it has ticked, which outlives the state and so tells a lost one from a new one.
 
 A DuckDB file gets a copy of the note beside it, so that a tick need not make the file, or wait for it.
+An in-memory target has only the copy, in the project folder.
 """
 
 import datetime as dt
@@ -9,6 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from sqlpipe.connections.duckdb import DuckDB
 from sqlpipe.connections.pool import Connections
@@ -25,12 +27,15 @@ _BRIEF_SECONDS = 0.5
 
 
 class Marks:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
+    def __init__(self, connections: Connections, target: str) -> None:
         self._database = connections.database() if connections.entries[TARGET].place else None
         self._file = self._database.file if isinstance(self._database, DuckDB) else None
-        if isinstance(self._database, DuckDB) and not self._file:
-            self._database = None
+        self._copy: Path | None = None
+        if self._database and self._file:
+            schema = "" if self._database.schema == "main" else f".{self._database.schema}"
+            self._copy = Path(f"{self._file}{schema}.ticks")
+        elif isinstance(self._database, DuckDB):
+            self._database, self._copy = None, connections.folder / f".{quote(target, safe='')}.ticks"
 
     def last_tick(self, pipelines: Collection[str]) -> str | None:
         """When a tick last started a run of this project, or else first ticked."""
@@ -50,13 +55,15 @@ class Marks:
             with self._tolerant():
                 self._write(marks)
                 is_in_file = True
-        if self._file:
+        if self._copy:
             old = self._read_copy()
             copy = {"version": FORMAT_VERSION, "is_in_file": is_in_file, "pipelines": old.get("pipelines", {}) | marks}
-            self._copy.parent.mkdir(parents=True, exist_ok=True)
             draft = self._copy.with_name(f"{self._copy.name}.new")
-            draft.write_text(json.dumps(copy))
-            draft.replace(self._copy)
+            # A project folder may be read-only.
+            with nullcontext() if self._file else suppress(OSError):
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                draft.write_text(json.dumps(copy))
+                draft.replace(self._copy)
 
     def _write(self, marks: dict[str, str]) -> None:
         with self._session() as (session, table), session.lock(table):
@@ -70,15 +77,8 @@ class Marks:
                 rows = ", ".join(f"({name}, {FORMAT_VERSION}, {time})" for name in names)
                 session.execute(f"INSERT INTO {table} VALUES {rows}")
 
-    @property
-    def _copy(self) -> Path:
-        assert self._file is not None
-        assert self._database is not None
-        schema = "" if self._database.schema == "main" else f".{self._database.schema}"
-        return Path(f"{self._file}{schema}.ticks")
-
     def _read_copy(self) -> dict[str, Any]:
-        return json.loads(self._copy.read_text()) if self._file and self._copy.exists() else {}
+        return json.loads(self._copy.read_text()) if self._copy and self._copy.exists() else {}
 
     def _tolerant(self) -> AbstractContextManager[None]:
         """A DuckDB file may be held by a long run, and then its copy serves."""
