@@ -104,10 +104,11 @@ class Building:
 
     def choice(self, name: str, *choices: str) -> str:
         """The first is the default."""
+        at = next((each.at for each in self._left if isinstance(each, Option) and each.name == name), None)
         value: str = self.option(name, choices[0])
         if found := next((each for each in choices if each.lower() == value.lower()), None):
             return found
-        raise NotBuilt(f"{name}: '{value}'", nearest(value, choices))
+        raise NotBuilt(f"{name}: '{value}'", nearest(value, choices), at)
 
     def finish(self) -> None:
         for each in self._left:
