@@ -10,7 +10,7 @@ from typing import Any
 from sqlpipe.connections.answers import runs_alone
 from sqlpipe.connections.reader import Reader
 from sqlpipe.load.state import digest
-from sqlpipe.project import facts
+from sqlpipe.project import facts, footprints
 from sqlpipe.project.configs import Setting
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.homes import Home
@@ -131,7 +131,7 @@ def operations(homes: Sequence[Home], schema: str, variables: Vars, relations: R
                     name, place = f"{home.name}-{key}-{index}", document.place / key / index
                     file = SqlFile.of(name, (), home, each.sql, place, "operation")
                     render = partial(_render_operation, file, Table(name, schema), variables, relations)
-                    yield Operation(name, place, render, is_after=key == "on-run-end")
+                    yield Operation(name, place, render, key == "on-run-end", footprints.of(each.sql, home, variables))
 
 
 def _render_operation(

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from sqlpipe.spec.errors import Place
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.runs import StepResult
 from sqlpipe.spec.tables import Table
+
+
+class Footprint(NamedTuple):
+    """All that decides what hooks say."""
+
+    templates: list[str]
+    """Those of the macros and vars that they may use."""
+    values: object
 
 
 class HookText(Protocol):
@@ -31,6 +39,7 @@ class Operation:
     place: Place
     render: Callable[[Mapping[str, StepResult]], SqlText]
     is_after: bool
+    footprint: Callable[[], Footprint]
 
 
 @dataclass(frozen=True)

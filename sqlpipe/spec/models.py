@@ -11,7 +11,7 @@ from sqlpipe.spec.contracts import Contract
 from sqlpipe.spec.datasets import Dataset, DatasetField, FileOptions, OptionalDataset, PathField
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.spec.hooks import Hook, Judging
+from sqlpipe.spec.hooks import Footprint, Hook, Judging
 from sqlpipe.spec.tables import Table
 from sqlpipe.spec.text import TextOptions
 from sqlpipe.spec.unit_tests import UnitTest
@@ -180,8 +180,7 @@ class Node:
     refusal: SqlpipeError | None = None
     """What it asks for that is not supported."""
     hooks: tuple[Hook, ...] = ()
-    hook_footprint: Callable[[], object] | None = None
-    """Gives all that decides what its hooks say."""
+    hook_footprint: Callable[[], Footprint] | None = None
     code: str = ""
     """Its SQL, as it was written."""
     macros: tuple[tuple[str, str], ...] = ()

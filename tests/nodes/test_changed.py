@@ -191,6 +191,38 @@ def test_a_hook_is_part_of_its_model(local):
 
 
 @pytest.mark.parametrize(
+    "value",
+    ["(select amount from {{ source('raw', 'sales') }})", "{{ sold() }}", "{{ computed() }}", "{{ var('late') }}"],
+)
+def test_what_a_hook_reads_is_an_input(local, value, monkeypatch):
+    shop = local.shop
+    macros = "{% macro sold() %}{# Read from afar. #}(select amount from raw.sales){% endmacro %}"
+    shop.write("macros/h.sql", macros + "{% macro computed() %}{{ var('level_' ~ 'a') }}{% endmacro %}")
+    shop.write(
+        "models/hooked.sql", TABLE + f'{{{{ config(post_hook="update hooked set n = {value}") }}}} select 0 as n'
+    )
+    for level in (1, 2):
+        variables = {"rate": 1, "level_a": level, "late": "{{ env_var('SHOP_LEVEL') }}"}
+        shop.write("dbt_project.yml", {"name": "shop", "profile": "shop", "vars": variables})
+        monkeypatch.setenv("SHOP_LEVEL", str(level))
+        local.sql(f"update raw.sales set amount = {level}")
+        local.changed()
+        assert (local.sql("from hooked"), local.changed()) == ([(level,)], set())
+
+
+def test_a_function_made_at_the_start_and_the_session_s_settings_are_part_of_each_model(local):
+    shop = local.shop
+    shop.write("models/called.sql", TABLE + "select list(range order by range), level() from range(2)")
+    start = ["create or replace macro level() as {{ var('k') }}", "select {{ var('noted', 0) }}"]
+    shop.write("dbt_project.yml", {"name": "shop", "profile": "shop", "vars": {"rate": 1}, "on-run-start": start})
+    for k, order, first in ((1, "asc", [0, 1]), (2, "asc", [0, 1]), (2, "desc", [1, 0])):
+        shop.profile({"type": "duckdb", "path": "warehouse.duckdb", "settings": {"default_order": order}})
+        local.changed(vars={"k": k})
+        assert local.sql("from called") == [(first, k)]
+        assert "called" not in local.changed(vars={"k": k, "noted": 1})
+
+
+@pytest.mark.parametrize(
     ("sql", "expected"),
     [
         ('select a, b from s.t x, "U v" as y join z using (a, b) where a in (1, 2) order by a, b', "s.t|U v|z"),

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from sqlpipe.connections.files import Files
 from sqlpipe.connections.pool import Connections
@@ -19,7 +19,9 @@ from sqlpipe.spec.tables import Table
 from sqlpipe.sql.inputs import inputs_of
 from sqlpipe.sql.values import bind
 
-_JINJA = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
+_JINJA = re.compile(r"\{[{%].*?[%}]\}|\{#.*?#\}", re.DOTALL)
+_DEFINES_A_FUNCTION = re.compile(r"\b(?:create|replace|temp|temporary)(?:\s|\\n)+(?:macro|function)\b", re.IGNORECASE)
+_SESSION_KEYS = ("settings", "config_options", "scripts", "search_path")
 FILES = "files "
 OPEN = "anything"
 """Stands for an input that cannot be watched."""
@@ -38,6 +40,14 @@ class Recipes:
         self._meant = cache(lambda parts: str(tables.meant(parts)))
         self._key = cache(lambda table: str(tables.canonical(table)))
 
+    @cached_property
+    def _surroundings(self) -> object:
+        """What may change any SELECT's rows: the session's settings, and functions made at the start."""
+        settings = self._connections.database().settings
+        starts = (each.footprint() for each in self._graph.operations if not each.is_after)
+        functions = [each for each in starts if _DEFINES_A_FUNCTION.search(repr(each))]
+        return [getattr(settings, key, None) for key in _SESSION_KEYS], functions
+
     def _digest(self, node: Node, sql: str) -> str:
         config = json.dumps(node.config, default=str)
         contract = node.contract and (node.contract.columns, node.contract.constraints)
@@ -48,7 +58,7 @@ class Recipes:
         hooks = node.hook_footprint and node.hook_footprint()
         # A seed's settings are all in its config.
         copy = (node.copy, node.write) if node.kind != "seed" and node.copy else None
-        return digest(sql, config, contract, unit, copy, self._address(node.elsewhere), hooks)
+        return digest(sql, config, contract, unit, copy, self._address(node.elsewhere), hooks, self._surroundings)
 
     def _address(self, dataset: Dataset | None) -> object:
         return dataset and (dataset, dataset.connection and self._connections[dataset.connection].address)
@@ -65,14 +75,14 @@ class Recipes:
         self._scan(sql, recipe)
         if node.copy:
             self._dataset(node.copy.source, recipe)
-        for key in node.config.keys() & HOOK_KEYS:
-            hooks = node.config[key] if isinstance(node.config[key], list) else [node.config[key]]
-            for hook in (each.get("sql") if isinstance(each, dict) else each for each in hooks):
-                # A hook that only notes the time is no reason to build again.
-                self._scan(_JINJA.sub("(SELECT 1)", str(hook)), recipe, heeds_clock=False)
+        hooks = _hook_templates(node)
+        for hook in hooks:
+            # A hook that only notes the time is no reason to build again.
+            self._scan(_JINJA.sub("(SELECT 1)", hook), recipe, heeds_clock=False)
+        hooks_read_sources = any(re.search(r"\bsource\s*\(", hook) for hook in hooks)
         # A parent that is about to be rebuilt may decide the SQL without being named in it.
         for parent in self._graph.stored_parents(node):
-            if parent.table and parent.kind != "source":
+            if parent.table and (parent.kind != "source" or hooks_read_sources):
                 recipe.inputs.add(self._key(parent.table))
         recipe.inputs.discard(self._key(node.table) if node.table else "")
         recipe.digest = self._digest(node, sql)
@@ -112,3 +122,10 @@ class Recipes:
         is_table = home.identified(dataset).format == "delta"
         pattern = f"{pattern.partition('/**/')[0]}/**/*" if is_table else pattern
         return FILES + pattern.removeprefix(glob.escape(f"{self._connections.folder}{os.sep}"))
+
+
+def _hook_templates(node: Node) -> list[str]:
+    """Its hooks as they were written, and the macros that they may call."""
+    hooks = (hook for key in node.config.keys() & HOOK_KEYS for hook in node.config[key])
+    written = [str(hook.get("sql") if isinstance(hook, dict) else hook) for hook in hooks]
+    return [*written, *(node.hook_footprint().templates if node.hook_footprint else ())]
