@@ -74,7 +74,7 @@ class Base:
             self.target = profiles.without_profile(target)
             if self.profiles_file:
                 document = yaml.read(self.profiles_file, os.path.relpath(self.profiles_file, self.folder))
-                self.target = profiles.load(document, layout.settings.profile, target, self._trees, self.secrets)
+                self.target = profiles.load(document, layout, target, self._trees, self.secrets)
         self.dialect = layout.settings.dialect or (self.target.dialect if layout.is_dbt else "duckdb")
         self._vaults.entries = self.target.connections
         self._connections = self._connect()

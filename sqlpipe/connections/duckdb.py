@@ -50,6 +50,7 @@ _CACHES: defaultdict[object, dict[object, Any]] = defaultdict(dict)
 
 class DuckDBSettings(Setup):
     unsupported_keys: ClassVar[Keys] = ("plugins", "filesystems", "remote", "use_credential_provider")
+    unsupported_keys += ("extension_repositories", "flights", "is_ducklake", "capabilities", "motherduck_token")
     inert_keys: ClassVar[Keys] = ("keep_open", "retries", "disable_transactions", "module_paths")
     inert_keys += ("database", "external_root")
     """The last two are the project's business: one is `target.database`, and the other is for `external` models."""

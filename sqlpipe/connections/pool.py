@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from sqlpipe.connections.base import Connection, Database
 from sqlpipe.connections.duckdb import DuckDB, DuckDBSettings
 from sqlpipe.connections.files import Files, FilesSettings
 from sqlpipe.connections.services import Service
 from sqlpipe.connections.session import Session
+from sqlpipe.spec.base import Spec, fields_by_key
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError, unknown
@@ -39,9 +42,16 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
 
 def connection_of(entry: ConnectionEntry, folder: Path, secrets: Secrets, *, read_only: bool = False) -> Connection:
     kind = CONNECTIONS.load(entry.type, entry.place and entry.place / "type")
-    made = kind(entry.name, kind.Settings.parse(entry.settings(), entry.place), folder, read_only=read_only)
+    settings = _less_foreign_keys(entry.settings(), kind.Settings) if entry.is_dbt else entry.settings()
+    made = kind(entry.name, kind.Settings.parse(settings, entry.place), folder, read_only=read_only)
     made.secrets = secrets
     return made
+
+
+def _less_foreign_keys(settings: Mapping[str, Any], spec: type[Spec]) -> dict[str, Any]:
+    """A key that is nearly a real one stays, to be refused as a slip."""
+    known = (*fields_by_key(spec), *spec.synonyms, *spec.unsupported_keys)
+    return {key: value for key, value in settings.items() if key in known or get_close_matches(key, known, 1, 0.75)}
 
 
 class Connections:

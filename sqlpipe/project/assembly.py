@@ -28,7 +28,7 @@ from sqlpipe.project.properties import Described, Source, tests_of
 from sqlpipe.project.relations import Relations, missing
 from sqlpipe.project.sql_files import Needs, SqlFile, ref_name, source_name
 from sqlpipe.project.tables import as_stored, table_of
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, Unsupported, unknown
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, Unsupported, nearest, unknown, unsupported
 from sqlpipe.spec.expressions import Origin
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import ModelConfig, Node, SeedConfig, StoredConfig, TestConfig
@@ -246,6 +246,10 @@ class Assembly:
         )
 
     def _snapshot(self, file: SqlFile, node: Node, settings: list[Setting], *_: object) -> Node:
+        if self.is_dbt and (strategy := node.config.get("strategy")) not in (None, *snapshots.STRATEGIES):
+            raise unsupported(
+                f"the snapshot strategy '{strategy}'", file.place, nearest(strategy, snapshots.STRATEGIES)
+            )
         config = configs.combine(snapshots.SnapshotConfig, settings, file.place, lenient=self.is_dbt)
         assert node.table is not None
         moved = Table(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from sqlpipe.project.properties import Described
 from sqlpipe.spec.base import Keys, Spec, Text, Texts
 from sqlpipe.spec.contracts import Constraint, Contract
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.models import ModelConfig
 
 _OLDER_FOREIGN_KEY = re.compile(r"\s*(?P<to>.+?)\s*(?:\((?P<columns>[^()]*)\))?\s*", re.DOTALL)
@@ -49,6 +49,8 @@ def read(
     names, constraints, parents = [column.name for column in entry.columns], [], []
     for tree, spot, own in written:
         with problems.gather(spot):
+            if isinstance(tree, dict) and tree.get("type") == "custom":
+                raise unsupported("a 'custom' constraint", spot, "Use a 'check', or a post-hook.")
             given = _Entry.parse(tree, spot)
             given = given.model_copy(update={"expression": str(render(given.expression, spot / "expression"))})
             parents.append(node_named(given.to, spot) if given.to else "")

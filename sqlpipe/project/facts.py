@@ -31,6 +31,8 @@ def config_of(node: Node) -> dict[str, Any]:
 
 def unique_id(node: Node) -> str:
     names = [node.kind, node.package, *node.fqn[1 + len(node.folders) :]]
+    if node.unit:
+        names.insert(2, node.folders[-1])
     if node.test_name:
         # Two tests may have one name, so dbt adds a hash of what each is called with.
         text = node.short_name + repr(_as_texts(_test_metadata(node)))

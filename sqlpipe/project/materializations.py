@@ -4,7 +4,7 @@ import glob
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from sqlpipe.project.configs import Setting
 from sqlpipe.project.homes import Home
@@ -13,10 +13,11 @@ from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import Place, SqlpipeError, nearest, unsupported
 from sqlpipe.spec.expressions import PathText, Unknown
 from sqlpipe.spec.models import CopySource, ModelConfig, SeedConfig
-from sqlpipe.spec.writes import Increment, Mode, Write
+from sqlpipe.spec.writes import Increment, Mode, SchemaChange, Write
 
 _KINDS = ("view", "table", "incremental", "ephemeral", "external")
 _STRATEGIES = ("append", "merge", "delete+insert")
+_SCHEMA_CHANGES = get_args(SchemaChange)
 _COPY_OPTIONS = {"partition_by": "partition_by", "delimiter": "delimiter", "header": "header", "format": "format"}
 # These change how files are laid down, and none of their rows.
 _COPY_OPTIONS |= dict.fromkeys(("overwrite", "overwrite_or_ignore", "row_group_size", "codec", "compression"), "")
@@ -41,6 +42,11 @@ def usable(settings: Sequence[Setting], home: Home) -> list[Setting]:
     if not home.naming.is_dbt:
         return list(settings)
     idle = set[str]()
+    change, spot = last.get("on_schema_change", (None, None))
+    if change and change not in _SCHEMA_CHANGES and not isinstance(change, Unknown):
+        if kind == "incremental":
+            raise unsupported(f"the on_schema_change '{change}'", spot, nearest(change, _SCHEMA_CHANGES))
+        idle.add("on_schema_change")
     if kind != "external" and not (kind == "incremental" and "location" in last):
         idle |= {"location", "connection", "options", "plugin", *FileOptions.model_fields}
     idle |= {"incremental_strategy"} if is_foreign or strategy == "default" else set()

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from sqlpipe.project import yaml
+from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.datasets import TARGET
@@ -97,9 +98,8 @@ def without_profile(name: str | None) -> Target:
     return Target(name or Target.name, connections={TARGET: ConnectionEntry(TARGET, "duckdb", refuse)})
 
 
-def load(
-    document: yaml.Document, profile_name: str | None, target_name: str | None, trees: Trees, secrets: Secrets
-) -> Target:
+def load(document: yaml.Document, layout: Layout, target_name: str | None, trees: Trees, secrets: Secrets) -> Target:
+    profile_name = layout.settings.profile
     profiles = {
         name: tree for name, tree in yaml.mapping(document.tree, document.place, FILE).items() if name != "config"
     }
@@ -124,7 +124,8 @@ def load(
     tree = _rendered({key: value for key, value in written.items() if key not in withheld}, target_place, trees)
     own = _Shared.parse({key: value for key, value in tree.items() if key in own_keys}, target_place)
     settings = {key: value for key, value in tree.items() if key not in own_keys}
-    problems, connections = Problems(), {TARGET: _entry(TARGET, settings, target_place, None, secrets)}
+    problems, main = Problems(), _entry(TARGET, settings, target_place, None, secrets)
+    connections = {TARGET: replace(main, is_dbt=layout.is_dbt and main.type == "duckdb")}
     if withheld:
         known, rest = connections[TARGET].settings, cache(partial(_settings, withheld, target_place, trees, secrets))
         connections[TARGET] = replace(connections[TARGET], settings=lambda: {**known(), **rest()}, asks_vault=True)

@@ -13,6 +13,7 @@ from sqlpipe.spec.models import StoredConfig
 from sqlpipe.spec.snapshots import Snapshot, Snapshotting
 from sqlpipe.spec.writes import Write
 
+STRATEGIES = ("timestamp", "check")
 _TAG = re.compile(r"\{#.*?#\}|\{%-?\s*(?:snapshot\s+(?P<name>\w+)|(?P<end>endsnapshot))\s*-?%\}", re.DOTALL)
 
 

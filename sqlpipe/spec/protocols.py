@@ -24,6 +24,8 @@ class ConnectionEntry:
     place: Place | None = None
     asks_vault: bool = False
     """Its settings call `secret()`, so they cannot be checked offline."""
+    is_dbt: bool = False
+    """dbt passes over the keys that its adapter lacks."""
 
 
 class Catalog(Protocol):

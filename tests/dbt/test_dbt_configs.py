@@ -1,6 +1,7 @@
 """dbt_project.yml and profiles as people write them: names, hooks, seeds, and what is refused."""
 
 import datetime as dt
+import json
 
 import pytest
 from dbt_projects import ORDERS, as_dbt, statuses
@@ -97,6 +98,20 @@ def test_dbt_duckdb_s_profile_keys(shop):
     shop.profile({"type": "duckdb", "plugins": [{"module": "excel"}]})
     with pytest.raises(Refused, match="'plugins' is not supported"):
         shop.build()
+
+
+def test_a_profile_may_have_another_adapter_s_keys_but_no_slip(shop):
+    shop.profile({"type": "duckdb", "path": "warehouse.duckdb", "user": "me", "timeout_seconds": 300})
+    as_dbt(shop, {"models/m.sql": "select 1"}).build()
+    shop.profile({"type": "duckdb", "pth": "warehouse.duckdb"})
+    with pytest.raises(Refused, match="unknown key 'pth'"):
+        shop.build()
+
+
+def test_a_unit_test_s_id_names_its_model(shop):
+    tests = "unit_tests: [{name: u, model: m, given: [], expect: {rows: [{n: 1}]}}]"
+    as_dbt(shop, {"models/m.sql": "select 1 as n", "models/m.yml": tests}).build()
+    assert list(json.loads((shop.folder / "target/manifest.json").read_text())["unit_tests"]) == ["unit_test.shop.m.u"]
 
 
 def test_a_profile_is_found_in_the_home_folder(shop, monkeypatch):
@@ -251,6 +266,9 @@ def test_a_bad_seed_says_where_and_keeps_its_table(shop, text, words):
         ("odd.sql", "{{ config(materialized='external', options={'per_thread_output': 1}) }}", "'per_thread_output'"),
         ("odd.sql", "{{ config(materialized='table') }}", "a macro in the place of dbt's 'create_table_as'"),
         ("odd.sql", "from {{ source('sheets', 'a') }}", "a source's 'plugin'"),
+        ("odd.sql", "{{ config(materialized='incremental', on_schema_change='add') }}", "on_schema_change 'add'"),
+        ("odd.sql", "{{ config(contract={'enforced': true}) }}", "a 'custom' constraint"),
+        ("../snapshots/s.sql", "{% snapshot odd %}{{ config(strategy='mine') }}{% endsnapshot %}", "strategy 'mine'"),
         ("odd.sql", "{{ adapter.store_relation() }}", "adapter.store_relation"),
     ],
 )
@@ -259,7 +277,8 @@ def test_what_is_not_supported_fails_that_model_alone(shop, file, text, words):
         "macros/m.sql": "{% materialization mine, default %}{% endmaterialization %}",
         "macros/n.sql": "{% macro duckdb__create_table_as() %}{% endmacro %}" * ("create_table_as" in words),
         "models/s.yml": "sources: [{name: sheets, meta: {plugin: gsheet}, tables: [{name: a, external: {}}]}]",
-        "models/a.sql": "select 1",
+        "models/t.yml": "models: [{name: odd, columns: [{name: a, data_type: int, constraints: [{type: custom}]}]}]",
+        "models/a.sql": "{{ config(on_schema_change='add') }} select 1",
         f"models/{file}": text,
         "models/below.sql": "from {{ ref('odd') }}",
     }
