@@ -524,8 +524,11 @@ def test_lost_state_is_noticed_though_nothing_ever_ran(clock, shop):
     assert "has ticked before" in shop.cli("tick", "--json", code=2).json["problems"][0]
 
 
-def test_lost_state_is_noticed_with_a_target_in_memory(clock, shop):
+@pytest.mark.parametrize("has_profile", [True, False])
+def test_lost_state_is_noticed_with_no_warehouse(clock, shop, has_profile):
     shop.profile({"type": "duckdb"})
+    if not has_profile:
+        (shop.folder / "profiles.yml").unlink()
     clock.pipeline(DAILY)
     clock.tick("2027-01-02")
     shutil.rmtree(shop.folder / ".sqlpipe")

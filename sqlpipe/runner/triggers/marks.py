@@ -1,7 +1,7 @@
 """A note in the target that it has ticked, which outlives the state and so tells a lost one from a new one.
 
 A DuckDB file gets a copy of the note beside it, so that a tick need not make the file, or wait for it.
-An in-memory target has only the copy, in the project folder.
+A target that is in memory, or has no profile, has only the copy, in the project folder.
 """
 
 import datetime as dt
@@ -27,14 +27,15 @@ _BRIEF_SECONDS = 0.5
 
 
 class Marks:
-    def __init__(self, connections: Connections, target: str) -> None:
+    def __init__(self, connections: Connections, target: str, *, is_adf: bool) -> None:
         self._database = connections.database() if connections.entries[TARGET].place else None
         self._file = self._database.file if isinstance(self._database, DuckDB) else None
         self._copy: Path | None = None
         if self._database and self._file:
             schema = "" if self._database.schema == "main" else f".{self._database.schema}"
             self._copy = Path(f"{self._file}{schema}.ticks")
-        elif isinstance(self._database, DuckDB):
+        # With no profile, an export writes only to sandboxes, which go with the state.
+        elif isinstance(self._database, DuckDB) or not (self._database or is_adf):
             self._database, self._copy = None, connections.folder / f".{quote(target, safe='')}.ticks"
 
     def last_tick(self, pipelines: Collection[str]) -> str | None:

@@ -142,7 +142,7 @@ class Ticker:
         if store.execute("SELECT 1 FROM ticks WHERE target = ? AND is_marked = 1", target):
             return self._lanes(since)
         with store.holding("marks"):
-            marks = Marks(self.workspace.connections, target)
+            marks = self._marks()
             is_new = not store.execute("SELECT 1 FROM ticks WHERE target = ?", target)
             if is_new and not since and (last := marks.last_tick(self._pipelines)):
                 raise Refused(_lost(target, last, store.label))
@@ -156,8 +156,11 @@ class Ticker:
         """After runs, so that a refusal can say where to go on from."""
         if self.triggers:
             with self.store.holding("marks"):
-                marks = Marks(self.workspace.connections, self.workspace.target)
-                marks.leave({each.pipeline for each in self.triggers}, self.now, has_run=True)
+                self._marks().leave({each.pipeline for each in self.triggers}, self.now, has_run=True)
+
+    def _marks(self) -> Marks:
+        is_adf = all(each.is_adf for each in self.triggers)
+        return Marks(self.workspace.connections, self.workspace.target, is_adf=is_adf)
 
     def _lanes(self, since: dt.datetime | None) -> list[Lane]:
         store, target, lanes = self.store, self.workspace.target, []
