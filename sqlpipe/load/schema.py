@@ -76,6 +76,8 @@ def _common(stage: Stage, column: Column, there: Column, policy: SchemaChange, l
         return replace(column, name=there.name)
     # Text may be the only way that a source can spell a uuid, an enum or JSON.
     is_kin = types.family(there.type) in (types.family(column.type), "other")
+    # These are dbt's settings, and its INSERT casts. Here every value must come through unchanged.
+    is_kin |= policy in ("ignore", "append_new_columns")
     if policy != "fail" and (_survives(stage, column, there) if is_kin else _is_all_null(stage, column)):
         return there
     was, now = there.native or there.type, column.native or column.type

@@ -108,6 +108,14 @@ def test_a_profile_may_have_another_adapter_s_keys_but_no_slip(shop):
         shop.build()
 
 
+def test_an_increment_of_another_kind_of_type_is_cast_if_nothing_is_lost(shop, target):
+    model = "{{ config(materialized='incremental') }} select {{ var('day') }} as day"
+    as_dbt(shop, {"models/m.sql": model}).build(vars={"day": "date '2027-01-01'"})
+    shop.build(vars={"day": "'2027-01-02'::text"})
+    assert "is date in" in shop.build(vars={"day": "'2027-01-03 10:00'::text"}, ok=False).error.lower()
+    assert target.sql("select day from m order by 1") == [(dt.date(2027, 1, 1),), (dt.date(2027, 1, 2),)]
+
+
 def test_a_unit_test_s_id_names_its_model(shop):
     tests = "unit_tests: [{name: u, model: m, given: [], expect: {rows: [{n: 1}]}}]"
     as_dbt(shop, {"models/m.sql": "select 1 as n", "models/m.yml": tests}).build()
