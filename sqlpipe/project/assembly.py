@@ -220,6 +220,7 @@ class Assembly:
         contract = contracts.read(config, described, self.naming.dialect, self._render, self._named)
         parents |= dict.fromkeys(contract.parents - {file.name}, place) if contract else {}
         write = write_of(config, needs, place, is_dbt=self.is_dbt)
+        has_branches = config.materialized == "incremental" and needs.asks_if_incremental
         return replace(
             node,
             materialized=config.materialized,
@@ -230,6 +231,7 @@ class Assembly:
             render=self.relations.renderer(render),
             local_render=self.relations.renderer(render, is_local=True) if config.engine else None,
             full_refresh=config.full_refresh,
+            increment_footprint=footprints.of(node.code, file.home, self.variables) if has_branches else None,
         )
 
     def _named(self, call: str, place: Place) -> str:

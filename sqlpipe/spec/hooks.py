@@ -11,10 +11,10 @@ from sqlpipe.spec.tables import Table
 
 
 class Footprint(NamedTuple):
-    """All that decides what hooks say."""
+    """All that decides what a template prints."""
 
     templates: list[str]
-    """Those of the macros and vars that they may use."""
+    """Those of the macros and vars that it may use."""
     values: object
 
 

@@ -181,6 +181,8 @@ class Node:
     """What it asks for that is not supported."""
     hooks: tuple[Hook, ...] = ()
     hook_footprint: Callable[[], Footprint] | None = None
+    increment_footprint: Callable[[], Footprint] | None = None
+    """That of its own template, since a first build does not render what is under `is_incremental()`."""
     code: str = ""
     """Its SQL, as it was written."""
     macros: tuple[tuple[str, str], ...] = ()

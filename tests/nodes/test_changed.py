@@ -210,6 +210,13 @@ def test_what_a_hook_reads_is_an_input(local, value, monkeypatch):
         assert (local.sql("from hooked"), local.changed()) == ([(level,)], set())
 
 
+def test_what_only_an_increment_says_is_part_of_a_model_from_its_first_build(local):
+    model = "{{ config(materialized='incremental') }} select {{ var('day') if is_incremental() else 0 }} as n"
+    local.shop.write("models/daily.sql", model)
+    assert [local.changed(vars={"day": day}) for day in (1, 1, 2, 2)] == [{"daily"}, set(), {"daily"}, set()]
+    assert local.sql("from daily order by n") == [(0,), (2,)]
+
+
 def test_a_function_made_at_the_start_and_the_session_s_settings_are_part_of_each_model(local):
     shop = local.shop
     shop.write("models/called.sql", TABLE + "select list(range order by range), level() from range(2)")

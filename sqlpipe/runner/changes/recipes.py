@@ -55,10 +55,10 @@ class Recipes:
             node.unit.written,
             [(each.rows, each.sql) for each in (*node.unit.given.values(), node.unit.expect)],
         )
-        hooks = node.hook_footprint and node.hook_footprint()
+        unrendered = [each() for each in (node.hook_footprint, node.increment_footprint) if each]
         # A seed's settings are all in its config.
         copy = (node.copy, node.write) if node.kind != "seed" and node.copy else None
-        return digest(sql, config, contract, unit, copy, self._address(node.elsewhere), hooks, self._surroundings)
+        return digest(sql, config, contract, unit, copy, self._address(node.elsewhere), unrendered, self._surroundings)
 
     def _address(self, dataset: Dataset | None) -> object:
         return dataset and (dataset, dataset.connection and self._connections[dataset.connection].address)
