@@ -137,16 +137,17 @@ def test_sftp_gives_no_password_to_an_unknown_server_and_a_wrong_one_only_once(s
 
 def test_credentials_do_not_follow_a_redirect_to_another_host(shop, serve):
     home, other = serve(), serve()
-    home.replies |= {"/a.csv?k=1": [(302, "", {"Location": "/b"})], "/b": [(307, "", {"Location": f"{other.url}/c"})]}
+    home.replies["/a.csv?token=1"] = [(302, "", {"Location": "/b", "Set-Cookie": "session=1"})]
+    home.replies["/b"] = [(307, "", {"Location": f"{other.url}/c?token=1"})]
     other.replies["/c"] = [(200, "id\n1\n")]
     shop.profile(
-        lake={"type": "files", "path": f"{home.url}?k=1", "token": "a-token", "headers": {"X-Api-Key": "a-key"}}
+        lake={"type": "files", "path": f"{home.url}?token=1", "token": "a-token", "headers": {"X-Api-Key": "a-key"}}
     )
     assert rows(shop, "a.csv") == [(1,)]
     assert {(each.headers["Authorization"], each.headers["X-Api-Key"]) for each in home.requests} == {
         ("Bearer a-token", "a-key")
     }
-    assert not [each for each in other.requests if {"Authorization", "X-Api-Key"} & {*each.headers}]
+    assert not [each for each in other.requests if {"Authorization", "X-Api-Key", "Cookie"} & {*each.headers}]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,10 @@ class Http(Store):
         for _ in range(_MOST_REDIRECTS):
             # Credentials go only to the host that they were given for.
             is_home = url.netloc == first.netloc and url.scheme in (first.scheme, "https")
+            url = url if is_home else _without_secrets_of(first, url)
             request = self._client.build_request(method, url, headers={"Accept-Encoding": encodings})
+            if not is_home and url.host == first.host:
+                request.headers.pop("Cookie", None)  # The client would send one to any port.
             request.headers.update(self._headers if is_home else {})
             with closing(self._client.send(request, stream=True, auth=self._auth if is_home else None)) as reply:
                 if reply.next_request is None:
@@ -129,6 +132,14 @@ class Http(Store):
     def close(self) -> None:
         if client := vars(self).pop("_client", None):
             client.close()
+
+
+def _without_secrets_of(first: httpx.URL, url: httpx.URL) -> httpx.URL:
+    """A redirect may repeat the query that it was sent. A signature is good for one file, and must go along."""
+    for name, value in first.params.items():
+        if url.params.get(name) == value and SECRET_NAME.search(name) and not _SIGNING.fullmatch(name):
+            url = url.copy_remove_param(name)
+    return url
 
 
 def _entry(key: str, headers: httpx.Headers) -> Entry:
