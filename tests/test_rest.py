@@ -160,6 +160,7 @@ def test_the_watermark_is_sent_less_its_lookback_and_fields_come_and_go(api, to)
         (["2024-01-02"], {}, "2024-01-01"),
         (["2024-01-01T22:00:00Z", "2999-01-01T00:00:00Z"], {"cursor_format": "%d/%m/%Y %H"}, "01/01/2024 21"),
         (["1970-01-01T02:00:00Z"], {"cursor_format": "epoch"}, "3600"),
+        (["2024-01-01T22:00:00Z", ""], {}, "2024-01-01T21:00:00Z"),
         ([9, 10], {}, "10"),
         (["a&b", "b&c"], {}, "b&c"),
     ],
@@ -170,6 +171,15 @@ def test_a_cursor_is_sent_as_its_kind_is(api, values, more, expected):
         api.copy(SINCE | more, cursor="at", unique_key="id")
         assert api.sent() == sent
     assert len(api.ids()) == len(values)
+
+
+def test_a_cursor_of_numbers_as_text_loses_no_record(api):
+    api.rows, api.is_new = [{"id": 9, "at": "9"}], lambda row, since: int(row["at"]) >= int(since)
+    api.copy(SINCE, cursor="at", unique_key="id")
+    api.rows.append({"id": 10, "at": "10"})
+    assert "Declare it a bigint" in api.copy(SINCE, False, cursor="at", unique_key="id")
+    api.copy(SINCE | {"columns": {"at": "bigint"}}, cursor="at", unique_key="id")
+    assert api.ids() == [9, 10]
 
 
 def test_a_field_that_was_always_null_takes_objects_as_json(api):

@@ -384,12 +384,16 @@ class DuckDBSession(Session):
         parsed = _as_time(column.sql, types.TIMESTAMPTZ, "TRY_CAST")
         is_time = f"regexp_full_match({column.sql}, '{_ISO_TIME}') AND {parsed} IS NOT NULL"
         has_zone = f"regexp_matches({column.sql}, ':.*[Z+-]')"
-        summary = query.select(f"bool_and({is_time}), bool_or({has_zone})", f"WHERE {column.sql} IS NOT NULL")
+        summary = query.select(f"bool_and({is_time}), bool_or({has_zone})", f"WHERE {column.sql} <> ''")
         are_times, any_has_zone = self.fetch(summary.sql)[0]
         return replace(column, type=types.TIMESTAMPTZ if any_has_zone else "TIMESTAMP") if are_times else column
 
     def sortable(self, sql: str, column: Column) -> str:
         return _as_time(sql, column.type) if column.native == "VARCHAR" and types.family(column.type) == "time" else sql
+
+    def is_null(self, sql: str, column: Column) -> str:
+        """An API may give empty text for no time."""
+        return super().is_null(self.sortable(sql, column), column)
 
     def widest(self, existing: Column, incoming: Column) -> Column | None:
         if not ("STRUCT(" in existing.type and "STRUCT(" in incoming.type):
@@ -435,7 +439,8 @@ def hub_type(text: str) -> str:
 
 def _as_time(text: str, kind: str, cast: str = "CAST") -> str:
     """DuckDB reads a zone only after the seconds, which ISO 8601 lets a time leave out."""
-    return f"{cast}(regexp_replace(CAST({text} AS VARCHAR), '^(.{{13}}:\\d\\d)([Z+-])', '\\1:00\\2') AS {kind})"
+    text = f"nullif(CAST({text} AS VARCHAR), '')"
+    return f"{cast}(regexp_replace({text}, '^(.{{13}}:\\d\\d)([Z+-])', '\\1:00\\2') AS {kind})"
 
 
 def _widest_nested(first: DuckDBPyType, second: DuckDBPyType) -> str | None:

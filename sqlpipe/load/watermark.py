@@ -152,6 +152,7 @@ def plan(
     window = reading.fetched_window if reading.fetches else window_after(previous, write)
     if window and reading.fetches:
         _check_kind(reading, cursor, previous)
+        _check_digits(reading, cursor, window)
     highest, surveyed = _highest(reading, cursor, window)
     has_vanished = highest is None and window and window.is_exact and not previous.is_set_by_hand
     if has_vanished and write.mode == "merge" and (highest := _highest(reading, cursor, None)[0]):
@@ -197,6 +198,17 @@ def _check_kind(reading: Reading, cursor: Column, previous: Checkpoint) -> None:
         if rows.session.fetch(rows.sql):
             hint = "Mend its values, declare its type in 'columns', or run `sqlpipe checkpoints reset`."
             raise SqlpipeError(f"the cursor {cursor.name} was {previous.type}, and is now {cursor.type}", hint=hint)
+
+
+def _check_digits(reading: Reading, cursor: Column, window: Window) -> None:
+    """As text, 10 comes before 9, and would be left out as old."""
+    if cursor.type == "VARCHAR" and window.start.isdecimal():
+        rows = reading.rows()
+        start = rows.session.constant(window.start, cursor)
+        is_higher = f"TRY_CAST({cursor.sql} AS HUGEINT) > TRY_CAST({start} AS HUGEINT)"
+        if rows.session.fetch(rows.select("1", f"WHERE {cursor.sql} < {start} AND {is_higher} LIMIT 1").sql):
+            hint = "Declare it a bigint in the dataset's 'columns'."
+            raise SqlpipeError(f"the cursor {cursor.name} holds numbers as text, which sorts 10 before 9", hint=hint)
 
 
 def _highest(reading: Reading, cursor: Column, window: Window | None) -> tuple[str | None, Query]:
