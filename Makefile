@@ -65,4 +65,4 @@ lock:
 
 # Installs each peer in an environment of its own.
 bench: .venv/dev-ready .venv/postgres-ready .venv/databases-ready
-	for script in spine changed dbt_projects ticks docs loads postgres_models files_csv formats stores services adf dataflow_expressions; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in spine changed dbt_projects ticks docs loads postgres_models files_csv formats stores services adf dataflows dataflow_expressions; do $(BIN)/python benchmarks/$$script.py || exit; done

@@ -165,3 +165,4 @@ failures:
   - ["@xml(json('{\"a\": 1, \"b\": 2}'))", "one root property"]
   - ["@xml(json('{\"a\": {\"b/><c\": null}}'))", "cannot be a name"]
   - ["@xpath(xml('<a/>'), '/a[')", "not XPath"]
+  - ["@keyVaultSecret('kv', 'name')", "only a run has vaults"]
