@@ -49,6 +49,6 @@ def test_origins_agree_with_what_duckdb_adds_up(query):
     """Each input column is its own power of 100, so a sum's digits say which went into it."""
     inputs = ["a.id", "a.x", "a.y", "b.id", "b.z"]
     tables = "with a(id, x, y) as (values (1, 100, 100 ** 2)), b(id, z) as (values (100 ** 3, 100 ** 4))"
-    row = duckdb.execute(f"{tables} {query[0]}").fetchone()
+    row = duckdb.execute(f"{tables} {query[0]}").fetchall()[0]
     added = [" ".join(name for at, name in enumerate(inputs) if int(value) // 100**at % 100) for value in row]
     assert origins(query[0]) == dict(zip(query[1], added, strict=True))
