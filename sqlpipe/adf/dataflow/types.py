@@ -1,6 +1,6 @@
 """The types of data flows, and DuckDB's for each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -91,6 +91,11 @@ def array(item: Type) -> Type:
 
 def map_of(key: Type, value: Type) -> Type:
     return Type("map", parts=(key, value))
+
+
+def of_text(kind: Type) -> Type:
+    """The same shape with text at each leaf, so that values are then read as any other text is."""
+    return replace(kind, parts=tuple(map(of_text, kind.parts))) if kind.parts else STRING
 
 
 def struct(members: dict[str, Type]) -> Type:

@@ -232,10 +232,8 @@ def _map_to_struct(value: Value, to: Type) -> Value:
 def _from_json(value: Value, to: Type) -> Value:
     """Members are read as text first, so that each is cast as a column would be."""
 
-    def of_text(kind: Type) -> Type:
-        return replace(kind, parts=tuple(map(of_text, kind.parts))) if kind.parts else STRING
-
-    return cast(Value(f"TRY_CAST(TRY_CAST({value.sql} AS JSON) AS {of_text(to).sql})", of_text(to)), to)
+    shape = types.of_text(to)
+    return cast(Value(f"TRY_CAST(TRY_CAST({value.sql} AS JSON) AS {shape.sql})", shape), to)
 
 
 def _through(template: str, middle: Type) -> Callable[[Value, Type], Value]:

@@ -99,16 +99,11 @@ def _assignments(step: Building) -> list[Assignment]:
     return found
 
 
-def as_text(kind: Type) -> Type:
-    """The same shape with text at each leaf, so that values are then read as any other text is."""
-    return replace(kind, parts=tuple(map(as_text, kind.parts))) if kind.parts else types.STRING
-
-
 def _from_json(step: Building) -> Callable[[str, Type], Value]:
     step.option("documentForm")
 
     def read(text: str, kind: Type) -> Value:
-        document, shape = f"TRY_CAST({text} AS JSON)", as_text(kind)
+        document, shape = f"TRY_CAST({text} AS JSON)", types.of_text(kind)
         if kind.name == "struct":
             document = f"coalesce(json_extract({document}, '$[0]'), {document})"
         return Value(f"json_transform({document}, {string(json.dumps(shape.sql))})", shape)
