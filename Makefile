@@ -27,7 +27,7 @@ lock:
 	touch $@
 
 .venv/dev-ready: .venv/ready
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,mysql,oracle,mongodb,excel,delta,avro,azure,s3,sftp,azure-table,key-vault]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,postgres,sqlserver,mysql,oracle,mongodb,excel,delta,avro,azure,s3,sftp,azure-table,key-vault,spark,databricks]'
 	touch $@
 
 # The tests start a PostgreSQL of their own, from the system's binaries or else conda-forge's.
