@@ -4,7 +4,6 @@ import functools
 import gc
 import os
 import re
-import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sqlpipe.cli import process
 from sqlpipe.cli.dbt_flags import without_inert
 
 if TYPE_CHECKING:
@@ -47,9 +47,7 @@ class Invocation:
         )
         # So that a relative path inside a user's SQL starts at the project too.
         os.chdir(self._project.folder)
-        # What start-up made lives to the end, so the collector need not look through it again and again.
-        gc.freeze()
-        gc.enable()
+        process.settle(entry.type for entry in self._project.target.connections.values())
         return self._project
 
     def _listener(self) -> "Listener":
@@ -244,7 +242,7 @@ def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | Non
         def call(**arguments: Any) -> None:
             shared = ("project_dir", "profiles_dir", "target", "now", "as_json", "quiet", "debug")
             invocation = Invocation({key: arguments.pop(key) for key in shared})
-            _prepare_process()
+            process.prepare()
             try:
                 status = function(invocation, **arguments)
                 invocation.close()
@@ -262,14 +260,3 @@ def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | Non
         return click.command(name, cls=_Command)(decorated)
 
     return make
-
-
-def _prepare_process() -> None:
-    gc.disable()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # A closed terminal cancels the run too, unless `nohup` has said otherwise.
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=False)  # type: ignore[union-attr]
