@@ -20,7 +20,9 @@ class Blobs(Spec):
     connection: Texts
     """The linked services that may stand for the storage account."""
     begins_with: Text = ""
+    """What a blob's path, as `/CONTAINER/blobs/PATH`, must begin with."""
     ends_with: Text = ""
+    """What it must end with."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

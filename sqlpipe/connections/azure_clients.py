@@ -19,13 +19,19 @@ _KEYWORDS |= {f"{kind}{which}endpoint" for kind in ("blob", "queue", "table", "f
 
 class AzureSettings(Spec):
     tenant_id: Text | None = None
+    """Of a service principal."""
     client_id: Text | None = None
     """Of a service principal, or else of a managed identity."""
     client_secret: Text | None = None
+    """Of a service principal."""
     authority: Text | None = None
+    """The sign-in host of another Azure cloud."""
     token: Text | None = None
+    """A ready access token."""
     timeout: Seconds = 30
+    """For each request."""
     retries: NonNegativeInt = 3
+    """Further attempts at each request."""
 
     @model_validator(mode="after")
     def _check_principal(self) -> Self:

@@ -56,10 +56,15 @@ class DuckDBSettings(Setup):
     """The last two are the project's business: one is `target.database`, and the other is for `external` models."""
 
     path: Text = MEMORY
+    """The database file. It admits one process at a time, and is held only while steps use it."""
     default_schema: Text = Field(default="main", alias="schema")
+    """Where a table with no schema lives."""
     settings: dict[Text, Text] = {}
+    """DuckDB's own, such as `memory_limit`. The time zone is UTC unless it is set here."""
     lock_timeout: Seconds = 30
+    """How long to wait for another process to let go of the file."""
     scripts: Texts = ()
+    """Globs of T-SQL files that define its tables, views and procedures."""
 
 
 class DuckDB(Database):

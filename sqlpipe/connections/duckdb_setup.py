@@ -17,18 +17,28 @@ class Attachment(Spec):
     inert_keys: ClassVar[Keys] = ("is_ducklake", "capabilities")
 
     path: Text
+    """The database to attach."""
     alias: Text | None = None
+    """The name that SQL calls it by."""
     type: Text | None = None
+    """Its kind, such as `sqlite`."""
     secret: Text | None = None
+    """The name of the secret that signs in to it."""
     read_only: bool = False
+    """Never write to it."""
     options: dict[Text, Any] = {}
+    """Further options of DuckDB's ATTACH."""
 
 
 class Setup(Spec):
     config_options: dict[Text, Any] = {}
+    """As in dbt-duckdb: settings that the database is opened with."""
     extensions: list[Text | dict[str, Text]] = []
+    """As in dbt-duckdb. Only an extension that is named here is ever downloaded."""
     secrets: list[dict[str, Any]] = []
+    """As in dbt-duckdb. A secret lasts for the process."""
     attach: list[Attachment] = []
+    """As in dbt-duckdb: other databases to attach."""
 
     def load_extensions(self, root: duckdb.DuckDBPyConnection) -> None:
         """One that the profile names is downloaded if it is not here. No other ever is."""

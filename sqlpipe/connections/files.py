@@ -31,6 +31,7 @@ _ESCAPE = re.compile(r"\[([*?[])\]")
 
 class FilesSettings(Spec):
     path: Text = "."
+    """A folder, or the URL of one. A dataset's `path` starts there."""
 
     @classmethod
     def parse(cls, data: Any, place: Place | None = None, *, lenient: bool = False) -> Any:

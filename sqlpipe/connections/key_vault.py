@@ -22,6 +22,7 @@ class KeyVaultSettings(AzureSettings):
     synonyms: ClassVar[dict[str, str]] = {"vault_url": "url", "base_url": "url"}
 
     url: Text | None = None
+    """As in `https://NAME.vault.azure.net`. Without one, secrets come from the environment."""
 
     @field_validator("url")
     @classmethod

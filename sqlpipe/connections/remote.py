@@ -19,9 +19,12 @@ _SECONDS_TO_STOP = 3
 
 class Patience(Spec):
     connect_timeout: Seconds = 10
+    """For each attempt to connect. A statement may take any time, but after this much silence the server is asked
+    on another connection whether it is alive, and has as long again to answer."""
     retries: NonNegativeInt = 2
-    """Further attempts after a failure that may pass."""
+    """Further attempts to reach a server that is down, full or starting. A wrong password gets none."""
     retry_interval: Seconds = 1
+    """The first pause between them, which then doubles."""
 
 
 class SignIn(Patience):
@@ -32,9 +35,13 @@ class SignIn(Patience):
     synonyms: ClassVar[dict[str, str]] = {"username": "user", "server": "host", "pass": "password"}
 
     host: Text | None = None
+    """The server."""
     port: PositiveInt | None = None
+    """The server's port."""
     user: Text
+    """Who signs in."""
     password: Text = Field(default="", repr=False)
+    """The user's password."""
 
     @model_validator(mode="before")
     @classmethod

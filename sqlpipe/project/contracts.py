@@ -17,11 +17,17 @@ class _Entry(Spec):
     inert_keys: ClassVar[Keys] = ("warn_unenforced", "warn_unsupported")
 
     type: Literal["not_null", "unique", "primary_key", "foreign_key", "check"]
+    """What it checks."""
     name: Text = ""
+    """Its name in the database."""
     expression: Text = ""
+    """The SQL of a `check`."""
     columns: Texts = ()
+    """Which columns, if it is not written under one."""
     to: Text = ""
+    """What a `foreign_key` points to, as in `ref('customers')`."""
     to_columns: Texts = ()
+    """The columns that a `foreign_key` points to."""
 
 
 def read(

@@ -18,11 +18,17 @@ from sqlpipe.spec.tables import Table
 
 class _Copy(CopySource):
     name: Text
+    """The model's name."""
     to: OptionalDataset = None
+    """The dataset to write: by default, a table of that name in the target."""
     tags: Texts = ()
+    """Labels to select by."""
     description: Text = ""
+    """Shown by `ls` and `docs`."""
     enabled: bool = True
+    """With `false`, the row makes no model."""
     custom_schema: Text | None = Field(default=None, alias="schema")
+    """It lands in `<target schema>_<schema>`."""
 
 
 def read(tree: Any, place: Place, layout: Layout, trees: Trees, schema: str, variables: Vars) -> Iterator[Node]:

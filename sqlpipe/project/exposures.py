@@ -12,16 +12,27 @@ class _Exposure(Spec):
     inert_keys: ClassVar[Keys] = ("docs",)
 
     name: Text
+    """What `exposure:` selects it by."""
     type: Literal["dashboard", "notebook", "analysis", "ml", "application"]
+    """What kind of thing it is."""
     label: Text | None = None
+    """A name for people."""
     maturity: Literal["low", "medium", "high"] | None = None
+    """How far it can be relied on."""
     url: Text | None = None
+    """Where it is."""
     description: Text = ""
+    """Shown by `docs`."""
     owner: dict[str, Any] = {}
+    """Its `name` and `email`."""
     depends_on: Texts = ()
+    """What it reads, as `ref(...)` and `source(...)`."""
     tags: Texts = ()
+    """Labels to select by."""
     meta: dict[str, Any] = {}
+    """Any keys of your own."""
     config: dict[str, Any] = {}
+    """Its `enabled`, `tags` and `meta`."""
 
 
 def read(

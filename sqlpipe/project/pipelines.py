@@ -25,17 +25,30 @@ _IMPLIED_TYPES = {bool: "boolean", int: "integer", yaml.TypedNumber: "number", l
 
 class _Header(Spec):
     compat: Literal["adf"] | None = None
+    """`adf` means ADF's expressions, parallel start, outputs and rule for the final status."""
     description: Text = ""
+    """Shown by `ls` and `docs`."""
     annotations: Any = None
+    """Any notes of your own."""
     concurrency: int | None = Field(default=None, ge=1, le=256)
+    """How many runs go at once, by default 1. A further one is `Queued`. A child that its caller waits for is not
+    counted."""
     parameters: Any = None
+    """What a run is given, by name, or a list of required names. `limit: 10` is short for a default."""
     variables: dict[str, Any] = {}
+    """Names, and their first values."""
     datasets: Any = None
+    """Datasets by name, for the whole project."""
     alerts: Any = None
+    """Whom to tell of this pipeline's runs."""
     triggers: Any = None
+    """When `sqlpipe tick` starts it."""
     activities: Any = None
+    """Its steps. Each follows the one above it, unless it has `depends_on`."""
     on_success: Any = None
+    """Activities that run after a success."""
     on_failure: Any = None
+    """Activities that run after a failure, and can read `error`."""
 
 
 @dataclass(frozen=True)

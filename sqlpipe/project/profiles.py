@@ -28,17 +28,27 @@ class _Shared(Spec):
     """What a profile gives all its targets, and a target may give for itself."""
 
     connections: dict[str, Any] = {}
+    """Other systems, by name."""
     substitutes: dict[str, dict[str, Any]] = {}
+    """What runs in place of an activity, by its name or type: another activity, or an `output`."""
     linked_services: Literal["sandbox", "live"] | None = None
+    """With `live`, an ADF export's linked services that are not bound connect by their own settings."""
     state: Text | None = None
+    """Where runs and triggers are recorded: a folder on a local disk (by default `.sqlpipe`), or the name of a
+    `postgres` connection, such as `target`."""
     keep_runs: Seconds | None = None
+    """How long to keep runs, with their steps and spools, such as `90 days`. By default, for ever."""
     threads: PositiveInt | None = None
+    """How many models are built at once, by default 4."""
     collation: Literal["exact", "native"] | None = None
+    """With `native`, transpiled SQL compares and sorts text as the database does, and not by its bytes."""
 
 
 class _Profile(_Shared):
     target: Text | None = None
+    """The target that is used without `--target`."""
     outputs: dict[str, Any]
+    """The targets, by name."""
 
 
 @dataclass(frozen=True)

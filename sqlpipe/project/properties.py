@@ -37,27 +37,44 @@ class PropertiesFile(Spec):
     )
 
     models: list[Any] = []
+    """Descriptions, configs and tests of models."""
     seeds: list[Any] = []
+    """Descriptions, configs and tests of seeds."""
     snapshots: list[Any] = []
+    """Snapshots, or their descriptions and tests."""
     unit_tests: list[Any] = []
+    """Rows to give a model, and those to expect of it."""
     exposures: list[Any] = []
+    """What reads the models from outside the project."""
     data_tests: list[Any] = []
+    """Descriptions and configs of the tests in `tests/`."""
     sources: list[Any] = []
+    """Tables that the project reads and does not build."""
     copies: list[Any] = []
+    """Each makes one incremental model of each row of a catalogue."""
     datasets: Any = None
+    """Datasets by name, for the whole project."""
     triggers: Any = None
+    """When `sqlpipe tick` starts which pipelines."""
 
 
 class _Tested(Spec):
     inert_keys: ClassVar[Keys] = ("docs",)
 
     name: Text
+    """What it is called."""
     description: Text = ""
+    """Shown by `docs`. It may call `doc()`."""
     tags: Texts = ()
+    """Labels to select by."""
     meta: dict[str, Any] = {}
+    """Any keys of your own."""
     config: dict[str, Any] = {}
+    """Its settings."""
     tests: list[Any] = []
+    """Generic tests, such as `unique`."""
     data_tests: list[Any] = []
+    """Another name for `tests`."""
 
 
 class ColumnEntry(_Tested):
@@ -68,8 +85,11 @@ class ColumnEntry(_Tested):
     )
 
     data_type: Text | None = None
+    """Its type, for a contract and for `compile`."""
     quote: bool = False
+    """Its name is a name, even if it looks like an expression."""
     constraints: list[Any] = []
+    """Checked under an enforced contract."""
 
     @property
     def sql(self) -> str:
@@ -78,13 +98,19 @@ class ColumnEntry(_Tested):
 
 class Entry(_Tested):
     time_spine: dict[str, Any] | None = None
+    """dbt's. It is only passed on to the manifest."""
     deprecation_date: Text | None = None
+    """dbt's. It is only passed on to the manifest."""
     columns: list[ColumnEntry] = []
+    """Descriptions, types and tests of its columns."""
     constraints: list[Any] = []
+    """Checked under an enforced contract."""
     access: Text | None = None
+    """A label to select by. It restricts no `ref()`."""
     group: Text | None = None
+    """A label to select by."""
     relation: Text | None = None
-    """What a snapshot reads."""
+    """What a snapshot reads, as in `source('erp', 'people')`."""
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -110,7 +136,9 @@ class SourceTable(Entry, _Aging):
     inert_keys: ClassVar[Keys] = ("docs", "external")
 
     quoting: dict[str, bool | None] = {}
+    """Whether `database`, `schema` and `identifier` are quoted."""
     identifier: Text | None = None
+    """The table's name in the database, if that is not its `name`."""
 
 
 class SourceConfig(NodeConfig):
@@ -129,15 +157,25 @@ class SourceConfig(NodeConfig):
 
 class Source(_Aging):
     name: Text
+    """The first argument of `source()`."""
     loader: Text = ""
+    """What loads it, as a note."""
     quoting: dict[str, bool | None] = {}
+    """Whether `database`, `schema` and `identifier` are quoted."""
     description: Text = ""
+    """Shown by `docs`."""
     source_schema: Text | None = Field(default=None, alias="schema")
+    """Where its tables are: by default, its name."""
     database: Text | None = None
+    """Its database, if that is not the target's."""
     tags: Texts = ()
+    """Labels to select by."""
     meta: dict[str, Any] = {}
+    """Any keys of your own, and dbt-duckdb's `external_location`."""
     config: dict[str, Any] = {}
+    """Settings for all its tables."""
     tables: list[SourceTable] = []
+    """Its tables."""
 
 
 @dataclass(frozen=True)

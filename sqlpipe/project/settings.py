@@ -25,7 +25,9 @@ Found = tuple[Path, str, tuple[str, ...]]
 
 class Dispatch(Spec):
     macro_namespace: Text
+    """The package whose macros are dispatched."""
     search_order: Texts
+    """The packages to look in, first to last."""
 
 
 class ProjectSettings(Spec):
@@ -35,35 +37,65 @@ class ProjectSettings(Spec):
     inert_keys += ("analyses", "exposures", "metrics", "semantic-models", "saved-queries")
 
     name: Text | None = None
+    """The project's name: by default, its folder's."""
     profile: Text | None = None
+    """Which profile of `profiles.yml` to use. A lone one needs no naming."""
     dialect: Literal["duckdb", "postgres", "tsql"] | None = None
+    """The SQL that models are written in: by default DuckDB's, or in a dbt project the target's."""
     model_paths: Texts = Field(default=("models",), alias="model-paths")
+    """The folders of models."""
     seed_paths: Texts = Field(default=("seeds",), alias="seed-paths")
+    """The folders of seeds."""
     test_paths: Texts = Field(default=("tests",), alias="test-paths")
+    """The folders of tests."""
     macro_paths: Texts = Field(default=("macros",), alias="macro-paths")
+    """The folders of macros."""
     snapshot_paths: Texts = Field(default=("snapshots",), alias="snapshot-paths")
+    """The folders of snapshots."""
     analysis_paths: Texts = Field(default=("analyses",), alias="analysis-paths")
+    """The folders of a dbt project's analyses."""
     pipeline_paths: Texts = Field(default=("pipelines",), alias="pipeline-paths")
+    """The folders of pipelines."""
     docs_paths: Texts = Field(default=(), alias="docs-paths")
+    """The folders of docs blocks: by default, all of dbt's."""
     packages_path: Text = Field(default="dbt_packages", alias="packages-install-path")
+    """Where `deps` installs packages."""
     target_path: Text = Field(default="target", alias="target-path")
+    """Where dbt's artifacts go."""
     clean_targets: Texts = Field(default=(), alias="clean-targets")
+    """What `clean` removes."""
     dispatch: list[Dispatch] = []
+    """Where `adapter.dispatch` looks for a package's macros."""
     quoting: dict[str, bool] = {}
+    """Whether `database`, `schema` and `identifier` are quoted."""
     flags: dict[str, Any] = {}
+    """What templates read as `flags`."""
     on_run_start: Any = Field(default=None, alias="on-run-start")
+    """SQL to run before a build."""
     on_run_end: Any = Field(default=None, alias="on-run-end")
+    """SQL to run after a build."""
     vars: dict[str, Any] = {}
+    """Values for `var()`, by name."""
     sources: dict[str, Any] = {}
+    """Configs of sources, by folder and name."""
     models: dict[str, Any] = {}
+    """Configs of models, by folder and name."""
     seeds: dict[str, Any] = {}
+    """Configs of seeds, by folder and name."""
     snapshots: dict[str, Any] = {}
+    """Configs of snapshots, by folder and name."""
     unit_tests: dict[str, Any] = {}
+    """Configs of unit tests, by folder and name."""
     tests: dict[str, Any] = {}
+    """Configs of tests, by folder and name."""
     data_tests: dict[str, Any] = {}
+    """Another name for `tests`."""
     datasets: dict[str, Any] = {}
+    """Datasets by name, for the whole project."""
     alerts: Any = None
+    """Whom to tell of any run."""
     triggers: Any = None
+    """When `sqlpipe tick` starts which pipelines."""
 
     @property
     def resource_paths(self) -> tuple[str, ...]:

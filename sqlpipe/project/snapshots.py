@@ -19,8 +19,11 @@ _TAG = re.compile(r"\{#.*?#\}|\{%-?\s*(?:snapshot\s+(?P<name>\w+)|(?P<end>endsna
 
 class SnapshotConfig(StoredConfig, Snapshot):
     materialized: Literal["snapshot"] = "snapshot"
+    """It can be nothing else."""
     target_schema: Text | None = None
+    """The exact name of its schema."""
     target_database: Text | None = None
+    """The exact name of its database."""
 
     def write(self) -> Write:
         policy = {"allow_empty": True, "owns_table": True, "snapshot": Snapshotting(settings=self)}

@@ -38,7 +38,9 @@ _FACTS = ("type", "name", "scheduled_at")
 
 class _Call(Spec):
     name: Text
+    """The pipeline."""
     parameters: dict[str, Any] = {}
+    """Its parameters, over the trigger's own."""
 
 
 def read(catalog: ProjectCatalog) -> tuple[list[Trigger], Problems]:

@@ -19,23 +19,32 @@ FOLDER = "fixtures"
 
 class _Rows(Spec):
     format: Literal["dict", "csv", "sql"] = "dict"
+    """How `rows` or the fixture is written."""
     rows: Any = None
+    """A list of maps, CSV text or a SELECT."""
     fixture: Text | None = None
+    """The name of a file in `tests/fixtures/`, in place of `rows`."""
 
 
 class _Given(_Rows):
     input: Text
+    """A `ref()`, `source()` or `dataset()` of the model, or `this`."""
 
 
 class _Overrides(Spec):
     macros: dict[str, Any] = {}
+    """What macros give, such as `is_incremental`."""
     vars: dict[str, Any] = {}
+    """Values for `var()`."""
     env_vars: dict[str, Text] = {}
+    """Values for `env_var()`."""
 
 
 class _Versions(Spec):
     include: Texts = ()
+    """Only these versions."""
     exclude: Texts = ()
+    """Not these versions."""
 
     def has(self, version: str) -> bool:
         return (not self.include or version in self.include) and version not in self.exclude
@@ -45,13 +54,21 @@ class Entry(Spec):
     inert_keys: ClassVar[Keys] = ("meta",)
 
     name: Text
+    """What it is called."""
     model: Text
+    """The model that it tests."""
     description: Text = ""
+    """What it shows."""
     config: dict[str, Any] = {}
+    """Its `enabled` and `tags`."""
     given: list[_Given] = []
+    """The rows of each of the model's inputs."""
     expect: _Rows
+    """The rows that the model must give, in any order."""
     overrides: _Overrides | None = None
+    """What stands in for macros, vars and the environment."""
     versions: _Versions | None = None
+    """Which of the model's versions it tests."""
 
 
 class UnitTestConfig(NodeConfig):

@@ -30,20 +30,32 @@ Span = Annotated[Seconds, Field(gt=0, le=10 * 366 * 86400)]
 
 class Hook(Spec):
     url: Text
+    """Where to post. An empty one turns the channel off."""
     headers: dict[Text, Text] = {}
+    """Sent with each message."""
     timeout: Span = 10
+    """How long to wait for an answer."""
 
 
 class Email(Spec):
     to: Annotated[tuple[Address, ...], BeforeValidator(_as_list), Field(min_length=1)]
+    """The addresses to send to."""
     sender: Address = Field(alias="from")
+    """The address to send from."""
     host: Text
+    """The SMTP server."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """By default 587, or 465 for `tls`, or 25 for `none`."""
     security: Literal["starttls", "tls", "none"] | None = None
+    """By default `starttls`, or `tls` on port 465. `none` takes no password."""
     username: Text | None = None
+    """For signing in, with `password`."""
     password: Text | None = None
+    """For signing in, with `username`."""
     ca_file: Text | None = None
+    """The authorities that check the server's certificate, in place of the system's. It is always checked."""
     timeout: Span = 10
+    """How long to wait for the server."""
 
     @model_validator(mode="after")
     def _check_sign_in(self) -> Self:
@@ -59,16 +71,26 @@ HookField = Annotated[Hook | None, BeforeValidator(lambda value: {"url": value} 
 
 class AlertSettings(Spec):
     slack: HookField = None
+    """The URL of an incoming webhook."""
     teams: HookField = None
+    """The URL of a Workflows webhook."""
     webhook: HookField = None
+    """Any URL, which is sent JSON."""
     email: Email | None = None
+    """A mail server, and whom to write to."""
 
     on: Annotated[tuple[Event, ...], BeforeValidator(_as_list)] = ("failure", "recovery")
+    """What to tell of."""
     slower_than: Span | None = None
+    """Tell of a run that has taken longer: at a tick while it goes, or else at its end."""
     no_success_for: Span | None = None
+    """Tell of a pipeline that has not succeeded for so long, and again each time that as long has passed."""
     repeat_after: Annotated[Seconds, Field(le=10 * 366 * 86400)] = 3600
+    """How long the same news is held back. With `0`, every failure has its own message."""
     pipelines: Names = ()
+    """Only these pipelines. This is how an ADF export's pipeline gets an alert of its own."""
     targets: Names = ()
+    """Only runs on these targets."""
 
 
 @dataclass(frozen=True)

@@ -31,21 +31,33 @@ class FileOptions(LayoutOptions, TextOptions):
     """How a file is laid out."""
 
     format: Text | None = None
+    """By default, from the path's extension. A path that ends in `/` is a folder of Parquet files."""
 
 
 class Dataset(ServiceOptions, FileOptions):
     description: Text = ""
+    """Shown by `ls` and `docs`."""
     connection: Text | None = None
+    """Without one, a table or query is on the target, and a path is in the project folder."""
     path: PathField = None
+    """A file, a glob, or a folder that ends in `/`. It cannot lead out of a named connection's folder."""
     archive: PathField = None
+    """Where `move` takes the file by default, and where reads look when nothing is at `path`. One that ends in `/`
+    keeps the file's name."""
     file_column: Text | None = None
-    """A column to add, with the path of each row's file."""
+    """A column to add, with the path of each row's file, relative to the connection."""
     table: Text | None = None
+    """A table, a view or a collection, as in `billing.sales`."""
     query: SqlField = None
+    """A SELECT."""
     columns: dict[Text, Text] = {}
+    """Types by column, in DuckDB's names. A value that would change is an error."""
     select: Names = ()
+    """The columns to read."""
     sample: NonNegativeInt | None = None
+    """A limit on the rows read."""
     schema_drift: Literal["allow", "fail"] = "allow"
+    """Whether columns that are not declared are kept or refused."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -31,16 +31,22 @@ Limit = Annotated[Seconds | None, BeforeValidator(_as_span)]
 
 class Limits(Spec):
     warn_after: Limit = None
+    """The age that is a warning: a length of time, or dbt's `{count, period}`."""
     error_after: Limit = None
+    """The age that is a failure."""
     filter: Text | None = None
+    """SQL: only rows for which it holds count."""
 
 
 class Freshness(Spec):
     """The keys of a source or a dataset that are about its age."""
 
     freshness: Limits | None = None
+    """How old the newest row or file may be."""
     loaded_at_field: Text | None = None
+    """The column of times. For files without one, the time of the newest file counts."""
     loaded_at_query: Text | None = None
+    """For a source: a SELECT of its newest time."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

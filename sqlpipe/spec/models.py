@@ -27,7 +27,9 @@ class NodeConfig(Spec):
     inert_keys: ClassVar[Keys] = _LABELS
 
     enabled: bool = True
+    """With `false`, it is left out of the project."""
     tags: Texts = ()
+    """Labels to select by. Those of every level add up."""
 
 
 class StoredConfig(NodeConfig):
@@ -35,19 +37,28 @@ class StoredConfig(NodeConfig):
     """Hooks are read apart, each with its own place."""
 
     custom_schema: Text | None = Field(default=None, alias="schema")
+    """It lands in `<target schema>_<schema>`, unless the project has a `generate_schema_name` macro."""
     database: Text | None = None
+    """Its database, if that is not the target's."""
     alias: Text | None = None
+    """Its table's name, if that is not its own."""
     quoting: dict[str, bool | None] = {}
+    """Whether `database`, `schema` and `identifier` are quoted, as in dbt."""
     full_refresh: bool | None = None
+    """Always or never rebuild it from nothing, whatever the command says."""
     persist_docs: dict[str, bool] = {}
+    """Whether the descriptions of the `relation` and its `columns` become comments."""
     grants: dict[str, Texts] = {}
+    """By privilege, who is granted it."""
     indexes: list[dict[str, Any]] = []
+    """Indexes to make, each with `columns`, `unique` and `type`."""
 
 
 class ContractConfig(Spec):
     inert_keys: ClassVar[Keys] = ("alias_types",)
 
     enforced: bool = False
+    """The model must give exactly the columns, types and constraints of its YAML."""
 
 
 class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
@@ -55,14 +66,23 @@ class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
     unsupported_keys += ("plugin", "glue_register", "partitioned_by", "catalog_name", "options")
 
     materialized: Literal["view", "table", "incremental", "ephemeral", "external"] = "view"
+    """What the model is stored as."""
     engine: Literal["duckdb"] | None = None
+    """Compute it in DuckDB and bulk-load the rows, whatever the target."""
     location: PathField = None
+    """The path of an `external` model's files."""
     connection: Text | None = None
+    """The `files` connection that `location` is on."""
     incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
+    """dbt's strategy. A model with a cursor and no key says `append`."""
     on_schema_change: SchemaChange | None = None
+    """What an increment does when its columns are not the table's."""
     contract: ContractConfig = Field(default_factory=ContractConfig)
+    """Holds the model to its YAML."""
     other_predicates: Texts = Field(default=(), alias="predicates")
+    """Another name for `incremental_predicates`."""
     allow_empty: bool = False
+    """Let an empty source empty the table under `deletes`."""
 
     @model_validator(mode="after")
     def _check_materialization(self) -> Self:
@@ -81,8 +101,11 @@ class SeedConfig(StoredConfig, TextOptions):
     inert_keys: ClassVar[Keys] = (*StoredConfig.inert_keys, "fast")
 
     quote_columns: bool = True
+    """Whether the columns' names are quoted, as in dbt."""
     column_types: dict[Text, Text] = {}
+    """Types by column."""
     encoding: Text | None = None
+    """The file's, by default UTF-8."""
 
 
 class TestConfig(StoredConfig):
@@ -90,25 +113,40 @@ class TestConfig(StoredConfig):
     unsupported_keys: ClassVar[Keys] = ("sql_header",)
 
     severity: Annotated[Literal["error", "warn"], BeforeValidator(lambda value: str(value).lower())] = "error"
+    """Whether wrong rows fail the test, or only warn."""
     where: Text | None = None
+    """For a generic test: SQL that picks the rows to test."""
     fail_calc: Text = Judging.fail_calc
+    """SQL for the number that the test is judged by."""
     warn_if: Text = Judging.warn_if
+    """The comparison of that number which warns."""
     error_if: Text = Judging.error_if
+    """The comparison of that number which fails."""
     limit: NonNegativeInt | None = None
+    """The most wrong rows to look at."""
     store_failures: bool | None = None
+    """Keep the wrong rows in a table."""
     store_failures_as: Literal["table", "view", "ephemeral"] | None = None
+    """What the wrong rows are kept as."""
 
 
 class CopySource(WriteOptions):
     """What to copy, and how: the settings that a `copy` activity and a row of `copies` share."""
 
     source: DatasetField = Field(alias="from")
+    """The dataset to read."""
     mode: Mode | None = None
+    """Required without a `unique_key` or `replace_by`, which mean `merge`."""
     mapping: dict[Text, Text] = {}
+    """Columns to rename, as `old: new`."""
     add: dict[Text, Any] = {}
+    """Constant columns to add, as `name: value`."""
     allow_empty: bool = False
+    """Let an empty source empty the destination."""
     rejects: OptionalDataset = None
+    """A dataset that takes the bad rows of delimited text, so that the rest are loaded."""
     new_files: bool = False
+    """Load only files that the destination has not loaded."""
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:

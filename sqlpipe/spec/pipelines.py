@@ -39,10 +39,15 @@ PARAMETER_TYPES: dict[str, Any] = {
 
 class Policy(Spec):
     timeout: Seconds | None = None
+    """For each attempt. It stops the query, request or process."""
     retries: NonNegativeInt = 0
+    """Further attempts. A container goes on from its failure."""
     retry_interval: Seconds = 1
+    """The pause before each further attempt."""
     secure: bool = False
+    """Its output is a secret, and its errors quote nothing."""
     allow_failure: bool = False
+    """It may fail without failing the run, or stopping those that simply follow it."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +96,15 @@ def _converter(type_name: str) -> Callable[[Any], Any]:
 
 class Parameter(Spec):
     type: Literal[*PARAMETER_TYPES] | None = None  # type: ignore[valid-type]
+    """Without one, a default that is a number, `true`, `false`, a list or a map gives its own."""
     default: Any = None
+    """It may read the parameters above it."""
     required: bool = False
+    """A run must be given it. That is so unless it has a `default`."""
     secure: bool = False
+    """Its value is a secret."""
     description: Text = ""
+    """What it is for."""
 
     @property
     def is_secret(self) -> bool:

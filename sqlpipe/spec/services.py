@@ -26,18 +26,31 @@ class Paging(Spec):
     link: bool = True
     """With no other way given, follow the Link header."""
     next_url: Text | None = None
+    """The place of the next page's URL."""
     next_token: Text | None = None
+    """The place of the token for the next page."""
     token_param: Text | None = None
+    """The parameter that sends the token."""
     token_header: Text | None = None
+    """The header that sends the token."""
     offset_param: Text | None = None
+    """The parameter that takes the offset."""
     page_param: Text | None = None
+    """The parameter that takes the page's number."""
     start: NonNegativeInt | None = None
+    """The first offset or page number, by default 0 or 1."""
     size: PositiveInt | None = None
+    """The page size to ask for."""
     size_param: Text | None = None
+    """The parameter that takes it: by default `limit` for offsets, and otherwise `per_page`."""
     total: Text | None = None
+    """For offsets and page numbers: the place of the total."""
     has_more: Text | None = None
+    """The place that says whether more follows."""
     in_body: bool = False
+    """Put these parameters and the cursor in the JSON body, at dotted paths."""
     max_pages: PositiveInt = 20_000
+    """Paging past this is refused as endless."""
 
     @model_validator(mode="before")
     @classmethod
@@ -66,11 +79,18 @@ class ServiceOptions(Spec):
     """What a row does to the record of its key. Under `merge_values` a NULL leaves the field as it is."""
 
     method: Text | None = None
+    """By default GET, or POST with a `body`."""
     params: dict[Text, Any] = {}
+    """Parameters of the query string."""
     headers: dict[Text, Text] = {}
+    """Sent with each request."""
     body: Any = None
+    """The request's body."""
     paging: Paging | None = None
+    """How one page leads to the next: by default, the `Link` header's `next`. `none` reads one answer."""
     cursor_param: Text | None = None
+    """The parameter that takes a load's watermark."""
     cursor_format: Text | None = None
+    """How the watermark is written: a `strftime` pattern or `epoch`, in place of ISO 8601."""
     ordered: bool = False
     """Its records come in the cursor's rising order."""

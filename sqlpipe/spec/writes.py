@@ -15,12 +15,20 @@ AUTO_KEY = ("auto",)
 
 class WriteOptions(Spec):
     unique_key: Names = ()
+    """Merge by these columns. In a copy, `auto` is the source table's primary key."""
     latest_by: Names = ()
+    """Of two rows with one key, the one that is higher in these columns wins, against the destination too."""
     replace_by: Names = ()
+    """Each group of rows with the same values in these columns is replaced whole."""
     cursor: Text | None = None
+    """Read only rows past the checkpoint in this column."""
     lookback: Seconds = 3600
+    """How far behind the checkpoint each run reads."""
     page_size: PositiveInt | None = None
+    """Commit progress every so many rows. Needs a cursor or a key."""
     deletes: Literal["remove", "mark"] | None = None
+    """For keys that left the source: `remove` the row, or `mark` it with a time in `_deleted_at`. Each run reads
+    all the keys."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
@@ -44,11 +52,17 @@ class Increment(Spec):
     """dbt's settings for a merge or a delete+insert. The conditions are SQL, with dbt's aliases for the two sides."""
 
     predicates: Texts = Field(default=(), alias="incremental_predicates")
+    """SQL that limits the rows that a `merge` matches, or a `delete+insert` deletes."""
     update_columns: Texts = Field(default=(), alias="merge_update_columns")
+    """The only columns that a merge updates."""
     exclude_columns: Texts = Field(default=(), alias="merge_exclude_columns")
+    """Columns that a merge does not update."""
     update_condition: Texts = Field(default=(), alias="merge_update_condition")
+    """SQL: a merge updates a row only if it holds."""
     insert_condition: Texts = Field(default=(), alias="merge_insert_condition")
+    """SQL: a merge inserts a row only if it holds."""
     set_expressions: dict[Text, Text] = Field(default={}, alias="merge_update_set_expressions")
+    """By column, SQL for the value that a merge updates it to."""
 
 
 class Write(WriteOptions):

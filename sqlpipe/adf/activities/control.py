@@ -77,10 +77,14 @@ class Append(Set):
 
 
 class Fail(Action):
+    """Fails, with a message and a code."""
+
     shorthand, outputs = "message", None
 
     message: Any = ""
+    """The error."""
     code: Any = ""
+    """ADF's `errorCode`."""
 
     def run(self, context: Context) -> None:
         code = self.code if isinstance(self.code, str) and self.code.strip() else "ErrorCodeNotString"
@@ -107,7 +111,9 @@ class Inactive(Action):
     shorthand, outputs = "counts_as", None
 
     type: Text = ""
+    """ADF's name for its type."""
     counts_as: Literal["succeeded", "failed", "skipped"] = "succeeded"
+    """How it ends, for the activities that depend on it."""
 
     def run(self, context: Context) -> None:
         raise Skip(Status.INACTIVE, counts_as=Status(self.counts_as.title()))
@@ -119,7 +125,9 @@ class External(Action):
     shorthand, outputs, is_external = "type", None, True
 
     type: Text
+    """ADF's name for its type."""
     connection: Text | None = None
+    """Its linked service."""
 
     def run(self, context: Context) -> Any:
         return stub(self.type, context)

@@ -35,10 +35,14 @@ _TSQL_TYPES |= {
 
 
 class Lookup(Action):
+    """Reads rows for later activities to use."""
+
     shorthand, outputs = "from", None
 
     source: StoreField = Field(alias="from")
+    """The dataset to read."""
     first_row_only: bool = True
+    """Give `firstRow`, and not `value` and `count`."""
 
     def run(self, context: Context) -> dict[str, Any]:
         rows = self._rows(context)
@@ -79,16 +83,24 @@ class Lookup(Action):
 
 class _Parameter(Spec):
     name: Text
+    """What the script calls it."""
     type: Text = "String"
+    """ADF's name for its type."""
     value: Any = None
+    """What is passed in."""
     direction: Text = "Input"
+    """`Input`, `Output` or `InputOutput`."""
     size: int | None = None
+    """Its length, for text."""
 
 
 class Script(Spec):
     sql: Text = ""
+    """The statements."""
     parameters: tuple[_Parameter, ...] = ()
+    """Values passed in and out."""
     is_query: bool = True
+    """Whether it gives a result set. Output parameters need `false`."""
 
     @property
     def returned(self) -> list[str]:
@@ -116,10 +128,15 @@ class Sql(Action):
     outputs = None
 
     connection: ServiceField
+    """The linked service."""
     dialect: Text = "tsql"
+    """What the scripts are written in."""
     procedure: Text | None = None
+    """A stored procedure to call."""
     arguments: dict[str, Any] = {}
+    """The procedure's, by name."""
     scripts: tuple[Script, ...] = ()
+    """Blocks of SQL, run in order."""
 
     def run(self, context: Context) -> dict[str, Any]:
         if self.procedure:

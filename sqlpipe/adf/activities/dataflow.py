@@ -13,6 +13,7 @@ from sqlpipe.spec.expressions import Leaf
 class Dataflow(activity.Dataflow):
     datasets: Annotated[Mapping[str, Store], Leaf.DATASETS] = {}  # type: ignore[assignment]
     first_row_only: bool = False
+    """Cut a cache sink's output to its first row."""
     count_sources: bool = False
     """Gives each source's `rowsRead`, for which its rows are kept before they are used."""
 

@@ -64,10 +64,14 @@ def _children(place: Place) -> list[dict[str, str]]:
 
 
 class GetMetadata(Action):
+    """Tells of a file, folder or table."""
+
     outputs = None
 
     of: StoreField
+    """The dataset to look at."""
     fields: Texts = ()
+    """ADF's `fieldList`."""
 
     def run(self, context: Context) -> dict[str, Any]:
         by_name = {name.lower(): name for name in _FIELDS}
@@ -129,12 +133,18 @@ class GetMetadata(Action):
 
 
 class WaitFor(Action):
+    """ADF's Validation: waits until a dataset exists."""
+
     shorthand, outputs = "of", None
 
     of: StoreField
+    """The dataset to wait for."""
     poll: Seconds = 10
+    """The pause between looks."""
     min_size: NonNegativeInt = 0
+    """Wait until it has this many bytes."""
     has_children: bool | None = None
+    """Wait until the folder has items; or, with `false`, none."""
 
     def run(self, context: Context) -> dict[str, bool]:
         if not self._is_ready(context):
@@ -159,7 +169,9 @@ class Log(Spec):
     """Where an activity writes a CSV file of what it did."""
 
     connection: Text
+    """The linked service."""
     folder: Text = ""
+    """The folder."""
 
     def write(self, header: Iterable[str], rows: Iterable[Iterable[Any]], context: Context) -> str:
         place = Place.of(Store(connection=self.connection), context)
@@ -171,10 +183,14 @@ class Log(Spec):
 
 
 class Delete(Action):
+    """Deletes files or a folder."""
+
     shorthand, outputs = "of", None
 
     of: StoreField
+    """The dataset whose files go."""
     log: Log | None = None
+    """Where to list what went."""
 
     def run(self, context: Context) -> dict[str, Any]:
         store = self.of

@@ -17,12 +17,19 @@ class _Call(Action):
     shorthand, outputs, is_external = "url", None, True
 
     url: Text = ""
+    """Where the request goes."""
     method: Text = "GET"
+    """The request's method."""
     headers: dict[Text, Text] = {}
+    """Sent with the request."""
     body: Any = None
+    """The request's body."""
     auth: dict[str, Any] = {}
+    """ADF's `authentication`: `type`, `username` and `password`."""
     passes: dict[str, Any] = {}
+    """The `linkedServices` and `datasets` that are added to the body."""
     request_timeout: Seconds = 60
+    """How long to wait for the answer."""
 
     def _native(self) -> dict[str, Any]:
         if self.auth and str(self.auth.get("type")).lower() != "basic":
@@ -47,7 +54,10 @@ class _Call(Action):
 
 
 class Web(_Call):
+    """Sends an HTTP request, and polls a 202."""
+
     no_polling: bool = False
+    """Take a 202 as the answer."""
 
     def run(self, context: Context) -> Any:
         if not context.workspace.outside.is_live or context.workspace.outside.is_stubbed:
@@ -68,9 +78,13 @@ class Web(_Call):
 
 
 class Webhook(_Call):
+    """Sends an HTTP request, and waits to be called back."""
+
     method: Text = "POST"
     reports_status: bool = False
+    """The call back says whether the activity failed."""
     callback_timeout: Seconds = 600
+    """How long to wait for the call back."""
 
     def run(self, context: Context) -> Any:
         if not context.workspace.outside.is_live or context.workspace.outside.is_stubbed:

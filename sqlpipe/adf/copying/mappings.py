@@ -22,29 +22,46 @@ class Pair(Spec):
     """One column. A source is a name, a position from 1, or a JSON path; so is a sink."""
 
     source: Text | None = Field(default=None, alias="from")
+    """The source column's name."""
     position: int | None = None
+    """The source column's position, from 1."""
     path: Text | None = None
+    """The source's JSON path."""
     to: Text | None = None
+    """The sink column's name."""
     to_position: int | None = None
+    """The sink column's position, from 1."""
     to_path: Text | None = None
+    """The sink's JSON path."""
     type: Text | None = None
+    """The type to convert to."""
     precision: int | None = None
+    """Of a decimal."""
     scale: int | None = None
+    """Of a decimal."""
     format: Text | None = None
+    """The .NET format that the source's text is in."""
     to_format: Text | None = None
+    """The .NET format to write."""
     culture: Text | None = None
+    """How text spells numbers and dates."""
 
 
 class Mapped(Spec):
     """The keys of a `copy` that a translator becomes."""
 
     columns: tuple[Pair, ...] = ()
+    """Mappings by name, position or JSON path."""
     unroll: Text | None = None
+    """The JSON path of an array whose items become rows."""
     date_format: Text | None = None
+    """The .NET format of times in text."""
     culture: Text | None = None
+    """How text spells numbers and dates."""
     exact: bool = False
     """A value that would lose digits is an error, not rounded."""
     booleans_as_numbers: bool = False
+    """Treat true and false as 1 and 0."""
 
 
 def columns_of(translator: Any) -> dict[str, Any]:

@@ -27,15 +27,20 @@ if TYPE_CHECKING:
 
 
 class Dataflow(Action):
+    """Runs a Mapping Data Flow or a Power Query. The output has, by sink, its `rows_written`."""
+
     outputs = None
 
     script: Annotated[InstanceOf[Script], Leaf.SCRIPT]
+    """A `.dfs` or `.pq` file in the project, or the script itself."""
     datasets: Annotated[Mapping[str, Dataset], Leaf.DATASETS] = {}
-    """By the name of a source or sink; for one in a flowlet, `flowlet/name`."""
+    """Datasets by the name of a source or sink; for one in a flowlet, `flowlet/name`."""
     parameters: dict[str, Any] = {}
-    """`step/name` passes an expression to the flowlet that a step calls."""
+    """The script's, by name. `step/name` passes an expression to the flowlet that a step calls."""
     flowlets: Annotated[dict[str, InstanceOf[Script]], Leaf.SCRIPT] = {}
+    """Scripts, by name."""
     functions: Annotated[list[InstanceOf[Script]], Leaf.SCRIPT] = []
+    """Scripts that are libraries of functions."""
     sinks: dict[Text, Text] = {}
     """For Power Query: by a query's name, the sink() statement that takes its rows."""
     sources: dict[Text, Text] = {}
@@ -43,6 +48,7 @@ class Dataflow(Action):
     locale: Text = "en-US"
     """For Power Query: how text spells numbers and dates."""
     continue_on_error: bool = False
+    """The other sinks are written before the activity fails."""
 
     @classmethod
     def problems(cls, tree: Mapping[str, Any]) -> Problems:

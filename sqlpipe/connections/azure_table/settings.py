@@ -21,11 +21,17 @@ class AzureTableSettings(AzureSettings):
     }
 
     connection_string: Text | None = None
+    """The storage account's. A key beside it wins."""
     account: Text | None = None
+    """The storage account's name."""
     endpoint: Text | None = None
+    """The service's URL, in place of `account`."""
     account_key: Text | None = None
+    """The account's key."""
     sas_token: Text | None = None
+    """A shared access signature."""
     concurrency: PositiveInt = 8
+    """How many transactions are sent at once."""
 
     @model_validator(mode="before")
     @classmethod

@@ -30,20 +30,35 @@ class Auth(Spec):
     }
 
     type: Text | None = None
+    """`bearer`, `basic`, `api_key` or `oauth2`. By default, the other keys tell."""
     username: Text | None = None
+    """For basic sign-in."""
     password: Text = ""
+    """For basic sign-in."""
     token: Text | None = None
+    """A bearer token."""
     key: Text | None = None
+    """An API key."""
     header: Text | None = None
+    """The header that takes the key, by default `X-API-Key`."""
     param: Text | None = None
+    """The parameter that takes the key, in place of a header."""
     name: Text | None = None
+    """With `in`: another way to name that header or parameter."""
     place: Literal["header", "query"] = Field(default="header", alias="in")
+    """Whether `name` is a header or a parameter."""
     token_url: Text | None = None
+    """For OAuth2's client credentials: where tokens are issued."""
     client_id: Text | None = None
+    """For OAuth2."""
     client_secret: Text | None = None
+    """For OAuth2."""
     scope: Texts = ()
+    """For OAuth2: the scopes to ask for."""
     resource: Text | None = None
+    """For OAuth2, if the issuer wants one."""
     audience: Text | None = None
+    """For OAuth2, if the issuer wants one."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -29,13 +29,21 @@ class MongoSettings(remote.Patience):
     }
 
     url: Text | None = Field(default=None, repr=False)
+    """A `mongodb://` URL, with any of the driver's options. A key wins over it."""
     host: Text = "127.0.0.1"
+    """The server."""
     port: int = 27017
+    """The server's port."""
     database: Text | None = None
+    """The database of its collections."""
     user: Text | None = None
+    """Who signs in."""
     password: Text | None = Field(default=None, repr=False)
+    """The user's password."""
     auth_source: Text | None = None
+    """The database that knows the user."""
     tls: bool | None = None
+    """Whether to encrypt."""
 
     @cached_property
     def _parts(self) -> tuple[str, str, str]:

@@ -25,12 +25,19 @@ class MySQLSettings(SignIn):
     host: Text = "127.0.0.1"
     port: int = 3306
     database: Text
+    """Where a table with no database of its own lives."""
     ssl_mode: Annotated[SslMode | None, BeforeValidator(lambda mode: str(mode).lower())] = None
+    """By default `preferred`, or `verify_ca` with `ssl_ca`."""
     ssl_ca: Text | None = None
+    """A file with the authorities that check the server's certificate."""
     ssl_cert: Text | None = None
+    """A file with the client's certificate."""
     ssl_key: Text | None = None
+    """A file with the client's key."""
     zero_dates_as_null: bool = False
+    """Read `0000-00-00` as NULL. Otherwise it is an error."""
     tinyint_as_boolean: bool = True
+    """Read `tinyint(1)` as a boolean. A value other than 0 or 1 is then an error."""
 
     @property
     def server(self) -> str:

@@ -29,13 +29,21 @@ class OracleSettings(remote.SignIn):
 
     port: int = 1521
     service: Text | None = None
+    """The service's name."""
     sid: Text | None = None
+    """The instance, in place of `service`."""
     protocol: Literal["tcp", "tcps"] = "tcp"
+    """`tcps` is TLS. Oracle's own network encryption needs a client library, which is not used."""
     dsn: Text | None = None
+    """In place of host and service: an Easy Connect string, a descriptor, or a name in `tnsnames.ora`."""
     config_dir: Text | None = None
+    """The folder of `tnsnames.ora`."""
     wallet_location: Text | None = None
+    """The folder of the wallet, for TLS."""
     wallet_password: Text | None = Field(default=None, repr=False)
+    """The wallet's password."""
     default_schema: Text | None = Field(default=None, alias="schema")
+    """Where a table with no schema lives: by default, the user's."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -17,29 +17,49 @@ class PostgresSettings(Spec):
     inert_keys: ClassVar[Keys] = ("autocommit",)
 
     url: Text | None = None
+    """As in `postgres://user:password@host:port/database`. A key wins over it."""
     host: Text | None = None
+    """The server. What is left out comes from the `PG*` variables and `~/.pgpass`."""
     port: PositiveInt | None = None
+    """The server's port."""
     user: Text | None = None
+    """Who signs in."""
     password: Text | None = None
+    """The user's password."""
     short_password: Text | None = Field(default=None, alias="pass")
+    """Another name for `password`."""
     dbname: Text | None = None
+    """The database."""
     database: Text | None = None
+    """Another name for `dbname`."""
     default_schema: Text = Field(default="public", alias="schema")
+    """Where a table with no schema lives. It comes first in the search path."""
     search_path: Text | None = None
+    """Set for each session."""
     role: Text | None = None
+    """Set for each session."""
     sslmode: Text | None = None
+    """As in libpq, such as `verify-full`."""
     sslcert: Text | None = None
+    """As in libpq: a file with the client's certificate."""
     sslkey: Text | None = None
+    """As in libpq: a file with the client's key."""
     sslrootcert: Text | None = None
+    """As in libpq: a file with the authorities to trust."""
     sslpassword: Text | None = None
+    """As in libpq: the password of `sslkey`."""
     connect_timeout: NonNegativeInt | None = None
+    """Seconds for each attempt to connect, by default 10."""
     keepalives_idle: NonNegativeInt | None = None
+    """As in libpq, but by default 60."""
     application_name: Text | None = None
+    """As in libpq, but by default `sqlpipe`."""
     retries: NonNegativeInt = 1
     """Further attempts to connect, a second apart."""
     scripts: Texts = ()
+    """Globs of T-SQL files that define its tables, views and procedures."""
     read_connections: PositiveInt = 2
-    """How many connections share the read of a large table."""
+    """How many connections share the read of a table of 32 MB or more, on one snapshot. Needs PostgreSQL 14."""
 
     @model_validator(mode="after")
     def _check_url(self) -> Self:

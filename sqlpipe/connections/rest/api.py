@@ -33,14 +33,23 @@ class RestSettings(Spec):
     synonyms: ClassVar[dict[str, str]] = {"base_url": "url", "timeout": "request_timeout"}
 
     url: Text
+    """Where paths start."""
     auth: Auth | None = None
+    """How to sign in."""
     headers: dict[Text, Text] = {}
+    """Sent with each request."""
     params: dict[Text, Any] = {}
+    """Sent with each request."""
     request_timeout: Seconds = Field(60, gt=0)
+    """For each request."""
     retries: NonNegativeInt = 5
+    """Further attempts at each request."""
     concurrency: PositiveInt = 4
+    """How many pages are fetched at once."""
     interval: Seconds = 0
+    """A pause between pages, which are then fetched one at a time."""
     verify: bool = True
+    """Check the server's certificate."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -13,7 +13,9 @@ from sqlpipe.spec.control import Control
 
 class SQLiteSettings(Spec):
     path: Text
+    """The database file. Only a write creates it."""
     lock_timeout: Seconds = 30
+    """How long to wait for another program's lock."""
 
 
 class SQLite(Database):

@@ -9,9 +9,6 @@ from pydantic import Field, NonNegativeInt, model_validator
 from sqlpipe.connections.keywords import read_keywords
 from sqlpipe.spec.base import Keys, Seconds, Spec, Text
 
-_SYNONYMS = {"server": "host", "dbname": "database", "username": "user", "UID": "user", "PWD": "password"}
-_SYNONYMS |= {"client_id": "user", "client_secret": "password", "trust_server_certificate": "trust_cert"}
-
 # Keywords of ADO.NET and ODBC, without their spaces.
 _OWN_KEYWORDS = {
     **dict.fromkeys(("server", "datasource", "address", "addr", "networkaddress"), "host"),
@@ -49,26 +46,50 @@ _SIGN_INS = {
 
 
 class SqlServerSettings(Spec):
+    synonyms: ClassVar[dict[str, str]] = {
+        "server": "host",
+        "dbname": "database",
+        **dict.fromkeys(("username", "UID", "client_id"), "user"),
+        **dict.fromkeys(("PWD", "client_secret"), "password"),
+        "trust_server_certificate": "trust_cert",
+    }
     # A service principal's tenant is the one that the server names.
     inert_keys: ClassVar[Keys] = ("driver", "tenant_id")
     unsupported_keys: ClassVar[Keys] = ("query_timeout", "schema_authorization", "access_token")
 
     host: Text
+    r"""The server. It may be `name\instance`."""
     port: int | None = None
+    """The server's port."""
     database: Text | None = None
+    """The database."""
     default_schema: Text = Field(default="dbo", alias="schema")
+    """Where a table with no schema lives."""
     authentication: Text = "sql"
+    """`sql`, or for Microsoft Entra: `service_principal`, `managed_identity`, `default`, `interactive`,
+    `device_code`, `password` or `integrated`."""
     windows_login: bool = False
+    """Windows or Kerberos sign-in."""
     user: Text | None = None
+    """A SQL login, or a service principal's id."""
     password: Text | None = Field(default=None, repr=False)
+    """Its password or secret."""
     encrypt: bool | Literal["strict"] = True
+    """Whether to encrypt."""
     trust_cert: bool = False
+    """Do not check the server's certificate."""
     host_name_in_certificate: Text | None = None
+    """The name that the certificate must have, if that is not the host's."""
     application_intent: Text | None = None
+    """As in the driver, such as `ReadOnly`."""
     multi_subnet_failover: bool = False
+    """As in the driver."""
     login_timeout: Seconds = 15
+    """For each attempt to sign in."""
     retries: NonNegativeInt = 3
+    """Further attempts to sign in after one of Microsoft's transient errors."""
     retry_interval: Seconds = 5
+    """The first pause between them, which then doubles."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +97,7 @@ class SqlServerSettings(Spec):
         """Keys win over the connection string, so that its password can be kept apart."""
         if not isinstance(data, dict):
             return data
-        keys = {_SYNONYMS.get(key, key): value for key, value in data.items() if value not in (None, "")}
+        keys = {cls.synonyms.get(key, key): value for key, value in data.items() if value not in (None, "")}
         return _read_connection_string(str(keys.pop("connection_string", ""))) | keys
 
     @model_validator(mode="after")

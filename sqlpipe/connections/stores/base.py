@@ -27,10 +27,16 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 60
 
 class StoreSettings(Spec):
     path: Text
+    """The URL of a folder."""
     timeout: Seconds = Field(30, gt=0)
+    """How long a server may be silent."""
     retries: NonNegativeInt = 5
+    """Further attempts at a request after a dropped line, a timeout, or 408, 429, 500, 502, 503 or 504. The waits
+    double from 0.25 s. `Retry-After` is obeyed, in seconds up to 60."""
     concurrency: PositiveInt = 8
+    """Requests at once: for many files, or the 8 MB parts of one."""
     lease: Seconds = Field(60, gt=0)
+    """How long a writer may be silent before another takes over."""
 
 
 class Entry(NamedTuple):

@@ -19,11 +19,17 @@ _VARIABLES = {"account": "ACCOUNT", "account_key": "KEY", "sas_token": "SAS_TOKE
 
 class BlobSettings(StoreSettings, AzureSettings):
     connection_string: Text | None = None
+    """The storage account's. A key beside it wins."""
     account: Text | None = None
+    """The storage account, if the URL does not say."""
     endpoint: Text | None = None
+    """The service's URL, in place of `account`."""
     account_key: Text | None = None
+    """The account's key."""
     sas_token: Text | None = None
+    """A shared access signature. A writer's needs read, write, delete and list."""
     anonymous: bool = False
+    """For a public container. It is the default for an `https://` URL with no credentials."""
 
     @model_validator(mode="before")
     @classmethod

@@ -24,9 +24,13 @@ _SIGNING = re.compile(r"x-(amz|goog)-.*|sig|signature|expires|s(t|e|v|p|r|pr|k\w
 
 class HttpSettings(StoreSettings):
     user: Text | None = None
+    """For basic sign-in."""
     password: Text = ""
+    """For basic sign-in."""
     token: Text | None = None
+    """A bearer token."""
     headers: dict[Text, Text] = {}
+    """Any other headers. Neither they nor a sign-in follow a redirect to another host."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

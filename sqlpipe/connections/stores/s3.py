@@ -26,12 +26,19 @@ _STATUS_BY_CODE |= {"SlowDown": 503, "ConditionalRequestConflict": 503, "Expired
 
 class S3Settings(StoreSettings):
     access_key_id: Text | None = None
+    """An access key's id."""
     secret_access_key: Text | None = None
+    """That key's secret."""
     session_token: Text | None = None
+    """For temporary keys."""
     profile: Text | None = None
+    """One of `~/.aws/config`, which may name a role or single sign-on."""
     anonymous: bool = False
+    """For a public bucket."""
     region: Text | None = None
+    """The bucket's region."""
     endpoint: Text | None = None
+    """The URL of another server that speaks S3."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -26,12 +26,17 @@ DROPPED = (asyncssh.ConnectionLost, asyncssh.SFTPConnectionLost, asyncssh.SFTPNo
 
 class SftpSettings(StoreSettings):
     user: Text | None = None
+    """Who signs in, if the URL does not say."""
     password: Text | None = None
+    """The user's password."""
     private_key: Text | None = None
-    """A file's path, or the key itself."""
+    """A file's path, or the key itself. With neither key nor password, the agent and `~/.ssh/id_*` are tried."""
     passphrase: Text | None = None
+    """The private key's."""
     host_key: Text | None = None
+    """The server's public key, or its SHA256 or MD5 fingerprint."""
     known_hosts: Text = "~/.ssh/known_hosts"
+    """Where the server's key is looked up if there is no `host_key`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -23,10 +23,14 @@ def items_of(value: Any) -> Any:
 
 
 class Filter(Action):
+    """Keeps the items of a list for which a condition holds."""
+
     outputs: ClassVar[Keys | None] = ("rows", "count")
 
     items: Annotated[Lazy, Leaf.LAZY]
+    """A list, such as a lookup's `rows`."""
     condition: Annotated[Lazy, Leaf.CONDITION]
+    """One expression, over `item`."""
 
     def run(self, context: Context) -> dict[str, Any]:
         scope, rows = context.scope, []
@@ -39,9 +43,12 @@ class Filter(Action):
 
 
 class Set(Action):
+    """Sets variables, written as `{variable: value}`."""
+
     shorthand, is_map, outputs = "values", True, None
 
     values: dict[str, Any]
+    """Each variable's value."""
 
     def run(self, context: Context) -> dict[str, Any]:
         self.restore(context, self.values)
@@ -54,6 +61,8 @@ class Set(Action):
 
 
 class Append(Set):
+    """Adds an item to each of some list variables, written as `{variable: value}`."""
+
     @staticmethod
     def restore(context: Context, output: dict[str, Any]) -> None:
         for name, value in output.items():
@@ -61,9 +70,12 @@ class Append(Set):
 
 
 class Wait(Action):
+    """Pauses."""
+
     shorthand = "seconds"
 
     seconds: Seconds
+    """For how long."""
 
     def run(self, context: Context) -> None:
         if self.seconds:
@@ -72,18 +84,24 @@ class Wait(Action):
 
 
 class Fail(Action):
+    """Fails, with a message."""
+
     shorthand = "message"
 
     message: Message = "the pipeline reached a 'fail' activity"
+    """The error."""
 
     def run(self, context: Context) -> None:
         raise Stated(self.message)
 
 
 class Log(Action):
+    """Shows a message in the run's progress."""
+
     shorthand, outputs = "message", ("message",)
 
     message: Message = ""
+    """What to show."""
 
     def run(self, context: Context) -> dict[str, str]:
         if not context.is_secure:
@@ -97,6 +115,7 @@ class Output(Action):
     shorthand, is_map, outputs = "output", True, None
 
     output: Any = None
+    """What the activity gives, with nothing run."""
 
     def run(self, context: Context) -> Any:
         return self.output

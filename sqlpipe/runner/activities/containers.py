@@ -30,14 +30,21 @@ class Container(Action):
 
 
 class ForEach(Container):
+    """Runs its activities for each item of a list. `failed` has the items, or page numbers, that failed."""
+
     outputs: ClassVar[Keys | None] = ("failed",)
     shares_variables: ClassVar[bool] = False
 
     items: Annotated[Lazy, Leaf.LAZY]
+    """A list, such as a lookup's `rows`."""
     parallel: Annotated[int, Field(ge=1, le=blocks.MAX_PARALLEL)] = 1
+    """How many iterations go at once."""
     batch: PositiveInt | None = None
+    """Makes each item a list of this many."""
     on_error: Literal["continue", "stop"] = "continue"
+    """After an iteration fails: `continue` with the rest and then fail, or `stop`."""
     activities: Activities
+    """What each iteration runs. They can read `item`."""
 
     def run(self, context: Context) -> dict[str, Any]:
         items = context.decide(lambda: _fixed(self.items.value(context.scope)))
@@ -83,9 +90,14 @@ def _fixed(items: Any) -> Any:
 
 
 class If(Container):
+    """Runs one of two lists of activities."""
+
     condition: Condition
+    """One expression."""
     then: Activities = _NOTHING
+    """What runs if it holds."""
     otherwise: Activities = Field(default=_NOTHING, alias="else")
+    """What runs if it does not."""
 
     def run(self, context: Context) -> None:
         blocks.run_block(
@@ -94,9 +106,14 @@ class If(Container):
 
 
 class Switch(Container):
+    """Runs the activities of the case that a value names."""
+
     value: Annotated[Lazy, Leaf.LAZY]
+    """Compared with each case, as text."""
     cases: Annotated[dict[Text, Block], Leaf.BLOCKS]
+    """A list of activities for each value."""
     default: Activities = _NOTHING
+    """What runs if no case matches."""
 
     def run(self, context: Context) -> None:
         case = context.decide(lambda: plain_text(self.value.value(context.scope)))
@@ -104,15 +121,18 @@ class Switch(Container):
 
 
 class Until(Container):
-    """Runs its activities, then tests its condition."""
+    """Runs its activities, then tests its condition, until that holds."""
 
     outputs: ClassVar[Keys | None] = ("iterations",)
     outlasts_failure: ClassVar[bool] = False
     """Only a failure in the last iteration is the loop's."""
 
     condition: Condition
+    """One expression."""
     activities: Activities
+    """What each iteration runs."""
     max_iterations: PositiveInt = MAX_ITERATIONS
+    """It fails after this many."""
 
     def run(self, context: Context) -> dict[str, int]:
         answers = count(1)
@@ -142,11 +162,16 @@ class Until(Container):
 
 
 class Pipeline(Container):
+    """Runs another pipeline. The output is the child's `variables`; or, with `wait: false`, its `run_id`."""
+
     shorthand, outputs = "name", None
 
     name: Text
+    """The pipeline."""
     parameters: Annotated[Lazy, Leaf.LAZY] = Lazy({})
+    """Its parameters, by name."""
     wait: bool = True
+    """With `false`, the child is a run of its own."""
 
     def arguments(self, given: dict[str, Any], declared: list[str]) -> dict[str, Any]:
         return given

@@ -26,13 +26,23 @@ from sqlpipe.sql.locate import located
 
 
 class Build(Action):
+    """Builds seeds, snapshots and models, with their tests.
+
+    The output has, by node name, its `status`, and row counts or `failures`.
+    """
+
     shorthand, outputs = "select", None
 
     select: Texts = ()
+    """Selectors of the nodes to build: by default, all."""
     exclude: Texts = ()
+    """Selectors of the nodes to leave out."""
     vars: dict[str, Any] = {}
+    """Values for `var()`. In SQL they stay values."""
     full_refresh: bool = False
+    """Rebuild from nothing."""
     changed: bool = False
+    """Only the nodes that changed since they were built."""
 
     def plan(self, context: Context) -> builds.Plan:
         graph = context.workspace.catalog.graph(self.vars, context.names["params"])
@@ -55,10 +65,14 @@ def keyed_as(options: Mapping[str, Any], to: Dataset, connections: Connections) 
 
 
 class Copy(Action, CopySource):
+    """Loads one dataset into another. `rows_written` counts rows that were added or really changed."""
+
     outputs = ("rows_read", "rows_written", "rows_deleted", "rows_rejected")
 
     to: DatasetField
+    """The dataset to write."""
     full_refresh: bool = False
+    """Rebuild from nothing."""
 
     def run(self, context: Context) -> dict[str, int]:
         rejects: list[Reject] = []
@@ -89,8 +103,11 @@ class _Script(Action):
     shorthand = "sql"
 
     sql: SqlField = None
+    """The statements."""
     connection: Text | None = None
+    """Where they run: by default, on the target."""
     dialect: Literal[*DIALECTS] | None = None  # type: ignore[valid-type]
+    """What they are written in: by default the project's on the target, and otherwise the connection's own."""
 
     def _script(self, reader: Reader) -> Script:
         return Script(reader, reader.session(reader.connections.database(self.connection)), self.dialect)
@@ -102,11 +119,15 @@ class _Script(Action):
 
 
 class Sql(_Script):
-    """Several statements are one transaction, unless they say BEGIN themselves or cannot be in one."""
+    """Runs SQL, and gives how many `rows` changed.
+
+    Several statements are one transaction, unless they say BEGIN themselves or cannot be in one.
+    """
 
     outputs = ("rows",)
 
     file: Annotated[SqlText | None, Leaf.SQL_FILE] = None
+    """A file in the project that has the statements, in place of `sql`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -123,9 +144,12 @@ class Sql(_Script):
 
 
 class Lookup(_Script):
+    """Reads rows for later activities to use. It is never truncated."""
+
     outputs = ("rows", "first", "count")
 
     source: OptionalDataset = Field(default=None, alias="from")
+    """A dataset to read, in place of `sql`."""
 
     @model_validator(mode="before")
     @classmethod

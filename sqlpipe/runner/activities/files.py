@@ -20,9 +20,12 @@ _ABSENT: dict[str, Any] = {"exists": False, "name": None, "size": None, "modifie
 
 
 class GetMetadata(Action):
+    """Tells whether a file, folder or table exists, and what it holds."""
+
     shorthand, outputs = "of", tuple(_ABSENT)
 
     of: DatasetField
+    """The dataset to look at."""
 
     def run(self, context: Context) -> dict[str, Any]:
         found = self._describe(context)
@@ -82,8 +85,12 @@ def _entry(files: Files, path: Path) -> dict[str, Any]:
 
 
 class WaitFor(GetMetadata):
+    """Waits until a dataset exists, and then gives its metadata. The activity's `timeout` limits the wait."""
+
     min_size: NonNegativeInt = 0
+    """Wait until it has this many bytes."""
     poll: Seconds = 5
+    """The pause between looks."""
 
     def run(self, context: Context) -> dict[str, Any]:
         with context.workspace.connections.idle():
@@ -104,11 +111,16 @@ def _files_of(dataset: Dataset, context: Context) -> Files:
 
 
 class Move(Action):
+    """Moves files, and gives their new paths. One that is already at its `archive` is no error."""
+
     shorthand, outputs = "from", ("files",)
 
     source: DatasetField = Field(alias="from")
+    """The dataset to move."""
     to: OptionalDataset = None
+    """Where to: by default, the dataset's `archive`."""
     if_exists: Literal["fail", "replace", "overwrite", "skip"] = "fail"
+    """What to do about a file that is already there."""
 
     def run(self, context: Context) -> dict[str, list[str]]:
         source, home = self.source, _files_of(self.source, context)
@@ -155,6 +167,7 @@ class Delete(Action):
     shorthand, outputs = "of", ("files",)
 
     of: DatasetField
+    """The dataset whose files go."""
 
     def run(self, context: Context) -> dict[str, list[str]]:
         home = _files_of(self.of, context)

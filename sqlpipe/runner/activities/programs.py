@@ -65,10 +65,14 @@ def _run(arguments: list[str], context: Context, given: bytes = b"", env: dict[s
 
 
 class Command(Action):
+    """Runs a program in the project folder, with no shell. `stdout` lacks its closing line break."""
+
     shorthand, outputs = "args", ("stdout",)
 
     args: Annotated[tuple[Text, ...], Field(min_length=1)]
+    """The program and its arguments."""
     env: dict[Text, Text] = {}
+    """Further environment variables."""
 
     def run(self, context: Context) -> dict[str, str]:
         # As in a shell's $(...), the closing line break is not part of the value.
@@ -76,10 +80,14 @@ class Command(Action):
 
 
 class Python(Action):
+    """Calls a function in a child process. The output is what it returns."""
+
     shorthand, outputs = "call", None
 
     call: Text
+    """`module:function`."""
     arguments: dict[str, Any] = Field(default={}, alias="with")
+    """Its keyword arguments."""
 
     @field_validator("call")
     @classmethod

@@ -15,14 +15,22 @@ from sqlpipe.sql.json import dumps
 
 
 class Web(Action):
+    """Sends an HTTP request, and fails on a status of 300 or more."""
+
     shorthand, outputs = "url", ("status", "body")
 
     url: Annotated[Text, Leaf.URL]
+    """A value in it is percent-encoded, unless it begins the URL or is marked `safe`."""
     method: Text | None = None
+    """By default GET, or POST with a `body`."""
     headers: dict[Text, Text] = {}
+    """Sent with the request."""
     body: Any = None
+    """The request's body."""
     auth: Auth | None = None
+    """How to sign in."""
     request_timeout: Seconds = 300
+    """How long to wait for the answer."""
 
     def run(self, context: Context) -> dict[str, Any]:
         answer = self.send(context)

@@ -15,12 +15,17 @@ from sqlpipe.spec.errors import SqlpipeError
 
 
 class Webhook(Web):
-    """Adds `callBackUri` to the body, and waits for a POST to it."""
+    """As `web`, but adds `callBackUri` to the body, and waits for a POST to it.
+
+    The output's `body` is what was posted back.
+    """
 
     listen: Text = "127.0.0.1:0"
+    """The address to listen on. Port 0 is any port."""
     callback_url: Text | None = None
     """Where the other side reaches `listen`, if not directly."""
     callback_timeout: Seconds = 600
+    """How long to wait for the call back."""
 
     def run(self, context: Context) -> dict[str, Any]:
         if not isinstance(self.body, dict | None):

@@ -31,9 +31,13 @@ class Rule(Spec):
     """What `trigger` has, beside its type, name and scheduled time."""
 
     name: Text | None = None
+    """By default, its kind: `window`, then `window_2`."""
     description: Text = ""
+    """Shown by `ls` and `docs`."""
     enabled: bool = True
+    """With `false`, a schedule's times are dropped, and windows and files wait."""
     concurrency: int | None = Field(default=None, ge=1, le=256)
+    """How many of its runs go at once, within the pipeline's own limit; 50 if neither has one."""
 
     @property
     def timing(self) -> Any:
@@ -47,8 +51,11 @@ class Rule(Spec):
 
 class Timed(Rule):
     timezone: Zone = "UTC"
+    """The zone of its times, and of a `start` or `end` that has none, such as `Europe/Warsaw`."""
     start: Time | None = None
+    """What a schedule counts from, or where the first window starts. By default, the first tick decides."""
     end: Time | None = None
+    """Nothing fires after this. The last window is cut short here."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -85,7 +92,9 @@ class Schedule(Timed):
     kind = "schedule"
 
     schedule: Annotated[Text, AfterValidator(_as_cron)] | None = None
+    """Five cron fields, with names, `L` and `#`; or `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`."""
     recurrence: Recurrence | None = None
+    """In place of `schedule`: periods counted from `start`, as in ADF."""
 
     @model_validator(mode="after")
     def _check_start(self) -> Self:
@@ -120,9 +129,11 @@ class Schedule(Timed):
 
 class Dependency(Spec):
     trigger: Text | None = None
-    """None is the trigger's own earlier windows."""
+    """The window trigger to wait for: by default, this one's own earlier windows."""
     offset: Offset = dt.timedelta()
+    """Where the span starts, from the window's start, such as `-1 day`."""
     size: Span | None = None
+    """How long the span lasts: by default, the window's length."""
 
     @model_validator(mode="before")
     @classmethod
@@ -134,10 +145,17 @@ class Window(Timed):
     kind, facts = "window", ("start", "end")
 
     window: LengthField
+    """The length. Days, weeks, months and years follow the calendar, so a day may have 23 hours; `24 hours` does
+    not."""
     delay: Span = dt.timedelta()
+    """How long after its end a window is due, which is its `scheduled_at`. For calendar lengths it is on the wall
+    clock: 07:00 stays 07:00."""
     retries: NonNegativeInt = 0
+    """How many times later ticks retry a window that failed."""
     retry_interval: Span = dt.timedelta(seconds=30)
+    """The pause before each retry."""
     depends_on: tuple[Dependency, ...] = ()
+    """Window triggers to wait for: names, or spans."""
 
     @model_validator(mode="after")
     def _check_offsets(self) -> Self:
@@ -197,9 +215,13 @@ class Arrival(Rule):
     kind, facts = "file", ("path",)
 
     existing: Literal["run", "skip"] = "run"
+    """What to do with the files that are there at the first tick."""
     settle: Span = dt.timedelta()
+    """How long a file must stay the same, for senders that pause."""
     ignore_empty: bool = False
+    """Pass over files of no bytes."""
     events: tuple[Literal["created", "deleted"], ...] = Field(default=("created",), min_length=1)
+    """What it fires for."""
 
 
 @dataclass(frozen=True)

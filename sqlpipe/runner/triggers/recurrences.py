@@ -20,17 +20,26 @@ Day = Annotated[Literal[*_DAYS], _LOWER]  # type: ignore[valid-type]
 
 class Occurrence(Spec):
     day: Day
+    """The day of the week."""
     occurrence: int | None = Field(default=None, ge=-5, le=5)
+    """Which one of the month. -1 is the last."""
 
 
 class Recurrence(Spec):
     frequency: Annotated[Literal["minute", "hour", "day", "week", "month"], _LOWER]
+    """The period. Weeks begin on Monday. Minutes and hours ignore clock changes."""
     interval: int = Field(default=1, ge=1, le=1_000_000)
+    """Every so many periods."""
     minutes: Annotated[tuple[Annotated[int, Field(ge=0, le=59)], ...], _LISTED] = ()
+    """At these minutes of the hour."""
     hours: Annotated[tuple[Annotated[int, Field(ge=0, le=23)], ...], _LISTED] = ()
+    """At these hours of the day."""
     week_days: Annotated[tuple[Day, ...], _LISTED] = ()
+    """On these days of the week."""
     month_days: Annotated[tuple[Annotated[int, Field(ge=-31, le=31)], ...], _LISTED] = ()
+    """On these days of the month. -1 is the last."""
     monthly_occurrences: Annotated[tuple[Occurrence, ...], _LISTED] = ()
+    """On these weekdays of the month, such as `[{day: friday, occurrence: -1}]`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
