@@ -18,6 +18,13 @@ def test_arrow_brings_neither_numpy_nor_pandas(shop, arguments):
     assert imported(shop, *arguments) & {"pyarrow", "numpy", "pandas"} == {"pyarrow"}
 
 
+def test_a_build_loads_nothing_of_pipelines_or_checks(shop):
+    shop.write("models/m.sql", "select 1")
+    loaded = imported(shop, "build")
+    assert "sqlpipe.runner.builds" in loaded
+    assert not loaded & {"sqlpipe.adf", "sqlpipe.project.pipelines", "sqlpipe.project.inspection"}
+
+
 def test_arrow_has_numpy_if_the_profile_has_spark(shop):
     shop.profile(cluster={"type": "spark", "remote": "sc://127.0.0.1:1"})
     assert "numpy" in imported(shop, "query", "select 1")

@@ -4,9 +4,8 @@ import datetime as dt
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
@@ -32,8 +31,7 @@ Selectors = str | Sequence[str] | None
 Values = Mapping[str, Any] | None
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """One call's view of the project's files, as they are at that moment."""
 
     catalog: ProjectCatalog

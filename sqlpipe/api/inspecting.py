@@ -1,13 +1,15 @@
 """Looking at the project without running it."""
 
 import datetime as dt
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
-from sqlpipe.project import inspection
 from sqlpipe.runner import builds, preview
 from sqlpipe.spec.errors import refusing
 from sqlpipe.spec.selection import Choice
+
+if TYPE_CHECKING:
+    from sqlpipe.project.inspection import Findings, Probe, Resource
 
 
 class Inspecting(Base):
@@ -27,6 +29,8 @@ class Inspecting(Base):
 
         They are in the target's dialect, or in the dialect `to`.
         """
+        from sqlpipe.project import inspection
+
         with self._call(vars or {}, read_only=True) as call, refusing(), call.reader() as reader:
             context = preview.context_of(call.workspace)
             if to:
@@ -48,8 +52,10 @@ class Inspecting(Base):
             (writer.refusals if pipeline else writer.problems).refuse()
             return found
 
-    def check(self, *, connect: bool = False, vars: Values = None) -> inspection.Findings:
+    def check(self, *, connect: bool = False, vars: Values = None) -> "Findings":
         """Validates the whole project offline; with `connect`, its columns and types too."""
+        from sqlpipe.project import inspection
+
         with self._call(vars or {}, read_only=True) as call:
             return inspection.check(call.catalog, call.workspace, connect=connect)
 
@@ -65,8 +71,10 @@ class Inspecting(Base):
 
     def ls(
         self, select: Selectors = None, exclude: Selectors = None, *, vars: Values = None, **options: Any
-    ) -> list[inspection.Resource]:
+    ) -> list["Resource"]:
         """The selected nodes; with no selection, the datasets, pipelines and triggers too."""
+        from sqlpipe.project import inspection
+
         with self._call(vars or {}) as call, refusing():
             choice = Choice.parse({"select": listed(select), "exclude": listed(exclude), **options})
             found = inspection.resources(call.catalog, choice)
@@ -76,7 +84,9 @@ class Inspecting(Base):
 
             return found + timetable.resources(call.catalog, call.workspace, self.now or dt.datetime.now(dt.UTC))
 
-    def debug(self) -> list[inspection.Probe]:
+    def debug(self) -> list["Probe"]:
         """Tries each connection of the target."""
+        from sqlpipe.project import inspection
+
         with self._call({}, read_only=True) as call:
             return inspection.probes(call.workspace.connections)

@@ -1,7 +1,6 @@
 """What all commands share: their options, their output, and the one place where errors become exit statuses."""
 
 import functools
-import gc
 import os
 import re
 import sys
@@ -246,12 +245,11 @@ def command(name: str, *options: Decorator) -> Callable[[Callable[..., int | Non
             try:
                 status = function(invocation, **arguments)
                 invocation.close()
+                process.finish(status or 0)
             except (click.ClickException, BrokenPipeError):
                 raise
             except (Exception, KeyboardInterrupt) as error:
                 status = invocation.fail(error)
-            # All is closed, and a last collection would add a tenth to a small run.
-            gc.freeze()
             sys.exit(status)
 
         decorated: Callable[..., Any] = call

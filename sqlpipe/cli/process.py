@@ -1,17 +1,23 @@
 """Settings of the whole process, which the command may make since it owns it. The Python API makes none of them."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 _CLIENTS_OF_PANDAS = {"spark", "databricks"}
 """Connection types whose client cannot work without it."""
+_finished: list[int] = []
 
 
 def prepare() -> None:
     gc.disable()
+    # The first to be registered is the last to run.
+    atexit.register(_leave)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # A closed terminal cancels the run too, unless `nohup` has said otherwise.
@@ -27,7 +33,23 @@ def settle(connection_types: Iterable[str]) -> None:
         sys.meta_path.insert(0, _WithoutPandas())
     # What start-up made lives to the end, so the collector need not look through it again and again.
     gc.freeze()
+    # So does most of a project's graph.
+    gc.set_threshold(20_000)
     gc.enable()
+
+
+def finish(status: int) -> None:
+    """Says that all is closed, so Python need not take its modules apart. That would add a tenth to a small run."""
+    _finished.append(status)
+
+
+def _leave() -> None:
+    if _finished:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(_finished[-1])
+    gc.freeze()
 
 
 class _WithoutPandas:

@@ -8,14 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlpipe.adf.activities import NATIVE_ACTIVITIES
 from sqlpipe.connections.vaults import Vaults
 from sqlpipe.dbt.context import Flags
-from sqlpipe.project import dataflows, datasets, homes, packages, references, yaml
+from sqlpipe.project import dataflows, datasets, homes, packages, yaml
 from sqlpipe.project.datasets import Datasets
 from sqlpipe.project.functions import UNSET, Vars, plain, project_vars
 from sqlpipe.project.nodes import NodeFiles
-from sqlpipe.project.pipelines import Language, PipelineReader
 from sqlpipe.project.profiles import Target
 from sqlpipe.project.properties import Properties
 from sqlpipe.project.relations import Relations, Uses
@@ -283,6 +281,10 @@ class ProjectCatalog:
     def _read(
         self, name: str, document: yaml.Document, substitutes: Mapping[str, yaml.Document] | None = None
     ) -> tuple[Pipeline, Problems]:
+        from sqlpipe.adf.activities import NATIVE_ACTIVITIES
+        from sqlpipe.project import references
+        from sqlpipe.project.pipelines import Language, PipelineReader
+
         problems, substitutes = Problems(), self.target.substitutes if substitutes is None else substitutes
         files: dict[Leaf, Reader] = {
             Leaf.SQL_FILE: self._sql_file,

@@ -1,8 +1,7 @@
 """Declared datasets, and the ways that an activity names one."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlpipe.project import yaml
 from sqlpipe.project.functions import UNSET
@@ -14,8 +13,7 @@ from sqlpipe.spec.freshness import Freshness
 from sqlpipe.sql.templates import has_jinja
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(NamedTuple):
     name: str
     settings: Deferred[Dataset]
     parameters: Mapping[str, Any]

@@ -3,9 +3,9 @@
 import inspect
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlpipe.dbt import checks
 from sqlpipe.project import configs, facts, yaml
@@ -24,8 +24,7 @@ _BARE_CALL = re.compile(r"\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*")
 _CONFIG_KEYS = {*fields_by_key(TestConfig), "meta"} - {"quoting", "full_refresh", "persist_docs", "grants", "indexes"}
 
 
-@dataclass(frozen=True)
-class GenericTest:
+class GenericTest(NamedTuple):
     name: str
     kind: str
     """As it was written, with its package if it names one."""

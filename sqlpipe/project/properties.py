@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field, model_validator
 
@@ -178,8 +177,7 @@ class Source(_Aging):
     """Its tables."""
 
 
-@dataclass(frozen=True)
-class Described:
+class Described(NamedTuple):
     entry: Entry
     place: Place
     version: versions.Version | None = None

@@ -1,16 +1,14 @@
 """A model with `versions` is several models, each in a file of its own."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlpipe.project import yaml
 from sqlpipe.spec.base import Spec, Texts, as_text
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     model: str
     number: str
     status: Literal["latest", "old", "prerelease"]

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections.streams import python_rows
-from sqlpipe.project.inspection import Findings, Verdict
 from sqlpipe.spec.runs import Run
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sqlpipe.project.inspection import Findings, Verdict
     from sqlpipe.runner.triggers.ticks import Tick
 
 _STEP = ["name", "status", "output", "error", "duration", "kind", "path", "rows", "attempts", "reused"]
@@ -46,8 +46,8 @@ def tick(done: "Tick") -> dict[str, Any]:
     return {**lists, "problems": done.problems}
 
 
-def findings(found: Findings) -> dict[str, Any]:
-    def verdicts(kind: list[Verdict]) -> list[dict[str, Any]]:
+def findings(found: "Findings") -> dict[str, Any]:
+    def verdicts(kind: list["Verdict"]) -> list[dict[str, Any]]:
         return [{"name": each.name, "supported": each.supported, **asdict(each)} for each in kind]
 
     return {"problems": found.problems, "pipelines": verdicts(found.pipelines), "dataflows": verdicts(found.dataflows)}

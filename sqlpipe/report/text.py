@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlpipe.project.inspection import Findings, Resource
 from sqlpipe.spec.runs import Run, StepResult
 from sqlpipe.sql.values import plain_text
+
+if TYPE_CHECKING:
+    from sqlpipe.project.inspection import Findings, Resource
 
 _ROWS_MEASURED = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -77,7 +79,7 @@ def _cell(value: Any) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def findings(found: Findings) -> Iterator[str]:
+def findings(found: "Findings") -> Iterator[str]:
     for each in found.pipelines:
         if each.external or each.linked_services or each.traps:
             yield printable(f"{each.name}: {'supported' if each.supported else 'not supported'}")
@@ -87,7 +89,7 @@ def findings(found: Findings) -> Iterator[str]:
     yield f"{len(found.problems) or 'No'} problem{'s' * (len(found.problems) != 1)} found."
 
 
-def resources(found: Sequence[Resource]) -> Iterator[str]:
+def resources(found: Sequence["Resource"]) -> Iterator[str]:
     from sqlpipe.project.timetable import TriggerResource
 
     others = (each for each in found if not isinstance(each, TriggerResource))

@@ -1,6 +1,6 @@
 """Runs a data test, and judges its rows."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
@@ -17,8 +17,7 @@ from sqlpipe.sql.statements import subquery
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     failures: int = 0
     status: Status = Status.SUCCEEDED
     message: str = ""

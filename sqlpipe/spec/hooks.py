@@ -22,8 +22,7 @@ class HookText(Protocol):
     def __call__(self, *, incremental: bool = False) -> SqlText: ...
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(NamedTuple):
     render: HookText
     is_after: bool
     in_transaction: bool = True
@@ -31,8 +30,7 @@ class Hook:
     """The one that it is written in, if not the project's."""
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(NamedTuple):
     """`on-run-start` or `on-run-end`. It is rendered from the results so far, by name."""
 
     name: str

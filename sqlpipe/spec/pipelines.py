@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
@@ -129,8 +129,7 @@ class Parameter(Spec):
             raise SqlpipeError(f"parameter '{name}' is of type {self.type}, and {shown} is not", hint=hint) from None
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(NamedTuple):
     name: str
     place: Place
     description: str

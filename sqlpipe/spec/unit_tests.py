@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlpipe.spec.errors import Place
 
 THIS = "this"
 
 
-@dataclass(frozen=True)
-class Fixture:
+class Fixture(NamedTuple):
     place: Place
     rows: tuple[Mapping[str, Any], ...] = ()
     sql: str = ""

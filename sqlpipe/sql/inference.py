@@ -19,8 +19,7 @@ _CODE_DIGITS = 9
 _ADDRESS_DIGITS = (10, 11, 12)
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(NamedTuple):
     type: str = "VARCHAR"
     spelling: Spelling | None = None
     odd: str | None = None

@@ -1,8 +1,8 @@
 """The ways in which people write numbers and times. Each pattern suits both Python's `re` and DuckDB's RE2."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from sqlpipe.sql import types
 
@@ -33,8 +33,7 @@ _DAYS = (
 _SHORT_DAYS = ("%d/%m/%y", "%m/%d/%y", "%d-%b-%y")
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     type: str
     pattern: str
     """What a value must look like for its column to be inferred as `type`."""

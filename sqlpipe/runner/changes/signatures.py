@@ -3,10 +3,10 @@
 import glob
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlpipe.load.state import digest
 from sqlpipe.runner.changes.line import Line
@@ -34,8 +34,7 @@ _ROW_HASHES = {
 DIALECTS = tuple(_CATALOGS)
 
 
-@dataclass(frozen=True)
-class _Listed:
+class _Listed(NamedTuple):
     is_small: bool
     identity: str | None
 
