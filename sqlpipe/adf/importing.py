@@ -1,5 +1,6 @@
 """`sqlpipe import`: writes the trees that an export runs as, so that they can be kept as YAML."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,6 +98,9 @@ class _Importer:
                 self._script(script_of(resource))
         if not files:
             raise (*export.problems, *problems, SqlpipeError(f"there is no pipeline in {export.path}"))[0]
+        for resource in export.all("notebook"):
+            text = json.dumps({"name": resource.name, "properties": resource.properties}, indent=2, ensure_ascii=False)
+            self._code(f"notebook/{_file_name(resource.name)}.json", text)
         datasets = self._tidied(dict(sorted(self.uses.declarations.items())), ["datasets"])
         if datasets:
             files["pipelines/_datasets.yml"] = _dump({"compat": "adf", "datasets": datasets})
@@ -136,7 +140,9 @@ class _Importer:
 
     def _script(self, text: FlowText) -> str:
         """The path of its file."""
-        name, script = f"dataflows/{_file_name(text.resource.name)}{text.suffix}", str(text)
+        return self._code(f"dataflows/{_file_name(text.resource.name)}{text.suffix}", str(text))
+
+    def _code(self, name: str, script: str) -> str:
         if isinstance(marked := unwrap(script), Secret):
             for credential in credentials(marked):
                 script = script.replace(credential, "<left out>")

@@ -25,6 +25,7 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
     "sqlpipe.connections",
     {
         "azure_table": "sqlpipe.connections.azure_table.tables:AzureTable [azure-table]",
+        "databricks": "sqlpipe.connections.databricks:Databricks [databricks]",
         "duckdb": "sqlpipe.connections.duckdb:DuckDB",
         "files": "sqlpipe.connections.files:Files",
         "key_vault": "sqlpipe.connections.key_vault:KeyVault [key-vault]",
@@ -32,11 +33,12 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "mysql": "sqlpipe.connections.mysql.database:MySQL [mysql]",
         "oracle": "sqlpipe.connections.oracle.database:Oracle [oracle]",
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
+        "programs": "sqlpipe.connections.programs:Programs",
         "rest": "sqlpipe.connections.rest.api:Rest",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark", "databricks"),
+    refused=("spark",),
 )
 
 

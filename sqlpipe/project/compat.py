@@ -157,6 +157,14 @@ def linked_services(activity: Activity) -> Iterator[str]:
     return (each if isinstance(each, str) else each.source for each in named if isinstance(each, str | _Service))
 
 
+def outside_need(activity: Activity, entries: Mapping[str, ConnectionEntry]) -> str | None:
+    from sqlpipe.adf.activities.external import SUBSTITUTE, need_of
+
+    tree = activity.settings.tree
+    service = getattr(named := tree.get("connection", ""), "source", named)
+    return need_of(activity.name, tree, str(service), entries) if activity.kind == "external" else SUBSTITUTE
+
+
 class Compat:
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlpipe.connections.pool import Connections
 from sqlpipe.project import dataflows, facts
@@ -36,6 +37,8 @@ class Verdict:
     linked_services: list[str] = field(default_factory=list)
     """Those that are not bound, and so would get a sandbox."""
     traps: list[str] = field(default_factory=list)
+    needs: dict[str, str] = field(default_factory=dict)
+    """For each of `external` that is not bound, what would let it run."""
 
     @property
     def supported(self) -> bool:
@@ -134,18 +137,20 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
     return Findings(texts(whole, *by_pipeline.values()), verdicts, flows)
 
 
-def _needs(name: str, preflight: Preflight) -> dict[str, list[str]]:
+def _needs(name: str, preflight: Preflight) -> dict[str, Any]:
     """What a pipeline of ADF's, with those that it calls, needs bound; and its own traps."""
     read = (preflight.catalog.read_pipeline(each)[0] for each in preflight.pipelines)
     if not (reached := [pipeline for pipeline in read if pipeline.is_adf]):
         return {}
     from sqlpipe.adf.traps import traps_of
-    from sqlpipe.project.compat import linked_services
+    from sqlpipe.project.compat import linked_services, outside_need
 
     activities = [activity for pipeline in reached for activity in pipeline.walk()]
     bound = set(map(str.lower, preflight.connections.entries))
+    external = [each for each in activities if each.settings.spec.is_external]
     return {
-        "external": list(dict.fromkeys(each.name for each in activities if each.settings.spec.is_external)),
+        "external": list(dict.fromkeys(each.name for each in external)),
+        "needs": {each.name: need for each in external if (need := outside_need(each, preflight.connections.entries))},
         "linked_services": sorted(
             {each for one in activities for each in linked_services(one) if each.lower() not in bound}
         ),

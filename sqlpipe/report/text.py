@@ -83,7 +83,9 @@ def findings(found: "Findings") -> Iterator[str]:
     for each in found.pipelines:
         if each.external or each.linked_services or each.traps:
             yield printable(f"{each.name}: {'supported' if each.supported else 'not supported'}")
-            needs = {"sandboxed unless bound": each.linked_services, "needs a substitute": each.external}
+            needs = {"sandboxed unless bound": each.linked_services}
+            for name, need in each.needs.items():
+                needs.setdefault(f"needs {need}", []).append(name)
             yield from (printable(f"  {label}: {', '.join(names)}") for label, names in needs.items() if names)
             yield from (printable(f"  trap: {trap}") for trap in each.traps)
     yield f"{len(found.problems) or 'No'} problem{'s' * (len(found.problems) != 1)} found."

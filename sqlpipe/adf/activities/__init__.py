@@ -18,7 +18,8 @@ ACTIVITIES: Registry[type[activities.Action]] = Registry(
         **activities.ACTIVITIES.built_in,
         **activities.homes(
             __name__,
-            control="for_each until filter set append fail pipeline inactive external",
+            control="for_each until filter set append fail pipeline inactive",
+            external="external",
             data="lookup sql",
             files="get_metadata wait_for delete",
             copy="copy",

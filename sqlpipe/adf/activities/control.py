@@ -117,25 +117,3 @@ class Inactive(Action):
 
     def run(self, context: Context) -> None:
         raise Skip(Status.INACTIVE, counts_as=Status(self.counts_as.title()))
-
-
-class External(Action):
-    """An activity that runs on outside compute or services."""
-
-    shorthand, outputs, is_external = "type", None, True
-
-    type: Text
-    """ADF's name for its type."""
-    connection: Text | None = None
-    """Its linked service."""
-
-    def run(self, context: Context) -> Any:
-        return stub(self.type, context)
-
-
-def stub(what: str, context: Context) -> dict[str, Any]:
-    if not context.workspace.outside.is_stubbed:
-        hint = f"Pass --stub-external, or give '{context.result.name}' an entry under 'substitutes' in profiles.yml."
-        raise SqlpipeError(f"this {what} would reach outside the machine", hint=hint)
-    context.result.status = Status.STUBBED
-    return {}

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from sqlpipe.adf.activities.control import stub
+from sqlpipe.adf.activities.external import stub
 from sqlpipe.runner.activities import Action, web, webhook
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Seconds, Text

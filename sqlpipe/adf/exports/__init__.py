@@ -13,7 +13,7 @@ from sqlpipe.adf.exports import arm
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 
 MAX_FILE_BYTES = 64 * 2**20
-KINDS = ("pipeline", "dataset", "linkedservice", "dataflow", "trigger", "factory")
+KINDS = ("pipeline", "dataset", "linkedservice", "dataflow", "trigger", "factory", "notebook", "sparkjobdefinition")
 _DEPTH = 3
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
-from sqlpipe.adf.live import apis, databases, other_databases, storage
+from sqlpipe.adf.live import apis, compute, databases, other_databases, storage
 from sqlpipe.adf.live.service import Service
 from sqlpipe.adf.scope import Factory
 from sqlpipe.adf.translate.properties import without
@@ -17,6 +17,8 @@ from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import Secrets
 
 SERVICES: dict[str, Callable[[Service], dict[str, Any]]] = {
+    "azuredatabricks": compute.databricks,
+    "azurefunction": compute.function,
     "azurekeyvault": apis.key_vault,
     "azuretablestorage": apis.azure_table,
     "restservice": apis.rest,

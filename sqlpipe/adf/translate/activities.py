@@ -1,10 +1,9 @@
 """Each type of activity is a row here, and a small function that gives its native key and settings."""
 
-import re
 from typing import Any
 
 from sqlpipe.adf.copying.mappings import columns_of
-from sqlpipe.adf.translate import dataflows
+from sqlpipe.adf.translate import dataflows, external
 from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
 from sqlpipe.adf.translate.properties import (
     Properties,
@@ -181,10 +180,7 @@ class Translator:
         tree |= own.renamed(
             callback_timeout="timeout", no_polling="turnOffAsync", reports_status="reportStatusOnCallBack"
         )
-        for key, kind in (("datasets", "dataset"), ("linkedServices", "linkedservice")):
-            named = [self.uses.export.find(kind, str(reference(each)[0])) for each in own.take(key) or ()]
-            passed = [{"name": each.name, "properties": _passed(each.kind, each.properties)} for each in named if each]
-            tree["passes"] = without({**tree.get("passes", {}), key: passed})
+        tree["passes"] = external.passed_objects(own, self.uses.export)
         return without(tree, no_polling=False, reports_status=False)
 
     _webhook = _web
@@ -225,8 +221,7 @@ class Translator:
         return dataflows.activity(own, self.uses) | ({"count_sources": True} if self._counts_sources else {})
 
     def _external(self, own: Properties, outer: Properties) -> dict[str, Any]:
-        own.rest()
-        return without({"type": outer.type, "connection": reference(outer.take("linkedServiceName"))[0]})
+        return external.activity(own, outer, self.uses.export)
 
 
 KINDS = {
@@ -278,20 +273,6 @@ def _log(settings: Any) -> dict[str, Any] | None:
     if not isinstance(settings, dict):
         return None
     return without({"connection": reference(settings.get("linkedServiceName"))[0], "folder": settings.get("path")})
-
-
-def _passed(kind: str, properties: dict[str, Any]) -> dict[str, Any]:
-    """What a Web activity may pass on. A linked service's own settings are credentials, and stay behind."""
-    keys = ("type", "linkedServiceName", "typeProperties") if kind == "dataset" else ("type",)
-    return _as_text({key: properties[key] for key in keys if key in properties})  # type: ignore[no-any-return]
-
-
-def _as_text(tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {key: _as_text(value) for key, value in tree.items()}
-    if isinstance(tree, list):
-        return [_as_text(item) for item in tree]
-    return re.sub(r"^@|@(?=\{)", "@@", tree) if type(tree) is str else tree
 
 
 def _in_order(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

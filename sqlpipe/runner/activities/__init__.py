@@ -74,6 +74,7 @@ ACTIVITIES: Registry[type[Action]] = Registry(
         web="web",
         webhook="webhook",
         programs="command python",
+        spark="spark",
+        databricks="databricks",
     ),
-    refused=("spark", "databricks"),
 )

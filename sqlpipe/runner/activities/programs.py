@@ -1,11 +1,8 @@
 """Activities that run in a child process, which a timeout can really stop."""
 
-import os
 import pickle
 import re
-import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +10,7 @@ from pydantic import Field, field_validator
 
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.processes import execute, exit_failure, tail
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.sql.values import is_list
@@ -22,46 +20,15 @@ MAX_OUTPUT_BYTES = 64 * 2**20
 
 def _run(arguments: list[str], context: Context, given: bytes = b"", env: dict[str, str] | None = None) -> bytes:
     """Runs a program in the project folder, and returns what it printed."""
-    import subprocess
     from tempfile import TemporaryFile
 
-    workspace = context.workspace
-    # Nameless files, not pipes: something that the program leaves running would hold a pipe open.
-    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr, workspace.connections.idle():
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(given)
         stdin.seek(0)
-        try:
-            child = subprocess.Popen(
-                arguments,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=workspace.catalog.folder,
-                env=os.environ | (env or {}),
-                process_group=0,
-            )
-        except OSError as error:
-            hint = "The first item is the program and the rest are its arguments; no shell reads them."
-            raise SqlpipeError(f"cannot run '{arguments[0]}': {error.strerror}", hint=hint) from error
-        while child.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(0.02)
-            is_flooding = max(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) > MAX_OUTPUT_BYTES
-            if is_flooding or (context.control.reason and child.returncode is None):
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
-                context.control.check()
-                raise SqlpipeError(f"the program printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MB")
+        if status := execute(arguments, context, stdout, stderr, stdin=stdin, env=env, limit=MAX_OUTPUT_BYTES):
+            raise exit_failure(Path(arguments[0]).name, status, [tail(stderr) or tail(stdout)], context)
         stdout.seek(0)
-        stderr.seek(0)
-        printed, complaints = stdout.read(), stderr.read()
-    if child.returncode:
-        detail = workspace.secrets.mask((complaints or printed)[-(2**16) :].decode(errors="replace")).strip()[-2000:]
-        raise SqlpipeError(
-            f"{Path(arguments[0]).name} exited with status {child.returncode}", hint=detail.replace("\n", "\n  ")
-        )
-    return printed
+        return stdout.read()
 
 
 class Command(Action):
