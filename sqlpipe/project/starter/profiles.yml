@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=.schemas/profiles.json
 my_project:
   target: dev
   outputs:

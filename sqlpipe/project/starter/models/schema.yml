@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.schemas/models.json
 models:
   - name: revenue
     description: One row a day.

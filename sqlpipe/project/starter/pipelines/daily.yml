@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.schemas/pipeline.json
 description: Build the models, then export the result. Run it with `sqlpipe run daily`.
 activities:
   - name: models
