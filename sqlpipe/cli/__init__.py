@@ -3,7 +3,7 @@
 import click
 
 from sqlpipe import __version__
-from sqlpipe.cli import alerts, docs, looking, nodes, packages, previewing, running, ticking
+from sqlpipe.cli import alerts, docs, looking, nodes, packages, previewing, running, setup, ticking
 from sqlpipe.cli.dbt_flags import Commands
 
 
@@ -25,5 +25,6 @@ for _command in (
     *docs.COMMANDS,
     *packages.COMMANDS,
     *nodes.COMMANDS,
+    *setup.COMMANDS,
 ):
     main.add_command(_command)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sqlpipe.cli import process
+from sqlpipe.cli import completion, process
 from sqlpipe.cli.dbt_flags import without_inert
 
 if TYPE_CHECKING:
@@ -156,9 +156,29 @@ def parse_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
 
 
 _SHARED = (
-    click.option("--project-dir", default=".", envvar="SQLPIPE_PROJECT_DIR", metavar="DIR", help="The project folder."),
-    click.option("--profiles-dir", envvar="SQLPIPE_PROFILES_DIR", metavar="DIR", help="The folder of profiles.yml."),
-    click.option("--target", "-t", envvar="SQLPIPE_TARGET", metavar="NAME", help="A target of the profile."),
+    click.option(
+        "--project-dir",
+        default=".",
+        envvar="SQLPIPE_PROJECT_DIR",
+        metavar="DIR",
+        shell_complete=completion.folders,
+        help="The project folder.",
+    ),
+    click.option(
+        "--profiles-dir",
+        envvar="SQLPIPE_PROFILES_DIR",
+        metavar="DIR",
+        shell_complete=completion.folders,
+        help="The folder of profiles.yml.",
+    ),
+    click.option(
+        "--target",
+        "-t",
+        envvar="SQLPIPE_TARGET",
+        metavar="NAME",
+        shell_complete=completion.targets,
+        help="A target of the profile.",
+    ),
     click.option("--now", callback=_parse_now, metavar="ISO", help="The clock of templates."),
     click.option("--json", "as_json", is_flag=True, help="One JSON document on stdout; all else on stderr."),
     click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
@@ -175,15 +195,28 @@ PARAMETERS = click.option(
     help="A pipeline parameter.",
 )
 TARGET_PATH = click.option(
-    "--target-path", envvar="DBT_TARGET_PATH", metavar="DIR", help="The folder for manifest.json."
+    "--target-path",
+    envvar="DBT_TARGET_PATH",
+    metavar="DIR",
+    shell_complete=completion.folders,
+    help="The folder for manifest.json.",
 )
 THREADS = click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="How many to run at once.")
 _SELECT = ("--select", "-s", "--models", "--model", "-m")
 _TYPES = ("--resource-type", "--resource-types")
 _OTHER_TYPES = ("--exclude-resource-type", "--exclude-resource-types")
 SELECTION = (
-    click.option(*_SELECT, "select", multiple=True, metavar="SELECTOR...", help="name, +name, name+, tag:x, a path."),
-    click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Nodes to leave out."),
+    click.option(
+        *_SELECT,
+        "select",
+        multiple=True,
+        metavar="SELECTOR...",
+        shell_complete=completion.models,
+        help="name, +name, name+, tag:x, a path.",
+    ),
+    click.option(
+        "--exclude", multiple=True, metavar="SELECTOR...", shell_complete=completion.models, help="Nodes to leave out."
+    ),
     click.option("--selector", metavar="NAME", help="A selection from selectors.yml."),
     click.option(*_TYPES, "resource_types", multiple=True, metavar="TYPE...", help="Only nodes of these types."),
     click.option(*_OTHER_TYPES, "exclude_resource_types", multiple=True, metavar="TYPE...", help="None of these."),
@@ -212,8 +245,14 @@ class _Command(click.Command):
             elif flag and spread[-1] != flag and self.name != "copy":
                 spread.append(flag)
             spread.append(argument)
+        if ctx.resilient_parsing:
+            ctx.meta[completion.SPREAD] = flag if self.name != "copy" else None
+            return super().parse_args(ctx, spread)
         with _refusal_shown("--json" in args):
             return super().parse_args(ctx, list(without_inert(spread)))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        return completion.further(ctx, incomplete) or super().shell_complete(ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _refusal_shown(ctx.params["as_json"]):

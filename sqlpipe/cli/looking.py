@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sqlpipe.cli import completion
 from sqlpipe.cli.common import FAILED, PARAMETERS, REFUSED, SELECTION, VARS, Invocation, command, parse_pairs
 
 READ = click.option(
@@ -15,7 +16,13 @@ READ = click.option(
 @command(
     "query",
     click.argument("sql"),
-    click.option("--connection", "-c", metavar="NAME", help="Run it there, not on the target."),
+    click.option(
+        "--connection",
+        "-c",
+        metavar="NAME",
+        shell_complete=completion.connections,
+        help="Run it there, not on the target.",
+    ),
     click.option("--dialect", metavar="NAME", help="The dialect that it is written in."),
     READ,
     VARS,
@@ -25,7 +32,7 @@ def query(cli: Invocation, sql: str, **options: Any) -> None:
     cli.show_rows(cli.project().query(sql, **options))
 
 
-@command("describe", click.argument("file"), READ)
+@command("describe", click.argument("file", shell_complete=completion.files), READ)
 def describe(cli: Invocation, file: str, **options: Any) -> None:
     """Show how a file is read, as a dataset to paste into a project. Needs no project."""
     from sqlpipe.project.loose_files import as_yaml
@@ -36,7 +43,7 @@ def describe(cli: Invocation, file: str, **options: Any) -> None:
 
 @command(
     "compile",
-    click.argument("pipeline", required=False),
+    click.argument("pipeline", required=False, shell_complete=completion.pipelines),
     click.option("--inline", metavar="SQL", help="Compile this instead."),
     click.option("--to", metavar="DIALECT", help="Write it for duckdb, postgres or tsql, and not for the target."),
     PARAMETERS,
@@ -77,8 +84,14 @@ def check(cli: Invocation, **options: Any) -> int:
 
 @command(
     "diff",
-    click.argument("model"),
-    click.option("--against", metavar="TARGET", required=True, help="The target to compare with."),
+    click.argument("model", shell_complete=completion.models),
+    click.option(
+        "--against",
+        metavar="TARGET",
+        shell_complete=completion.targets,
+        required=True,
+        help="The target to compare with.",
+    ),
     click.option("--limit", type=click.IntRange(0), default=50, metavar="N", help="How many rows to show (50)."),
     VARS,
 )
@@ -104,7 +117,13 @@ def diff(cli: Invocation, model: str, limit: int, **options: Any) -> int:
 @command(
     "eval",
     click.argument("expression"),
-    click.option("--context", "file", metavar="FILE", help="JSON with its parameters, variables, item and activities."),
+    click.option(
+        "--context",
+        "file",
+        metavar="FILE",
+        shell_complete=completion.files,
+        help="JSON with its parameters, variables, item and activities.",
+    ),
     click.option("--dataflow", is_flag=True, help="It is a data flow's expression."),
 )
 def eval_(cli: Invocation, expression: str, file: str | None, dataflow: bool) -> None:

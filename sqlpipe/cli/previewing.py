@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from sqlpipe.cli import completion
 from sqlpipe.cli.common import PARAMETERS, VARS, Invocation, command
 
 
 @command(
     "preview",
-    click.argument("dataflow"),
+    click.argument("dataflow", shell_complete=completion.dataflows),
     click.argument("step", required=False),
     click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="How many rows to show."),
     PARAMETERS,

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from sqlpipe.cli import completion
 from sqlpipe.cli.common import PARAMETERS, SELECTION, TARGET_PATH, THREADS, VARS, Invocation, command, parse_pairs
 from sqlpipe.cli.looking import READ
 
@@ -25,7 +26,7 @@ _NODES = (
 )
 
 
-@command("init", click.argument("folder", required=False))
+@command("init", click.argument("folder", required=False, shell_complete=completion.folders))
 def init(cli: Invocation, folder: str | None) -> None:
     """Start a small project that builds at once."""
     from pathlib import Path
@@ -53,7 +54,9 @@ def import_(cli: Invocation, factory: str) -> None:
     cli.show(lambda: {"files": list(imported.files), "notes": imported.notes}, lambda: map(printable, lines))
 
 
-@command("run", click.argument("pipeline", required=False), PARAMETERS, STUB, *_NODES)
+@command(
+    "run", click.argument("pipeline", required=False, shell_complete=completion.pipelines), PARAMETERS, STUB, *_NODES
+)
 def run(
     cli: Invocation,
     pipeline: str | None,
@@ -83,7 +86,14 @@ def _nodes_command(name: str, summary: str) -> click.Command:
     return command(name, *_NODES)(call)
 
 
-@command("retry", click.argument("run_id", metavar="[RUN]", required=False), PARAMETERS, VARS, THREADS, STUB)
+@command(
+    "retry",
+    click.argument("run_id", metavar="[RUN]", required=False, shell_complete=completion.runs),
+    PARAMETERS,
+    VARS,
+    THREADS,
+    STUB,
+)
 def retry(
     cli: Invocation,
     run_id: str | None,
@@ -98,8 +108,8 @@ def retry(
 
 @command(
     "copy",
-    click.argument("source", metavar="FROM"),
-    click.argument("to"),
+    click.argument("source", metavar="FROM", shell_complete=completion.files),
+    click.argument("to", shell_complete=completion.files),
     click.option(
         "--mode", type=click.Choice(["append", "replace", "merge"]), help="Needed if TO exists and there is no key."
     ),
@@ -114,7 +124,12 @@ def retry(
     click.option("--add", multiple=True, callback=parse_pairs, metavar="NAME=TEXT", help="Add a constant column."),
     READ,
     click.option("--write", multiple=True, callback=parse_pairs, metavar="KEY=VALUE", help="A setting of TO's files."),
-    click.option("--rejects", metavar="TO", help="Set bad rows aside there, with the reason, and go on."),
+    click.option(
+        "--rejects",
+        metavar="TO",
+        shell_complete=completion.files,
+        help="Set bad rows aside there, with the reason, and go on.",
+    ),
     click.option("--new-files", is_flag=True, help="Load only files that TO has not loaded before."),
     click.option("--allow-empty", is_flag=True, help="Let an empty source empty the destination."),
     _FULL_REFRESH,
@@ -141,8 +156,10 @@ def copy(cli: Invocation, source: str, to: str, threads: int | None, **options: 
         default="list",
         metavar="[list | set NAME VALUE | reset NAME]",
     ),
-    click.argument("operands", nargs=-1, metavar=""),
-    click.option("--connection", "-c", metavar="NAME", help="List only this connection's."),
+    click.argument("operands", nargs=-1, metavar="", shell_complete=completion.models),
+    click.option(
+        "--connection", "-c", metavar="NAME", shell_complete=completion.connections, help="List only this connection's."
+    ),
 )
 def checkpoints(cli: Invocation, action: str, operands: tuple[str, ...], connection: str | None) -> None:
     """List, set or reset the checkpoints of incremental loads.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sqlpipe.cli import completion
 from sqlpipe.cli.common import FAILED, REFUSED, THREADS, VARS, Invocation, command
 from sqlpipe.cli.running import STUB
 
@@ -77,7 +78,7 @@ def tick(
 
 @command(
     "backfill",
-    click.argument("pipeline"),
+    click.argument("pipeline", shell_complete=completion.pipelines),
     click.option("--from", "start", required=True, metavar="TIME", help="Windows that start at or after this."),
     click.option("--to", "end", required=True, metavar="TIME", help="Windows that start before this."),
     click.option("--trigger", metavar="NAME", help="Only this one of the pipeline's window triggers."),
@@ -98,9 +99,9 @@ def backfill(cli: Invocation, stub_external: bool, threads: int | None, **option
 
 @command(
     "runs",
-    click.argument("run_id", metavar="[RUN]", required=False),
+    click.argument("run_id", metavar="[RUN]", required=False, shell_complete=completion.runs),
     click.option("--limit", type=click.IntRange(1), default=50, metavar="N", help="How many to list (50)."),
-    click.option("--pipeline", metavar="NAME", help="Only this pipeline's."),
+    click.option("--pipeline", metavar="NAME", shell_complete=completion.pipelines, help="Only this pipeline's."),
     click.option("--trigger", metavar="NAME", help="Only this trigger's."),
     click.option("--status", type=click.Choice(_STATUSES, case_sensitive=False), multiple=True, help="Only these."),
     click.option("--since", metavar="TIME", help="Started at or after a time, or within a length such as '3 days'."),
@@ -131,7 +132,7 @@ def runs(cli: Invocation, run_id: str | None, limit: int, failed_windows: bool, 
 
 @command(
     "cancel",
-    click.argument("run_id", metavar="RUN"),
+    click.argument("run_id", metavar="RUN", shell_complete=completion.runs),
     click.option(
         "--give-up", is_flag=True, help="Forget the window of a run that failed, so that nothing waits for it."
     ),

@@ -108,7 +108,8 @@ def without_profile(name: str | None) -> Target:
     return Target(name or Target.name, connections={TARGET: ConnectionEntry(TARGET, "duckdb", refuse)})
 
 
-def load(document: yaml.Document, layout: Layout, target_name: str | None, trees: Trees, secrets: Secrets) -> Target:
+def name_in(document: yaml.Document, layout: Layout) -> str:
+    """Which of the file's profiles is the project's."""
     profile_name = layout.settings.profile
     profiles = {
         name: tree for name, tree in yaml.mapping(document.tree, document.place, FILE).items() if name != "config"
@@ -119,9 +120,14 @@ def load(document: yaml.Document, layout: Layout, target_name: str | None, trees
     profile_name = profile_name or next(iter(profiles))
     if profile_name not in profiles:
         raise unknown("profile", profile_name, profiles, document.place)
+    return profile_name
+
+
+def load(document: yaml.Document, layout: Layout, target_name: str | None, trees: Trees, secrets: Secrets) -> Target:
+    profile_name = name_in(document, layout)
     place = document.place / profile_name
     profile = _Profile.parse(
-        _rendered(profiles[profile_name], place, trees, skip=("target",) if target_name else ()), place
+        _rendered(document.tree[profile_name], place, trees, skip=("target",) if target_name else ()), place
     )
     name = target_name or profile.target or (next(iter(profile.outputs)) if len(profile.outputs) == 1 else "default")
     if name not in profile.outputs:
