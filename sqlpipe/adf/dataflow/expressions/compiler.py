@@ -1,6 +1,6 @@
 """Walks an expression's tree, and hands each call's arguments to its row of the table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -110,6 +110,11 @@ def _call(node: Call, scope: Scope) -> Value:
     names = [each for function in functions().values() for each in function.names.split() if each.isalnum()]
     hint = nearest(node.name, [*names, *scope.around.functions])
     raise NotBuilt(f"the function {node.name}()", hint if hint.startswith("Did") else "")
+
+
+def call(function: Function, name: str, given: Sequence[Value], scope: Scope) -> Value:
+    """A row of the table, on values that another language has compiled."""
+    return _build(function, Call(name), list(given), scope)
 
 
 def _apply_holding_caches(function: Function, node: Call, scope: Scope) -> Value:
