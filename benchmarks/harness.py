@@ -1,29 +1,26 @@
-"""Times whole processes side by side: interleaved in one run, checked to agree, and given as ratios to a floor."""
+"""Declares workloads, and times their processes side by side: interleaved in one run, and checked to agree."""
 
 import os
-import shutil
+import signal
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-SQLPIPE = str(Path(sys.executable).with_name("sqlpipe"))
-PEERS = Path(os.environ.get("SQLPIPE_BENCH_PEERS", Path.home() / ".cache" / "sqlpipe-peers"))
-# Peers report nothing home, and everyone starts from compiled bytecode.
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | {
-    "DO_NOT_TRACK": "1",
-    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
-    "RUNTIME__DLTHUB_TELEMETRY": "false",
-}
+from benchmarks.environments import PROGRAMS, VARIABLES
+from benchmarks.targets import Figures, Measure, Target, headline
+
+LONGEST_SECONDS = 300
 
 
-@dataclass
+class Failed(Exception):
+    """Its first argument goes on the page, and the rest only to the terminal."""
+
+
+@dataclass(eq=False)
 class Contender:
     name: str
     command: Sequence[object]
@@ -31,104 +28,124 @@ class Contender:
     prepare: Callable[[], object] = lambda: None
     """Runs before each timing, off the clock."""
     result: Callable[[], object] | None = None
-    """What it produced, which must equal what the others did."""
+    """What it produced, which must equal what the others in its row did."""
+    prints: str = ""
+    """What its output must hold."""
+    runs: int | None = None
+    """Fewer than its row's, for a slow peer."""
+    statuses: Sequence[int] = (0,)
     env: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass
+class Row:
+    """A line of the page. The floor is the least that the job needs, or else what sqlpipe is held against."""
+
+    title: str
+    ours: Contender
+    floor: Contender | None = None
+    peers: Sequence[Contender] = ()
+    targets: Sequence[Target] = ()
+    runs: int = 3
+    expect: object = None
+    """What sqlpipe's result must be. It is then not compared with the floor's, which may be of another size."""
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return [each for each in (self.floor, self.ours, *self.peers) if each]
+
+
 @dataclass(frozen=True)
-class Measure:
-    seconds: float
-    peak_mb: float
+class Workload:
+    name: str
+    script: str
+    rank: int
+    rows: Callable[[Path], Iterator[Row | Sequence[Row]]]
+
+
+WORKLOADS: dict[str, Workload] = {}
+
+
+def workload(rank: int, name: str = "", **arguments: object) -> Callable:
+    """Declares a generator that sets up in the empty folder that it is given, and yields rows to be timed.
+
+    Rows that are yielded together are interleaved, and may share contenders. Rank 1 runs first.
+    """
+
+    def declare(rows: Callable) -> Callable:
+        declared = Workload(name or rows.__name__, rows.__module__.rpartition(".")[2], rank, partial(rows, **arguments))
+        if WORKLOADS.setdefault(declared.name, declared) is not declared:
+            raise ValueError(f"two workloads are named {declared.name}")
+        return rows
+
+    return declare
 
 
 def once(contender: Contender) -> Measure:
     contender.prepare()
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        command, environment = list(map(str, contender.command)), _ENVIRONMENT | dict(contender.env)
-        process = subprocess.Popen(command, cwd=contender.cwd, env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            raise SystemExit(f"{contender.name} failed:\n{output.read()[-3000:]}")
-    return Measure(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    with subprocess.Popen(
+        [sys.executable, "-IS", PROGRAMS / "stopwatch.py", *map(str, contender.command)],
+        cwd=contender.cwd,
+        env=VARIABLES | dict(contender.env),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
+        process_group=0,
+    ) as process:
+        try:
+            figures, output = process.communicate(timeout=LONGEST_SECONDS)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if process.returncode or int(figures.split()[0]) not in contender.statuses or contender.prints not in output:
+        raise Failed(f"{contender.name} failed", output[-3000:])
+    return Measure(*map(float, figures.split()[1:]))
 
 
-def compare(title: str, *contenders: Contender, runs: int = 5, warm_up: bool = True) -> dict[str, Measure]:
-    """Prints a table of medians. The first contender is the floor."""
-    measures: dict[str, list[Measure]] = {contender.name: [] for contender in contenders}
-    results = {}
-    for turn in range(-warm_up, runs):
-        for contender in contenders:
-            measure = once(contender)
-            if turn >= 0:
-                measures[contender.name].append(measure)
-            if turn == runs - 1 and contender.result:
-                results[contender.name] = contender.result()
-    if len(set(map(repr, results.values()))) > 1:
-        raise SystemExit(f"{title}: the results differ: {results}")
-    medians = {
-        name: Measure(statistics.median(each.seconds for each in taken), max(each.peak_mb for each in taken))
-        for name, taken in measures.items()
+def run(*command: object, cwd: Path | None = None) -> None:
+    """A step of setting up, in the contenders' surroundings."""
+    once(Contender(Path(str(command[0])).name, command, cwd))
+
+
+def race(rows: Sequence[Row], runs: int | None = None) -> list[dict]:
+    """Times each contender in turn, and gives the rows as the data file holds them."""
+    turns = {each: runs or each.runs or row.runs for row in rows for each in row.contenders}
+    taken, results = {each: [] for each in turns}, {}
+    for turn in range(max(turns.values())):
+        for each in turns:
+            if turn < turns[each]:
+                taken[each].append(once(each))
+            if turn == 0 and each.result:
+                results[each] = each.result()
+    measures = {
+        each: Measure(statistics.median(one.seconds for one in its), max(one.peak_mb for one in its), len(its))
+        for each, its in taken.items()
     }
-    floor = medians[contenders[0].name].seconds
-    print(f"\n{title} (median of {runs})")
-    for name, median in medians.items():
-        print(f"  {name:<44} {median.seconds:8.3f} s {median.seconds / floor:7.2f}x {median.peak_mb:7.0f} MB")
-    return medians
+    return [_record(row, measures, _check(row, results)) for row in rows]
 
 
-def peer(name: str, *requirements: str) -> Path:
-    """The bin folder of a peer's own environment, which is made on first use."""
-    home = PEERS / name
-    if not (home / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([home / "bin" / "pip", "install", "--quiet", *requirements], check=True)
-        (home / "ready").touch()
-    return home / "bin"
+def _check(row: Row, results: Mapping[Contender, object]) -> bool:
+    """Whether there was anything to check."""
+    compared = row.contenders if row.expect is None else [row.ours, *row.peers]
+    given = [(each.name, results[each]) for each in compared if each in results]
+    given += [("expected", row.expect)] * (row.expect is not None)
+    if any(not result or result != given[0][1] for _, result in given):
+        raise Failed("the results differ, or are empty", *(f"{name}: {result!r:.600}" for name, result in given))
+    return (row.ours in results and len(given) > 1) or bool(row.ours.prints)
 
 
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="sqlpipe-bench-") as folder:
-        yield Path(folder)
+def _record(row: Row, measures: Mapping[Contender, Measure], is_checked: bool) -> dict:
+    def entry(each: Contender) -> dict:
+        return {"name": each.name} | {key: round(value, 4) for key, value in asdict(measures[each]).items()}
 
-
-def write(file: Path, text: str) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text)
-    return file
-
-
-def remove(*paths: Path) -> None:
-    for path in paths:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-
-
-def main(workloads: Mapping[str, Callable[[], object]]) -> None:
-    """Runs the workloads named on the command line, or all of them."""
-    for name in sys.argv[1:] or workloads:
-        workloads[name]()
-
-
-def layered_models(count: int) -> dict[str, str]:
-    """Small table models, up to 50 a layer, that join and aggregate the layer above. The first reads `base`."""
-    width, models = min(50, max(count // 10, 1)), {}
-    for number in range(count):
-        first = number - number % width - width
-        left, right = (
-            f"{{{{ ref('m{first + (number + step) % width}') }}}}" if first >= 0 else "base" for step in (0, 1)
-        )
-        models[f"m{number}"] = (
-            "{{ config(materialized='table') }}\n"
-            f"select a.id, a.bucket, cast(sum(a.amount + b.amount + {number}) % 1000 as integer) as amount\n"
-            f"from {left} as a\njoin {right} as b on a.id = b.id\ngroup by a.id, a.bucket\n"
-        )
-    return models
-
-
-BASE_TABLE = (
-    "create table base as select id, id % 7 as bucket, id * 37 % 1000 as amount from generate_series(1, 1000) as g(id)"
-)
+    peers = {each.name: measures[each] for each in row.peers}
+    figures = Figures(measures[row.ours], measures.get(row.floor), peers, measures)
+    return {
+        "title": row.title,
+        "ours": entry(row.ours),
+        "floor": row.floor and entry(row.floor),
+        "peers": list(map(entry, row.peers)),
+        "targets": {each.text: each.holds(figures) for each in (*row.targets, *headline(figures, row.targets))},
+        "checked": is_checked,
+    }

@@ -1,6 +1,7 @@
 """The same loads in dlt, each by its fastest typed route. It runs in dlt's own environment."""
 
 import os
+import re
 import sys
 
 import dlt
@@ -17,6 +18,22 @@ def _into_postgres(url: str, file: str, **hints: object) -> None:
     os.environ["DATA_WRITER__FILE_MAX_ITEMS"] = "250000"
     rows = dlt.resource((batch for batch in typed_batches(file)), name="orders", **hints)
     _pipeline(dlt.destinations.postgres(url), "public").run(rows, loader_file_format="parquet")
+
+
+def pass_file(url: str, file: str) -> None:
+    """The file goes to COPY as it is, so dlt neither reads nor checks it."""
+    from loads_floors import COLUMNS
+
+    kinds = {"integer": "bigint", "boolean": "bool"}
+    columns = {}
+    for name, kind in COLUMNS.items():
+        base, *size = re.findall(r"\w+", kind)
+        columns[name] = {
+            "data_type": kinds.get(base, base),
+            **dict(zip(("precision", "scale"), map(int, size), strict=False)),
+        }
+    rows = dlt.resource([dlt.mark.with_file_import(file, "csv")], name="orders", columns=columns)
+    _pipeline(dlt.destinations.postgres(url), "public").run(rows, loader_file_format="csv")
 
 
 def merge(url: str, file: str) -> None:
@@ -41,5 +58,5 @@ def sync(url: str) -> None:
 
 
 if __name__ == "__main__":
-    job = {"load": _into_postgres, "merge": merge, "export": export, "sync": sync}[sys.argv[1]]
+    job = {"load": _into_postgres, "pass_file": pass_file, "merge": merge, "export": export, "sync": sync}[sys.argv[1]]
     job(sys.argv[2].replace("postgres://", "postgresql://"), *sys.argv[3:])

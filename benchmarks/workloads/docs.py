@@ -1,9 +1,15 @@
 """`sqlpipe docs` beside `ls`, which only reads the project, and dbt's `docs generate --static`."""
 
 import random
+import re
+from functools import partial
 
 import duckdb
-from harness import SQLPIPE, Contender, compare, main, peer, scratch, write
+
+from benchmarks.environments import SQLPIPE
+from benchmarks.harness import Contender, Row, run, workload
+from benchmarks.inputs import remove, scaled, write
+from benchmarks.projects import dbt
 
 LAYERS = {"staging": 30, "intermediate": 30, "marts": 25, "reports": 15}
 """In per cent."""
@@ -42,16 +48,27 @@ def project(folder, size):
             database.execute(f"create table {name} (id int, day date, {' int, '.join(MEASURES)} int)")
 
 
-def generate(size, with_dbt):
-    with scratch() as folder:
-        project(folder, size)
-        contenders = [Contender(f"sqlpipe {command}", [SQLPIPE, command], folder) for command in ("ls", "docs")]
-        if with_dbt:
-            dbt = peer("dbt-duckdb", "dbt-duckdb", "dbt-core<1.12") / "dbt"
-            contenders.append(Contender("dbt", [dbt, "docs", "generate", "--static"], folder))
-        compare(f"docs, {size:,} models", *contenders, runs=3)
-        print(f"  the page has {(folder / '.sqlpipe' / 'docs.html').stat().st_size / 1e6:.1f} MB")
+def _models_in(page):
+    return set(re.findall(rf"(?:{'|'.join(LAYERS)})_(?:{'|'.join(DOMAINS)})_\d+", page.read_text()))
 
 
-if __name__ == "__main__":
-    main({"small": lambda: generate(100, True), "large": lambda: generate(1000, False)})
+@workload(4, "docs_1000", size=1000, with_dbt=False)
+@workload(3, "docs_100", size=100, with_dbt=True)
+def generate(folder, size, with_dbt):
+    project(folder, size := scaled(size, 20))
+
+    def contender(name, command, page, runs=None):
+        return Contender(name, command, folder, partial(remove, page), partial(_models_in, page), runs=runs)
+
+    peers = []
+    if with_dbt:
+        run(*dbt("parse"), cwd=folder)
+        peers = [contender("dbt-duckdb", dbt("docs", "generate", "--static"), folder / "target/static_index.html", 1)]
+    yield Row(
+        f"`docs` for {size:,} models",
+        contender("sqlpipe", [SQLPIPE, "docs"], folder / ".sqlpipe/docs.html"),
+        Contender("`ls`", [SQLPIPE, "ls"], folder),
+        peers,
+        runs=3 if with_dbt else 1,
+        expect={file.stem for file in folder.glob("models/**/*.sql")},
+    )

@@ -2,8 +2,6 @@
 
 import sys
 
-import duckdb
-
 COLUMNS = {
     "id": "bigint",
     "customer_id": "integer",
@@ -21,6 +19,8 @@ COLUMNS = {
 
 
 def typed_batches(file: str):
+    import duckdb
+
     return duckdb.connect().sql(f"from read_csv('{file}', columns = {COLUMNS}, header = true)").to_arrow_reader(100_000)
 
 
@@ -43,6 +43,7 @@ def merge(url: str, file: str) -> None:
 
 
 def sync(url: str, *tables: str) -> None:
+    import duckdb
     from adbc_driver_postgresql import dbapi
 
     with dbapi.connect(url) as source, source.cursor() as cursor, duckdb.connect("copy.duckdb") as database:

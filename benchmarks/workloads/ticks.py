@@ -2,11 +2,14 @@
 
 import datetime as dt
 import sqlite3
-import subprocess
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from harness import SQLPIPE, Contender, compare, main, scratch, write
+from benchmarks.environments import SQLPIPE
+from benchmarks.harness import Contender, Row, once, workload
+from benchmarks.inputs import remove, scaled, write
+from benchmarks.targets import AS_FAST, within
 
 PROFILE = "bench: {outputs: {dev: {type: duckdb, path: warehouse.duckdb}}}"
 STEPS = """
@@ -27,20 +30,21 @@ def _trigger(number: int) -> str:
     return "{window: 1 day, start: 2027-01-01, delay: 7 hours, timezone: America/New_York}"
 
 
-def idle() -> None:
-    with scratch() as folder:
-        write(folder / "profiles.yml", PROFILE)
-        for number in range(100):
-            write(folder / f"pipelines/p{number}.yml", f"{STEPS}triggers: [{_trigger(number)}]\n")
-        for number in range(0, 100, 10):
-            for day in range(10):
-                write(folder / f"in/{number}/{day}.csv", "n\n")
-        compare(
-            "A tick with nothing due: 100 pipelines, with 50 schedules, 40 windows and 10 folders of 10 files",
-            Contender('sqlpipe query "select 1"', [SQLPIPE, "query", "select 1"], folder),
-            Contender("sqlpipe tick", [SQLPIPE, "tick", *NOW], folder),
-            runs=11,
-        )
+@workload(2)
+def idle_tick(folder):
+    write(folder / "profiles.yml", PROFILE)
+    for number in range(100):
+        write(folder / f"pipelines/p{number}.yml", f"{STEPS}triggers: [{_trigger(number)}]\n")
+    for number in range(0, 100, 10):
+        for day in range(10):
+            write(folder / f"in/{number}/{day}.csv", "n\n")
+    file = folder / "warehouse.duckdb"
+    around = (folder, partial(remove, file), lambda: "opened" if file.exists() else "unopened")
+    ours = Contender("sqlpipe", [SQLPIPE, "tick", *NOW], *around)
+    # The first tick notes the files that are there already.
+    once(ours)
+    floor = Contender('`query "select 1"`', [SQLPIPE, "query", "select 1"], folder)
+    yield Row("`tick` with nothing due", ours, floor, [], [within(1.5)], runs=5, expect="unopened")
 
 
 def _history(folder: Path, count: int) -> str:
@@ -49,7 +53,7 @@ def _history(folder: Path, count: int) -> str:
     window = "triggers: [{window: 1 day, start: 2026-12-31}]\n"
     write(folder / "pipelines/good.yml", STEPS + window)
     write(folder / "pipelines/bad.yml", "activities: [{name: no, fail: no}]\n" + window)
-    subprocess.run([SQLPIPE, "tick", *NOW], cwd=folder, capture_output=True)
+    once(Contender("sqlpipe tick", [SQLPIPE, "tick", *NOW], folder, statuses=(1,)))
     with closing(sqlite3.connect(folder / ".sqlpipe/history.sqlite")) as history, history:
         history.row_factory = sqlite3.Row
         bad, good = map(dict, history.execute("SELECT * FROM runs ORDER BY pipeline"))
@@ -64,25 +68,18 @@ def _history(folder: Path, count: int) -> str:
     return bad["run_id"]
 
 
-def runs() -> None:
-    with scratch() as folder:
-        ids = {count: _history(folder / str(count), count) for count in (100, 100_000)}
-        for options in (
-            "",
-            "--pipeline good",
-            "--status failed",
-            "--since 2028-01-01",
-            "--until 2028-01-01T01:00",
-            "RUN",
-        ):
-            contenders = (
-                Contender(
-                    f"{count:,} runs", [SQLPIPE, "runs", *options.replace("RUN", run_id).split()], folder / str(count)
-                )
-                for count, run_id in ids.items()
+@workload(3)
+def long_history(folder):
+    sizes = (scaled(100_000, 200), 100)
+    ids = {count: _history(folder / str(count), count) for count in sizes}
+    for options in ("", " --pipeline bad --status failed --since 2028-01-01", " RUN"):
+        ours, floor = (
+            Contender(
+                f"{count} runs",
+                [SQLPIPE, "runs", *options.replace("RUN", ids[count]).split()],
+                folder / str(count),
+                prints="bad",
             )
-            compare(f"sqlpipe runs {options}", *contenders)
-
-
-if __name__ == "__main__":
-    main({"idle": idle, "runs": runs})
+            for count in sizes
+        )
+        yield Row(f"`runs{options}` over {sizes[0]:,} past runs", ours, floor, targets=[AS_FAST])

@@ -1,0 +1,10 @@
+# By workload: where its time or memory goes, in a line or two. The page shows it while the workload misses a target.
+# `python -m benchmarks --page` rewrites the page after a change here.
+small_tables: With no change, sqlpipe still reads each table's last hour again (720 rows here), and the floor reads none.
+paged_load: A file is sorted in memory before it is paged.
+format_jsonl: &json >
+  JSON takes three scans, for its shape, its types and its rows. DuckDB alone takes one, guesses from a sample and reads
+  amounts as doubles.
+format_json: *json
+format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
+rest: An API's records take JSON's three scans, where the floor takes its types from the first page.

@@ -1,0 +1,1 @@
+"""Each module here is one table of docs/performance.md."""
