@@ -10,7 +10,7 @@ import yaml
 
 import sqlpipe
 from sqlpipe.connections.formats import zip as archives
-from sqlpipe.connections.formats.csv import records, small, source
+from sqlpipe.connections.formats.csv import plain, records, source
 from sqlpipe.spec.errors import SqlpipeError
 
 CASES = yaml.safe_load((Path(__file__).parent.parent / "data" / "csv_cases.yml").read_text())
@@ -50,7 +50,7 @@ def test_a_file_gives_its_table_and_so_does_its_description(project, monkeypatch
     case = TABLES[name]
     save(project, case["file"], encoding=case.get("saved_as", "utf-8"))
     assert table(project, **case.get("read", {})) == case["table"]
-    monkeypatch.setattr(small, "MOST_ROWS", -1)
+    monkeypatch.setattr(plain, "is_candidate", lambda _: False)
     assert table(project, **case.get("read", {})) == case["table"]
     assert table(project, **project.describe("rows.csv", read=case.get("read")) | {"path": "rows.csv"}) == case["table"]
 

@@ -144,7 +144,7 @@ class Detector:
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda each: (widths[each], each))
         used = max(_used(row) for row in rows if len(row.cells) == width)
-        full = [index for index, row in enumerate(rows) if _filled(row) * 2 > used and _fits(row, width, used)]
+        full = (index for index, row in enumerate(rows) if _filled(row) * 2 > used and _fits(row, width, used))
         position = next((index for index in full if not _is_detail(rows, index)), 0)
         if not position:
             return 0
@@ -174,7 +174,8 @@ class Detector:
     def _names(self, header: Record | None, data: list[Record]) -> tuple[str, ...]:
         if header:
             # A delimiter at the end of each line makes no column.
-            width = max(_used(row) for row in (header, *data) if _used(row) <= len(header.cells))
+            rows = (header,) if _used(header) == len(header.cells) else (header, *data)
+            width = max(used for used in map(_used, rows) if used <= len(header.cells))
             given = [" ".join(cell.replace("\ufeff", "").replace("\0", "").split()) for cell in header.cells[:width]]
         else:
             given = [""] * len(data[0].cells)

@@ -1,4 +1,4 @@
-"""Proves that a large file is as plain as its first rows, with one pattern for whole lines.
+"""Proves that files are as plain as their first rows, with one pattern for whole lines.
 
 DuckDB's own casts then change no value, and need no check. That is several times as fast as surveying each column and
 checking each cell. A file that fails the proof is read in the usual way, with the same result.
@@ -7,17 +7,19 @@ checking each cell. A file that fails the proof is read in the usual way, with t
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from sqlpipe.connections.formats.csv.records import MAX_ROW_BYTES, Record
 from sqlpipe.connections.formats.csv.source import Source
 from sqlpipe.sql import types
 from sqlpipe.sql.inference import Conversion
 
-SMALLEST_BYTES = 8 * 2**20
-_CHUNK_BYTES = 4 * 2**20
+LARGE_BYTES = 8 * 2**20
+"""From here, RE2 on several threads repays the import of pyarrow."""
+_CHUNK_BYTES = MAX_ROW_BYTES // 2
 _LONGEST_PATTERN = 12_000
-"""Past this, RE2 may run out of room for its automaton, and become slow."""
+"""Past this, RE2 may run out of room for its automaton, and become slower than Python's `re`."""
 _YEAR = r"[1-9]\d{3}"
 _FOURTH = "0[48]|[2468][048]|[13579][26]"
 _DATE = (
@@ -44,6 +46,7 @@ def is_candidate(source: Source) -> bool:
 
 def line_pattern(
     source: Source,
+    rows: Sequence[Record],
     conversions: Mapping[str, Conversion],
     samples: Mapping[str, Collection[str]],
     declared: Collection[str],
@@ -53,17 +56,16 @@ def line_pattern(
     cells, has_required = [], False
     for index, (name, conversion) in enumerate(conversions.items()):
         if conversion.type == "VARCHAR":
-            is_settled = name in declared or conversion.odd or any(map(_SURELY_TEXT.search, samples[name]))
-            cells.append(rf'(?:[^"{delimiter}\r\n]*|"(?:[^"]|"")*")' if is_settled else "")
+            is_settled = name in declared or conversion.odd or any(map(_SURELY_TEXT.search, samples.get(name, ())))
+            cells.append(rf'(?:[^"{delimiter}\r\n]*|"[^"]*(?:""[^"]*)*")' if is_settled else "")
         elif value := value_pattern(conversion):
             # Blank rows are passed over by the usual reader, so one column must never be empty.
-            is_required = not has_required and all("".join(row.cells[index : index + 1]) for row in source.head.rows)
+            is_required = not has_required and all("".join(row.cells[index : index + 1]) for row in rows)
             has_required |= is_required
             cells.append(f"(?:{value}){'' if is_required else '?'}")
         else:
             return None
-    pattern = delimiter.join(cells)
-    return pattern if has_required and len(pattern) <= _LONGEST_PATTERN else None
+    return f"(?:{delimiter.join(cells)}){'?' * (len(cells) > 1)}" if has_required else None
 
 
 def value_pattern(conversion: Conversion) -> str | None:
@@ -77,39 +79,70 @@ def value_pattern(conversion: Conversion) -> str | None:
     return rf"{sign}[1-9]\d{{0,{room[0] - 2}}}{fraction}|{sign * bool(room[1])}0{fraction}"
 
 
-def holds(source: Source, pattern: str, check: Callable[[], None]) -> bool:
-    """Whether each line below the header matches. The steps of a pipeline often read one file in turn."""
-    status = source.path.stat()
-    version = (source.path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, pattern)
-    if version not in _PROVEN and _matches(source, pattern, check):
-        _PROVEN.append(version)
+def holds(sources: Sequence[Source], pattern: str, check: Callable[[], None]) -> bool:
+    """Whether each line below a header matches. The steps of a pipeline often read one file in turn."""
+    states = [(source.path, source.path.stat()) for source in sources]
+    version = (pattern, *((path, at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for path, at in states))
+    if version not in _PROVEN:
+        lines = f"(?:{pattern}{repr(sources[0].layout.newline)[1:-1]})*"
+        is_large = sum(at.st_size for _, at in states) >= LARGE_BYTES and len(pattern) <= _LONGEST_PATTERN
+        if (_match_in_threads if is_large else _match)(lines, _chunks(sources, check)):
+            _PROVEN.append(version)
     return version in _PROVEN
 
 
-def _matches(source: Source, pattern: str, check: Callable[[], None]) -> bool:
+def _match(lines: str, chunks: Iterator[bytes]) -> bool:
+    # Possessive, so that no line is tried a second time.
+    return all(_is_utf8(chunk) and re.fullmatch(f"{lines}+".encode(), chunk) for chunk in chunks)
+
+
+def _match_in_threads(lines: str, chunks: Iterator[bytes]) -> bool:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    whole = rf"^(?:{pattern}{repr(source.layout.newline)[1:-1]})*$"
-
     def matches(chunk: bytes) -> bool:
-        return bool(pc.match_substring_regex(pa.scalar(chunk), whole).as_py())
+        return _is_utf8(chunk) and pc.match_substring_regex(pa.scalar(chunk), f"^{lines}$").as_py()
 
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[bool]] = deque()
-        for chunk in _chunks(source):
-            check()
+        for chunk in chunks:
             waiting.append(pool.submit(matches, chunk))
             if len(waiting) > threads and not waiting.popleft().result():
                 return False
         return all(each.result() for each in waiting)
 
 
-def _chunks(source: Source) -> Iterator[bytes]:
-    """Whole lines. One that is cut inside its quotes fails to match, which costs only time."""
+def _is_utf8(chunk: bytes) -> bool:
+    try:
+        return chunk.isascii() or bool(chunk.decode())
+    except UnicodeError:
+        return False
+
+
+def _chunks(sources: Sequence[Source], check: Callable[[], None]) -> Iterator[bytes]:
+    """Whole rows, with those of small files together."""
+    waiting, size = [], 0
+    for source in sources:
+        for piece, is_closed in _pieces(source):
+            check()
+            waiting.append(piece)
+            # The next piece must not close a quote that this one leaves open.
+            if (size := size + len(piece)) >= _CHUNK_BYTES or not is_closed:
+                yield b"".join(waiting)
+                waiting, size = [], 0
+    yield b"".join(waiting)
+
+
+def _pieces(source: Source) -> Iterator[tuple[bytes, bool]]:
+    """Each with whether it ends with a row. One that does not fails to match, which costs only time."""
     with source.path.open("rb") as file:
         file.readline()
-        while chunk := file.read(_CHUNK_BYTES):
-            chunk += file.readline(_CHUNK_BYTES)
-            yield chunk if chunk.endswith(b"\n") or file.peek(1) else chunk + source.layout.newline.encode()
+        while lines := [*filter(None, [file.read(_CHUNK_BYTES)])]:
+            quotes, room = lines[0].count(b'"') if b'"' in lines[0] else 0, _CHUNK_BYTES
+            while (quotes % 2 or not lines[-1].endswith(b"\n")) and (line := file.readline(room)):
+                lines.append(line)
+                quotes, room = quotes + line.count(b'"'), room - len(line)
+            if not (lines[-1].endswith(b"\n") or file.peek(1)):
+                lines.append(source.layout.newline.encode())
+            yield b"".join(lines), quotes % 2 == 0

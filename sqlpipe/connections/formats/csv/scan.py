@@ -1,16 +1,18 @@
 """A dataset's delimited files as one SELECT: DuckDB reads each cell as text, and checked casts give it a type."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
+from math import inf
 from pathlib import Path
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats import Format, NoView, file_list, unions
-from sqlpipe.connections.formats.csv import plain, small
+from sqlpipe.connections.formats.csv import guess, plain
 from sqlpipe.connections.formats.csv.layout import Layout
 from sqlpipe.connections.formats.csv.source import FILE, Source, read_csv, reader_options
 from sqlpipe.spec.errors import BadRow, Place, SqlpipeError
@@ -19,19 +21,24 @@ from sqlpipe.sql import casts, inference
 from sqlpipe.sql.values import string
 
 _SAMPLE_VALUES = 100
-_FIRST_ROWS = 2048
+_FEWEST_POOLED = 16
 
 
 class Scan:
     def __init__(self, owner: Format, session: DuckDBSession, files: list[Path], default_delimiter: str) -> None:
         self.session, self.dataset = session, owner.dataset
         self._scratch_names, self._rejecting = count(), owner.rejects is not None
-        self.sources = []
+        self.sources: list[Source] = []
+        self._pools: dict[tuple[Source, ...], Path] = {}
         for file in files:
             session.control.check()
             name = owner.labels.get(file) or shown(file, session.database.folder)
-            self.sources.append(Source(file, name, self.dataset, owner.compression, self._scratch))
-            self.sources[-1].inspect(default_delimiter, is_own=owner.is_own)
+            source = Source(file, name, self.dataset, owner.compression, self._scratch)
+            source.inspect(default_delimiter, is_own=owner.is_own)
+            if source.looks_untidy():
+                source.tidy(session.control.check, rejecting=self._rejecting)
+            source.condense(keeps_sample=len(self.sources) < _SAMPLE_VALUES)
+            self.sources.append(source)
         spelled = {name.lower(): name for source in reversed(self.sources) for name in source.layout.names}
         spelled |= {name.lower(): name for name in self.dataset.columns}
         self.names = {name.lower(): spelled[name.lower()] for source in self.sources for name in source.layout.names}
@@ -40,13 +47,14 @@ class Scan:
         self.declared = {column.name: column.type for column in session.hub_columns(wanted)}
         if not self.dataset.infer:
             self.declared = dict.fromkeys(self.names.values(), "VARCHAR") | self.declared
-        self._tidy(lambda source: source.is_untidy(session, thorough=self._rejecting))
         self._announce()
         session.explainers.append(self._explain)
-        self._plain = small.conversions(self.sources, list(self.names.values()), self.declared) or self._prove_plain()
-        self.conversions = self._plain or self._settle()
+        self._plain = self._prove_plain()
         if self._plain:
+            self.conversions = self._plain
             return
+        self._tidy(lambda source: source.is_refused(session, thorough=self._rejecting))
+        self.conversions = self._settle()
         if any(each.odd and each.odd.lower() == name.lower() for name, each in self.conversions.items()):
             # Files were joined end to end, and a header in the middle must not turn numbers into text.
             self._tidy(lambda source: not (source.is_tidied or source.head.is_whole))
@@ -85,25 +93,25 @@ class Scan:
         return samples
 
     def _prove_plain(self) -> dict[str, inference.Conversion] | None:
-        """The conversions of the first rows, if large files hold nothing that could change them."""
-        sources, first = self.sources, self.sources[0]
-        is_large = sum(source.path.stat().st_size for source in sources) >= plain.SMALLEST_BYTES * len(sources)
-        if not (is_large and all(plain.is_candidate(each) and each.layout == first.layout for each in sources)):
+        """The conversions of the first rows, if the files hold nothing that could change them."""
+        sources, first, names = self.sources, self.sources[0], list(self.names.values())
+        if not all(plain.is_candidate(each) and each.layout == first.layout for each in sources):
             return None
-        top, samples = f"{self._text} LIMIT {_FIRST_ROWS}", self._samples()
         try:
-            with self.session.database.session(self.session.control) as aside:
-                found = inference.conversions(
-                    aside.fetch, top, list(self.names.values()), self.dataset, declared=self.declared, samples=samples
-                )
+            rows = guess.first_rows(sources)
         except SqlpipeError:
             return None
-        pattern = plain.line_pattern(first, found, samples, self.declared)
-        return (
-            found
-            if pattern and all(plain.holds(each, pattern, self.session.control.check) for each in sources)
-            else None
-        )
+        found, samples = guess.conversions(rows, names, self.declared, self.dataset), {}
+        if found and len(rows) == sum(len(each.lines) if each.lines is not None else inf for each in sources):
+            return found
+        if not found and sum(source.path.stat().st_size for source in sources) >= plain.LARGE_BYTES:
+            top, samples = f"{self._text} LIMIT {len(rows)}", self._samples()
+            with suppress(SqlpipeError), self.session.database.session(self.session.control) as aside:
+                found = inference.conversions(
+                    aside.fetch, top, names, self.dataset, declared=self.declared, samples=samples
+                )
+        pattern = found and plain.line_pattern(first, rows, found, samples, self.declared)
+        return found if pattern and plain.holds(sources, pattern, self.session.control.check) else None
 
     def _settle(self) -> dict[str, inference.Conversion]:
         samples, layouts = self._samples(), {source.layout for source in self.sources}
@@ -142,14 +150,26 @@ class Scan:
 
     @property
     def _text(self) -> str:
-        groups: dict[tuple[Layout, str | None], list[Path]] = defaultdict(list)
+        groups: dict[tuple[Layout, str | None], list[Source]] = defaultdict(list)
         for source in self.sources:
-            groups[source.layout, source.compression].append(source.path)
-        selects = [
-            self._cells(read_csv(file_list(paths), layout, self.dataset, compression), layout)
-            for (layout, compression), paths in groups.items()
-        ]
-        return unions.stacked(selects)
+            groups[source.layout, source.compression].append(source)
+        return unions.stacked([self._cells(self._call(alike), layout) for (layout, _), alike in groups.items()])
+
+    def _call(self, alike: Sequence[Source], kinds: Sequence[str] = ()) -> str:
+        """Reads files of one layout. DuckDB is slow to open a file, so many small ones are given to it as one."""
+        layout, dialect = alike[0].layout, alike[0].layout.dialect
+        are_small = len(alike) >= _FEWEST_POOLED and all(source.lines is not None for source in alike)
+        if not (are_small and dialect.quote == dialect.escape == '"'):
+            files = file_list([source.path for source in alike])
+            return read_csv(files, layout, self.dataset, alike[0].compression, kinds)
+        if (key := tuple(alike)) not in self._pools:
+            self._pools[key] = self._scratch()
+            with self._pools[key].open("w", encoding="utf-8", newline="") as out:
+                for source in alike:
+                    start = quote(str(source.path)) + dialect.delimiter
+                    out.writelines(f"{start}{line}\n" for line in source.lines or ())
+        layout = replace(layout, above=0, newline="\n")
+        return read_csv(file_list([self._pools[key]]), layout, self.dataset, None, kinds, is_pool=True)
 
     def _cells(self, call: str, layout: Layout, columns: list[str] | None = None) -> str:
         """The text of each column by its name, without blank rows."""
@@ -180,7 +200,8 @@ class Scan:
             raise NoView(self.dataset)
         call = (
             f"read_csv({string(pattern)}, header = true, skip = {first.layout.above - 1}, all_varchar = true, "
-            f"union_by_name = true, comment = '', {reader_options(first.layout, self.dataset, first.compression)})"
+            f"union_by_name = true, comment = '', filename = '{FILE}', "
+            f"{reader_options(first.layout, self.dataset, first.compression)})"
         )
         found = {column.name.lower(): column.sql for column in self.session.describe(f"SELECT * FROM {call}")}
         if not found.keys() >= self.names.keys():
@@ -189,13 +210,11 @@ class Scan:
         return self._cells(call, layout, [found[name] for name in self.names])
 
     def sql(self, pattern: str | None, file_column: str | None) -> str:
-        if self._plain and not (pattern or file_column):
-            files, kinds = (
-                file_list([source.path for source in self.sources]),
-                [each.type for each in self._plain.values()],
-            )
-            cells = ", ".join(f"c{index} AS {quote(name)}" for index, name in enumerate(self._plain))
-            return f"SELECT {cells} FROM {read_csv(files, self.sources[0].layout, self.dataset, None, kinds)}"
+        if self._plain and not pattern:
+            cells = [f"c{index} AS {quote(name)}" for index, name in enumerate(self._plain)]
+            cells += [f"{FILE} AS {quote(file_column)}"] if file_column else []
+            call = self._call(self.sources, [each.type for each in self._plain.values()])
+            return f"SELECT {', '.join(cells)} FROM {call}"
         fields = [f"{each.sql(name, FILE)} AS {quote(name)}" for name, each in self.conversions.items()]
         if file_column:
             fields.append(f"{self._original_path()} AS {quote(file_column)}")

@@ -5,14 +5,14 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import StringIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Reject, file_list
-from sqlpipe.connections.formats.csv.layout import Detector, Layout, is_footer, units_line
+from sqlpipe.connections.formats.csv.layout import Detector, Head, Layout, is_footer, units_line
 from sqlpipe.connections.formats.csv.records import (
     MAX_ROW_BYTES,
     UNCLOSED,
@@ -58,16 +58,30 @@ def reader_options(layout: Layout, dataset: Dataset, compression: str | None) ->
         f"delim = {string(dialect.delimiter)}, quote = {string(dialect.quote)}, escape = {string(dialect.escape)}, "
         f"nullstr = [{', '.join(map(string, nulls))}], allow_quoted_nulls = {layout.quote_all}, "
         f"compression = '{compression or 'none'}', max_line_size = {MAX_ROW_BYTES}, buffer_size = {MAX_ROW_BYTES}, "
-        f"hive_partitioning = false, filename = '{FILE}'"
+        "hive_partitioning = false"
     )
 
 
-def read_csv(files: str, layout: Layout, dataset: Dataset, compression: str | None, kinds: Sequence[str] = ()) -> str:
-    """A call that gives the cells, as text or as `kinds`, named c0, c1 and so on. DuckDB detects nothing."""
+def read_csv(
+    files: str,
+    layout: Layout,
+    dataset: Dataset,
+    compression: str | None,
+    kinds: Sequence[str] = (),
+    *,
+    is_pool: bool = False,
+) -> str:
+    """A call that gives `FILE`, and the cells as text or as `kinds`, named c0, c1 and so on. DuckDB detects nothing.
+
+    A pool holds the rows of several files, each after its file's path.
+    """
     columns = ", ".join(f"c{index}: '{kind}'" for index, kind in enumerate(kinds or ["VARCHAR"] * len(layout.names)))
+    shape = (
+        f"columns = {{{FILE}: 'VARCHAR', {columns}}}" if is_pool else f"columns = {{{columns}}}, filename = '{FILE}'"
+    )
     return (
         f"read_csv({files}, auto_detect = false, header = false, skip = {layout.above}, "
-        f"new_line = {layout.newline!r}, columns = {{{columns}}}, {reader_options(layout, dataset, compression)})"
+        f"new_line = {layout.newline!r}, {shape}, {reader_options(layout, dataset, compression)})"
     )
 
 
@@ -85,11 +99,13 @@ class Source:
         """What DuckDB reads."""
         self.rejects: list[Reject] = []
         self.is_tidied = self.was_glanced_at = False
+        self.lines: list[str] | None = None
+        """All the rows, each of just the layout's cells, if the file is small and was `condensed`."""
 
     def inspect(self, default_delimiter: str, *, is_own: bool) -> None:
-        detector = Detector(self.name, self.dataset, default_delimiter, self.dataset.columns)
-        with open_lines(self._text, self._text_compression, self.name) as lines:
-            self.head = detector.read(lines, is_own=is_own)
+        self._detector = partial(Detector, self.name, self.dataset, default_delimiter, self.dataset.columns)
+        self._is_own = is_own
+        self.head = self._read_head()
         self.layout = self.head.layout
         is_told = self.layout.is_own or self.dataset.header or self.dataset.null_values
         self._units_line = None if is_told else units_line(self.head)
@@ -99,8 +115,19 @@ class Source:
                 while stream.read(2**20):
                     pass
 
-    def is_untidy(self, session: DuckDBSession, *, thorough: bool) -> bool:
-        """Whether DuckDB would refuse or misread it. Unless `thorough`, a large file is only glanced at."""
+    def _read_head(self) -> Head:
+        with open_lines(self._text, self._text_compression, self.name) as lines:
+            return self._detector().read(lines, is_own=self._is_own)
+
+    def condense(self, *, keeps_sample: bool) -> None:
+        """Once the head has been judged. Parsed, the heads of thousands of files would take gigabytes."""
+        head, width, join = self.head, len(self.layout.names), self.layout.dialect.delimiter.join
+        if head.is_whole and not (self.is_tidied or self.layout.is_own):
+            self.lines = [join(row.fields[:width]) for row in head.rows if len(row.fields) >= width]
+        self.head = head if keeps_sample else head._replace(rows=head.rows[:1])
+
+    def looks_untidy(self) -> bool:
+        """Whether its first or last rows show that DuckDB would refuse or misread it."""
         head, dataset = self.head, self.dataset
         if self.layout.is_own:
             return False
@@ -111,19 +138,21 @@ class Source:
         tail = head.rows if head.is_whole else self._tail()
         if any(row.ending not in (self.layout.newline, "") for row in (*head.top, *head.rows)):
             return True
-        if any(self._trouble(row) for row in head.rows) or self._ends_in_footer(tail):
-            return True
-        if head.is_whole:
+        return any(map(self._trouble, head.rows)) or self._ends_in_footer(tail)
+
+    def is_refused(self, session: DuckDBSession, *, thorough: bool) -> bool:
+        """Whether DuckDB fails on what lies between. Unless `thorough`, a large file is only glanced at."""
+        if self.head.is_whole or self.layout.is_own or self.is_tidied:
             return False
         status = self.path.stat()
-        if not (thorough or status.st_size <= CHECKED_BYTES or any(map(self._trouble, tail))) and (
+        if not (thorough or status.st_size <= CHECKED_BYTES or any(map(self._trouble, self._tail()))) and (
             self.compression or _has_one_ending(self.path, self.layout.newline, status.st_size, status.st_mtime_ns)
         ):
             self.was_glanced_at = True
             return False
         with session.database.session(session.control) as aside:
             try:
-                call = read_csv(file_list([self.path]), self.layout, dataset, self.compression)
+                call = read_csv(file_list([self.path]), self.layout, self.dataset, self.compression)
                 aside.fetch(f"SELECT count(*) FROM {call}")
             except SqlError:
                 session.control.check()
@@ -140,7 +169,7 @@ class Source:
         return list(self.layout.dialect.records(lines, self.name, -len(lines)))
 
     def _ends_in_footer(self, rows: list[Record]) -> bool:
-        last = max((index for index, row in enumerate(rows) if not row.is_blank), default=0)
+        last = next((index for index in reversed(range(len(rows))) if not rows[index].is_blank), 0)
         return self.dataset.footer is None and last > 0 and is_footer(rows[last], rows[last - 1], self.head)
 
     def _trouble(self, row: Record) -> bool:
@@ -162,6 +191,12 @@ class Source:
         is_repeat = header and width > 1 and row.cells[1:] == header.cells[1:] and not self.layout.is_own
         return "this row repeats the header" if is_repeat and header and row.cells[0].endswith(header.cells[0]) else ""
 
+    def records(self) -> Iterator[Record]:
+        """All that is below the header."""
+        first = sum(len(StringIO(row.text, newline="").readlines()) for row in self.head.top) + 1
+        with open_lines(self._text, self._text_compression, self.name) as lines:
+            yield from self.head.layout.dialect.records(islice(lines, first - 1, None), self.name, first)
+
     def rows(self, bad: BadValues | None = None) -> Iterator[tuple[Record, str]]:
         """Each row that is not blank, with what is wrong with it."""
         layout, footer = self.head.layout, self.dataset.footer
@@ -173,22 +208,20 @@ class Source:
                 fault = fault or reasons.get(row.cells[index].strip(), "")
             return row, fault
 
-        first = sum(len(StringIO(row.text, newline="").readlines()) for row in self.head.top) + 1
         held: deque[Record] = deque()
         previous = before_last = None
-        with open_lines(self._text, self._text_compression, self.name) as lines:
-            for row in layout.dialect.records(islice(lines, first - 1, None), self.name, first):
-                if row.fault == UNCLOSED:
-                    # No row after it can be told from the next, so none can be set aside.
-                    raise self.error(row, row.fault)
-                if not row.is_blank or (self.dataset.keep_empty_rows and len(row.cells) >= len(layout.names) > 1):
-                    held.append(row)
-                    before_last = previous
-                    if len(held) > (footer or 1):
-                        yield judged(held.popleft())
-                previous = row
+        for row in self.records():
+            if row.fault == UNCLOSED:
+                # No row after it can be told from the next, so none can be set aside.
+                raise self.error(row, row.fault)
+            if not row.is_blank or (self.dataset.keep_empty_rows and len(row.cells) >= len(layout.names) > 1):
+                held.append(row)
+                before_last = previous
+                if len(held) > (footer or 1):
+                    yield judged(held.popleft())
+            previous = row
         if held and not footer:
-            is_total = footer is None and not layout.is_own and is_footer(held[0], before_last, self.head)
+            is_total = footer is None and not layout.is_own and is_footer(held[0], before_last, self._read_head())
             yield (held[0], _FOOTER) if is_total else judged(held[0])
 
     def error(self, row: Record, fault: str) -> SqlError:
@@ -223,7 +256,7 @@ class Source:
                     self.rejects.append(Reject(self.name, row.line, fault, row.text.rstrip("\r\n")))
                 else:
                     raise self.error(row, fault)
-        self.path, self.compression, self.is_tidied = path, None, True
+        self.path, self.compression, self.is_tidied, self.lines = path, None, True, None
         self.layout = replace(layout, above=0, newline="\n")
 
     def first_fault(self, bad: BadValues | None = None) -> SqlError | None:
