@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import duckdb
+import launcher
 import pytest
 import yaml
 from hypothesis import HealthCheck, settings
@@ -24,6 +26,7 @@ pytest_plugins = [
     "file_stores",
     "database_servers",
     "factories",
+    "fast",
     "loading",
     "mail_server",
     "pages",
@@ -36,6 +39,13 @@ pytest_plugins = [
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "sqlpipe"]
+PATIENCE = 180
+
+
+def pytest_collection_finish():
+    # Or else each collection of garbage would walk through every module and test.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @dataclass
@@ -87,15 +97,22 @@ class Shop:
         )
 
     def cli(self, *arguments, code=0, env=None, folder=None):
-        """Runs the command, and checks its exit status and that no traceback got out."""
-        with self.start(*arguments, env=env, folder=folder) as process:
-            try:
-                out, err = process.communicate(timeout=180)
-            finally:
-                process.kill()
-        assert "--debug" in arguments or "Traceback" not in out + err, out + err
-        assert process.returncode == code, out[-2000:] + err[-2000:]
-        return Reply(process.returncode, out, err)
+        """Runs the command, and checks its exit status and that no traceback got out.
+
+        With `env`, even an empty one, it starts a new interpreter, as `start` does.
+        """
+        if env is None:
+            reply = Reply(*launcher.run([*map(str, arguments), "--project-dir", str(folder or self.folder)], PATIENCE))
+        else:
+            with self.start(*arguments, env=env, folder=folder) as process:
+                try:
+                    outputs = process.communicate(timeout=PATIENCE)
+                finally:
+                    process.kill()
+            reply = Reply(process.returncode, *outputs)
+        assert "--debug" in arguments or "Traceback" not in reply.out + reply.err, reply.out + reply.err
+        assert reply.code == code, reply.out[-2000:] + reply.err[-2000:]
+        return reply
 
     @property
     def api(self):

@@ -20,7 +20,12 @@ DESTINATIONS = {
     "csv": {"path": "lake/copied.csv"},
 }
 _CHILDREN = multiprocessing.get_context("forkserver")
-_CHILDREN.set_forkserver_preload(["loading", "sqlpipe.api", "sqlpipe.runner.activities.data", "psycopg", "pyarrow"])
+_CHILDREN.set_forkserver_preload(
+    [
+        *("pytest", "psycopg", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "pyarrow.parquet"),
+        *("sqlpipe.api", "sqlpipe.runner.activities.data", "sqlpipe.connections.postgres.database"),
+    ]
+)
 
 
 def _run_until_killed(folder, point):

@@ -103,6 +103,8 @@ def running(settings):
 @pytest.fixture(scope="session")
 def postgres_server():
     with running(QUICK | {"TimeZone": "UTC"}) as server:
+        # Checking a SCRAM password is half of what each connection costs.
+        Database(server, "postgres").sql(f"SET password_encryption = md5; ALTER USER {USER} PASSWORD '{PASSWORD}'")
         yield server
 
 

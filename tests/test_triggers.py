@@ -30,6 +30,7 @@ FAILS_ON_THE_SECOND = [
 CSV = {"file": {"path": "in/*.csv"}}
 
 
+@pytest.mark.slow
 def test_a_year_of_ticks_with_downtime_misses_and_doubles_nothing(clock, state):
     zone = {"timezone": "Europe/Warsaw"}
     clock.pipeline(DAILY | zone | {"delay": "7 hours"}, name="days")
