@@ -76,6 +76,6 @@ lock:
 		|| $(APT) chromium
 	touch $@
 
-# Installs each peer in an environment of its own.
-bench: .venv/dev-ready .venv/postgres-ready .venv/databases-ready
-	for script in spine changed dbt_projects ticks docs loads postgres_models files_csv formats stores services adf dataflows dataflow_expressions; do $(BIN)/python benchmarks/$$script.py || exit; done
+# Rewrites docs/performance.md, which lists what ARGS can be.
+bench: .venv/dev-ready .venv/databases-ready .venv/azurite-ready
+	$(BIN)/python -m benchmarks $(ARGS)
