@@ -122,7 +122,9 @@ def main(names: Sequence[str], scale: float | None, runs: int | None, lists: boo
         environments.product()
     if scale:
         inputs.scale, runs = scale, runs or 1
-    if failed := bench(chosen, _trial() if scale else ROOT, runs) + ["a script's import"] * (not is_whole):
+    with inputs.shared_servers:
+        failed = bench(chosen, _trial() if scale else ROOT, runs) + ["a script's import"] * (not is_whole)
+    if failed:
         raise click.ClickException(f"failed: {' '.join(failed)}")
     return None
 

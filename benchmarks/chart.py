@@ -6,7 +6,7 @@ from html import escape
 from typing import NamedTuple
 
 INK, BLUE, AMBER = "#747e89", "#3b82e6", "#c9821a"
-WIDTH, LEFT, RIGHT, TOP, STEP = 880, 400, 730, 78, 26
+WIDTH, LEFT, RIGHT, TOP, STEP = 880, 350, 705, 78, 26
 
 
 class Bar(NamedTuple):

@@ -1,6 +1,5 @@
 """Makes what workloads read, and sums up what they wrote."""
 
-import atexit
 import inspect
 import shutil
 import zlib
@@ -14,8 +13,7 @@ import duckdb
 from benchmarks.environments import HOME
 
 scale = 1.0
-_servers = ExitStack()
-atexit.register(_servers.close)
+shared_servers = ExitStack()
 
 
 def scaled(size: int, least: int = 10) -> int:
@@ -49,7 +47,7 @@ def cached(make: Callable[..., object]) -> Callable[..., Path]:
 
 def shared(serve: Callable) -> Callable:
     """Turns a generator that yields a server into a function that starts it once, for the rest of the run."""
-    return cache(lambda *arguments: _servers.enter_context(contextmanager(serve)(*arguments)))
+    return cache(lambda *arguments: shared_servers.enter_context(contextmanager(serve)(*arguments)))
 
 
 def write(file: Path, text: str) -> Path:
