@@ -1,13 +1,16 @@
 """Locks between processes. The system frees them when their holder dies."""
 
 import fcntl
+import hashlib
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlpipeError
 
 
 def _take(file: IO[str], mode: int) -> bool:
@@ -35,6 +38,15 @@ def hold(paths: Sequence[Path], control: Control, obstacle: str) -> Iterator[Non
 
         control.acquire(attempt)
         yield
+
+
+def named(thing: object) -> Path:
+    """A name on this machine for what is kept between runs about something elsewhere."""
+    folder = Path(tempfile.gettempdir(), f"sqlpipe-stores-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise SqlpipeError(f"{folder} belongs to another user", hint="Remove it, or set TMPDIR.")
+    return folder / hashlib.sha256(str(thing).encode()).hexdigest()[:32]
 
 
 def is_held(path: Path) -> bool:

@@ -35,10 +35,10 @@ CONNECTIONS: Registry[type[Connection]] = Registry(
         "postgres": "sqlpipe.connections.postgres.database:Postgres [postgres]",
         "programs": "sqlpipe.connections.programs:Programs",
         "rest": "sqlpipe.connections.rest.api:Rest",
+        "spark": "sqlpipe.connections.spark.database:Spark [spark]",
         "sqlite": "sqlpipe.connections.sqlite.database:SQLite",
         "sqlserver": "sqlpipe.connections.sqlserver.database:SqlServer [sqlserver]",
     },
-    refused=("spark",),
 )
 
 

@@ -86,6 +86,7 @@ class Session(ABC):
 
     has_atomic_ddl = True
     """Whether a change to a table can be part of a transaction."""
+    has_transactions = True
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls).keys() & {"execute", "run", "read"}:
@@ -287,14 +288,18 @@ class Session(ABC):
         self.execute("BEGIN")
 
     @contextmanager
-    def tidying(self) -> Iterator[None]:
-        """Lets statements run after a stop, and keeps their failure from hiding the first one."""
+    def unstoppable(self) -> Iterator[None]:
         control, self.control = self.control, Control()
         try:
-            with suppress(SqlpipeError):
-                yield
+            yield
         finally:
             self.control = control
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """Lets statements run after a stop, and keeps their failure from hiding the first one."""
+        with self.unstoppable(), suppress(SqlpipeError):
+            yield
 
     def create(self, table: Table, columns: Columns) -> None:
         self.execute(f"{_create(table)} ({', '.join(f'{column.sql} {self.type_name(column)}' for column in columns)})")

@@ -58,9 +58,7 @@ def _on_connection(reader: Reader, name: str, seen: set[Path]) -> Iterator[Entry
         return
     session = reader.session(connection)
     for table in ledger.destinations(session):
-        yield from entries(
-            table.label if name == TARGET else f"{name}:{table.label}", ledger.Ledger(session, table).read()
-        )
+        yield from entries(table.label if name == TARGET else f"{name}:{table.label}", ledger.state_of(session, table))
 
 
 def move(reader: Reader, dataset: Dataset, value: str | None) -> None:

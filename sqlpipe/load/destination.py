@@ -74,10 +74,12 @@ class Edit:
         return f"UPDATE {table} AS t SET {self.assignments} FROM {self.source} AS s WHERE {self.guard} AND {self.match}"
 
     def apply(self, session: Session, table: Table, counts: Counts) -> int:
-        rows = session.execute(self.statement(table))
+        self.count(rows := session.execute(self.statement(table)), counts)
+        return rows
+
+    def count(self, rows: int, counts: Counts) -> None:
         if self.counts_as:
             setattr(counts, self.counts_as, getattr(counts, self.counts_as) + rows * self.weight)
-        return rows
 
 
 @dataclass(frozen=True)

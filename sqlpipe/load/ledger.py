@@ -66,7 +66,19 @@ class Ledger:
         self._stored = record
 
 
+def state_of(session: Session, table: Table) -> State:
+    if session.dialect != "spark":
+        return Ledger(session, table).read()
+    from sqlpipe.load.cluster.ledger import ViewLedger
+
+    return ViewLedger(session, table).read()  # type: ignore[arg-type]
+
+
 def destinations(session: Session) -> list[Table]:
     """The tables of a database that have state."""
+    if session.dialect == "spark":
+        from sqlpipe.load.cluster import ledger as views
+
+        return views.destinations(session)  # type: ignore[arg-type]
     ledgers = [table for table in session.tables(None) if table.name == NAME]
     return [ledger.beside(name) for ledger in ledgers for (name,) in session.fetch(f"SELECT destination FROM {ledger}")]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlpipe.connections.fetching import Fetch
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load.ledger import Ledger
+from sqlpipe.load.ledger import state_of
 from sqlpipe.load.state import digest
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
@@ -213,7 +213,7 @@ class ModelReading(Reading):
         """Whether a later load may still give this node rows from below its checkpoint."""
         if node.elsewhere or node.table is None or node.materialized == "view":
             return bool(node.write and node.write.cursor)
-        return any(checkpoint.unsettled for checkpoint in Ledger(self._target, node.table).read().checkpoints.values())
+        return any(checkpoint.unsettled for checkpoint in state_of(self._target, node.table).checkpoints.values())
 
     @cached_property
     def _target(self) -> Session:

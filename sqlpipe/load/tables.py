@@ -185,6 +185,14 @@ class TableDestination(Destination):
         return bool(self.session.fetch(f"SELECT 1 FROM {pairs} WHERE {is_news} LIMIT 1"))
 
 
+def table_destination(session: Session, table: Table) -> TableDestination:
+    if session.dialect != "spark":
+        return TableDestination(session, table)
+    from sqlpipe.load.cluster.tables import SparkTable
+
+    return SparkTable(session, table)  # type: ignore[arg-type]
+
+
 def publish_view(session: Session, view: Table, sql: str, audit: Audit | None = None) -> None:
     with TableDestination(session, view).locked(), session.transaction():
         session.replace_view(view, sql)

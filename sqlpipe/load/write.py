@@ -16,7 +16,7 @@ from sqlpipe.load.paging import Pages
 from sqlpipe.load.partitions import PartitionedDestination
 from sqlpipe.load.services import ServiceDestination
 from sqlpipe.load.state import Checkpoint, digest
-from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.tables import table_destination
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
@@ -42,7 +42,7 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
             return DeltaDestination(reader, dataset, near)
         return (PartitionedDestination if dataset.partition_by else FileDestination)(reader, dataset, near)
     session = reader.session(reader.connections.database(dataset.connection), near)
-    return TableDestination(session, session.find(session.database.table(dataset.table or "")))
+    return table_destination(session, session.find(session.database.table(dataset.table or "")))
 
 
 def load(

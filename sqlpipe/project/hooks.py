@@ -28,6 +28,9 @@ from sqlpipe.sql.values import string
 KEYS = ("pre-hook", "post-hook", "sql_header", "indexes", "persist_docs", "grants")
 _WRAPPED = re.compile(r"""\s*\{\{-?\s*(?:before_begin|after_commit)\(\s*(["'])(.*)\1\s*\)\s*-?\}\}\s*""", re.DOTALL)
 
+_PLAIN = {"tsql": "SQL Server", "spark": "Spark"}
+"""Targets with no indexes, comments or grants of sqlpipe's making."""
+
 
 class _Written(Spec):
     inert_keys = ("index",)
@@ -76,8 +79,8 @@ def finishing(node: Node, descriptions: Mapping[str, str], dialect: str) -> list
     steps: list[Callable[[], Iterator[str]]] = []
     for key in ("indexes", "persist_docs", "grants") if table and not node.elsewhere else ():
         wanted = config.get(key)
-        if wanted and dialect == "tsql" and (key != "persist_docs" or any(wanted.values())):
-            raise unsupported(f"'{key}' on SQL Server", node.place, "Use a post-hook.")
+        if wanted and dialect in _PLAIN and (key != "persist_docs" or any(wanted.values())):
+            raise unsupported(f"'{key}' on {_PLAIN[dialect]}", node.place, "Use a post-hook.")
         assert table is not None
         if wanted and key == "indexes" and node.write:
             steps.append(partial(_indexes, table, [Index.parse(each, node.place) for each in wanted], dialect))

@@ -15,12 +15,12 @@ from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import SECRET_NAME, Secrets
 
 FILE = "profiles.yml"
-TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo"}
+TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo", "spark": "default"}
 """Each with its default schema."""
 
 
@@ -146,12 +146,7 @@ def load(document: yaml.Document, layout: Layout, target_name: str | None, trees
         known, rest = connections[TARGET].settings, cache(partial(_settings, withheld, target_place, trees, secrets))
         connections[TARGET] = replace(connections[TARGET], settings=lambda: {**known(), **rest()}, asks_vault=True)
     if (kind := connections[TARGET].type) not in TARGET_TYPES:
-        where = target_place / "type"
-        raise (
-            unsupported(f"a {kind} target", where)
-            if kind == "spark"
-            else unknown("target type", kind, TARGET_TYPES, where)
-        )
+        raise unknown("target type", kind, TARGET_TYPES, target_place / "type")
     for owner, owner_place in ((profile, place), (own, target_place)):
         for each, entry in owner.connections.items():
             with problems.gather(owner_place / "connections" / each):

@@ -40,7 +40,7 @@ class ProjectSettings(Spec):
     """The project's name: by default, its folder's."""
     profile: Text | None = None
     """Which profile of `profiles.yml` to use. A lone one needs no naming."""
-    dialect: Literal["duckdb", "postgres", "tsql"] | None = None
+    dialect: Literal["duckdb", "postgres", "tsql", "spark"] | None = None
     """The SQL that models are written in: by default DuckDB's, or in a dbt project the target's."""
     model_paths: Texts = Field(default=("models",), alias="model-paths")
     """The folders of models."""

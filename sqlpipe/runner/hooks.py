@@ -28,7 +28,9 @@ class Hooks:
         node = self._node
         is_local = self._session.dialect == "duckdb" or not (node.copy or node.local_render)
         is_plain = not (node.elsewhere or node.datasets or (node.write and node.write.page_size))
-        return is_local and is_plain and any(hook.in_transaction for hook in node.hooks)
+        return (
+            is_local and is_plain and self._session.has_transactions and any(hook.in_transaction for hook in node.hooks)
+        )
 
     def _run(self, *, is_after: bool, in_transaction: bool) -> None:
         for hook in self._node.hooks:

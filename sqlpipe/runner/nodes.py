@@ -10,7 +10,7 @@ from sqlpipe.load import contracts
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.destination import Audit, Counts, Destination
 from sqlpipe.load.models import ModelReading
-from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.tables import table_destination
 from sqlpipe.load.views import show_files
 from sqlpipe.load.watermark import Reading
 from sqlpipe.load.write import destination_of, load
@@ -34,7 +34,7 @@ def _text(node: Node, **options: object) -> SqlText:
 
 def destination(node: Node, reader: Reader, session: Session) -> Destination:
     assert node.table is not None
-    return destination_of(reader, node.elsewhere, session) if node.elsewhere else TableDestination(session, node.table)
+    return destination_of(reader, node.elsewhere, session) if node.elsewhere else table_destination(session, node.table)
 
 
 def materialize(
@@ -49,10 +49,13 @@ def materialize(
     around = partial(hooks.inside, audit if hooks.are_atomic else None)
     audit = None if hooks.are_atomic else audit
     if node.write is None:
-        with hooks.outside(), TableDestination(session, node.table).locked(), around(), session.transaction():
+        with hooks.outside(), table_destination(session, node.table).locked(), around(), session.transaction():
             with located(text := _text(node)):
-                session.replace_view(node.table, reader.select(text, session, lasting=True))
-            if audit:
+                sql = reader.select(text, session, lasting=True)
+                if audit and not session.has_transactions:
+                    audit(session, f"(\n{sql}\n)")
+                session.replace_view(node.table, sql)
+            if audit and session.has_transactions:
                 audit(session, str(node.table))
         return None
 
@@ -71,7 +74,7 @@ def materialize(
         write = write.model_copy(update={"snapshot": write.snapshot.model_copy(update={"now": context.run.now})})
     with hooks.outside():
         if not node.elsewhere:
-            return load(source, TableDestination(session, node.table), write, context.load_id, audit, around)
+            return load(source, table_destination(session, node.table), write, context.load_id, audit, around)
         with around():
             counts = load(source, destination(node, reader, session), write, context.load_id, audit)
             if node.elsewhere.path and session.dialect == "duckdb":

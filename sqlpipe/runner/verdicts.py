@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load.tables import TableDestination, publish_view
+from sqlpipe.load.tables import publish_view, table_destination
 from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import load
 from sqlpipe.spec.hooks import Judging
@@ -58,7 +58,7 @@ def _stored(sql: str, rules: Judging, session: Session) -> str:
         publish_view(session, rules.store, sql)
     else:
         write = Write.parse({"mode": "replace", "allow_empty": True, "owns_table": True})
-        load(lambda *_: WholeQuery(Query(session, sql)), TableDestination(session, rules.store), write, "")
+        load(lambda *_: WholeQuery(Query(session, sql)), table_destination(session, rules.store), write, "")
     return f"SELECT * FROM {rules.store}"
 
 

@@ -2,7 +2,7 @@
 
 import glob
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -146,6 +146,13 @@ class SqlText:
     @property
     def values(self) -> list[Any]:
         return [part.value for part in self.parts if isinstance(part, Value)]
+
+    def respelled(self, respell: Callable[[str], str]) -> "SqlText":
+        """With its text changed, in which one neutral character holds each value's place."""
+        skeleton = "".join("\0" if isinstance(part, Value) else part for part in self.parts)
+        first, *rest = respell(skeleton).split("\0")
+        values = (part for part in self.parts if isinstance(part, Value))
+        return SqlText(first, *(each for pair in zip(values, rest, strict=True) for each in pair), origins=self.origins)
 
     def __repr__(self) -> str:
         return "".join(part if isinstance(part, str) else repr(part.value) for part in self.parts)

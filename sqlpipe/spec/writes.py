@@ -78,6 +78,8 @@ class Write(WriteOptions):
     """The table is sqlpipe's own, as a model's is, so a replacement need not look for what hangs on it."""
     keeps_table: bool = False
     """A replacement empties the table, and does not make it anew."""
+    partition_by: Names = ()
+    """How a new table is laid out, on a system that has partitions."""
     marks: tuple[str, ...] = ()
     """What rows may be marked for, other than an insert: see load/marks.py."""
     writes_key: bool = True

@@ -21,10 +21,12 @@ _PATTERNS = {
     "tsql": _STANDARD.format(names=r"|\[[^\]]*(?:\]\][^\]]*)*\]?"),
     "mysql": r"""(?P<escape_string>'(?:[^'\\]+|\\.|'')*+'?)|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)"""
     r"|(?P<comment>(?:#|--(?=\s|$))[^\n]*|/\*(?![!+]|M!))",
+    "spark": r"(?P<dollar_string>(?<!\w)[rR]'[^']*'?)|(?P<escape_string>'(?:[^'\\]+|\\.)*+'?)"
+    r"""|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)|(?P<comment>--[^\r\n]*|/\*(?!\+))""",
     "oracle": r"(?P<dollar_string>(?<![\w$#])[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<tag>\S).*?(?P=tag))')|"
     + _STANDARD.format(names=""),
 }
-_NESTS_COMMENTS = ("duckdb", "postgres", "tsql")
+_NESTS_COMMENTS = ("duckdb", "postgres", "tsql", "spark")
 _HAS_A_BODY = re.compile(
     r"(?i)\s*(declare|begin\s+(?!work)\w|create\s[^(;]*?\b(procedure|function|trigger|event|package)\s)"
 )

@@ -50,6 +50,12 @@ def string(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def spark_string(text: str) -> str:
+    """Spark joins 'a''b' into one word, and may put a setting in the place of ${name}."""
+    escapes = {"\\": "\\\\", "'": "\\'", "\0": "\\u0000", "{": "\\u007B"}
+    return "'" + re.sub(r"[\\'\0]|(?<![^$])\{", lambda mark: escapes[mark[0]], text) + "'"
+
+
 def bracket(name: str) -> str:
     """A name in T-SQL, whatever QUOTED_IDENTIFIER is."""
     quote(name)
@@ -60,6 +66,8 @@ def literal(value: Any, dialect: str = "duckdb") -> str:
     if dialect == "tsql" and (sql := _tsql_literal(value)):
         return sql
     if dialect in ("mysql", "oracle") and (sql := _plain_literal(value, dialect)):
+        return sql
+    if dialect == "spark" and (sql := _spark_literal(value)):
         return sql
     match value:
         case None:
@@ -127,6 +135,26 @@ def _plain_literal(value: Any, dialect: str) -> str | None:
             return f"{'TIMESTAMP' if isinstance(value, dt.datetime) else 'DATE'} '{value}'"
     text = plain_text(value)
     return string(text.replace("\\", "\\\\") if is_mysql else text)
+
+
+def _spark_literal(value: Any) -> str | None:
+    """None for what Spark writes as the others do."""
+    match value:
+        case float() | Decimal() if not math.isfinite(value):
+            return f"CAST('{value}' AS DOUBLE)"
+        case None | Unknown() | int() | float() | Decimal():
+            return None
+        case bytes():
+            return f"X'{value.hex()}'"
+        case dt.datetime():
+            return f"CAST('{value.isoformat(' ')}' AS {'TIMESTAMP' if value.tzinfo else 'TIMESTAMP_NTZ'})"
+        case dt.date():
+            return f"CAST('{value}' AS DATE)"
+        case dt.timedelta():
+            return f"make_dt_interval({value.days}, 0, 0, {value.seconds}.{value.microseconds:06})"
+        case Sequence() if is_list(value):
+            return f"array({', '.join(literal(item, 'spark') for item in value)})"
+    return spark_string(plain_text(value))
 
 
 def _keep_backslashes(text: str) -> str:
@@ -213,4 +241,6 @@ def _in_quotes(value: Any, kind: Kind, opener: str, before: str, dialect: str) -
         return text
     if kind == "name":
         return text.replace('"', '""')
+    if dialect == "spark":
+        return spark_string(text)[1:-1]
     return (text.replace("\\", "\\\\") if kind == "escape_string" else text).replace("'", "''")

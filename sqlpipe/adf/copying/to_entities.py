@@ -7,7 +7,7 @@ from sqlpipe.adf.services import entities
 from sqlpipe.adf.stores import Store, database_of
 from sqlpipe.connections.session import Query
 from sqlpipe.load.destination import Destination
-from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.tables import table_destination
 from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.spec.tables import Columns, find_column, pick_columns
@@ -26,7 +26,7 @@ def write(source: Source) -> dict[str, int]:
         destination, sink = destination_of(reader, dataset), None
     else:
         session = reader.session(database_of(store.connection, context))
-        destination = TableDestination(session, session.find(store.table_in(session.database)))
+        destination = table_destination(session, session.find(store.table_in(session.database)))
         sink = destination.columns()
         if sink and not (store.row_key or all(find_column(sink, name) for name in _KEY)):
             return to_table.write(source)

@@ -7,7 +7,7 @@ from sqlpipe.adf.copying.settings import Procedure
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.stores import database_of, is_sandbox, name_parts
 from sqlpipe.connections.session import Query, Session
-from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.tables import table_destination
 from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import load
 from sqlpipe.spec.errors import SqlpipeError
@@ -49,7 +49,7 @@ def _load(source: Source, session: Session) -> int:
         query = _without_known_keys(source, query, session, table)
     settings = {"mode": "merge" if key else "append", "unique_key": key}
     how = Write.parse(settings | {"schema_change": "convert", "null_keys_match": False})
-    counts = load(lambda *_: WholeQuery(query), TableDestination(session, table), how, context.load_id)
+    counts = load(lambda *_: WholeQuery(query), table_destination(session, table), how, context.load_id)
     if counts.rows_read:
         continue_identities(session, table, sink or (), (column.name for column in query.columns()))
     return counts.rows_read

@@ -92,12 +92,12 @@ class Export:
     def _read(self, file: Path, kind: str | None = None) -> list[Resource]:
         if file not in self._files:
             name = os.path.relpath(file, self.path if self.path.is_dir() else self.path.parent)
-            self._files[file] = []
+            found: list[Resource] = []
             with self.problems.gather(Place(name)):
                 documents = _documents(file, name)
-                self._files[file] = [
-                    each for shown, document in documents for each in _resources(document, shown, kind, file)
-                ]
+                found = [each for shown, document in documents for each in _resources(document, shown, kind, file)]
+            # Stored only once it is whole, since steps on other threads may be asking too.
+            self._files[file] = found
         return self._files[file]
 
 

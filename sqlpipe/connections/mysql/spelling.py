@@ -5,7 +5,7 @@ Sessions run with ANSI_QUOTES, so that sqlpipe's own names need no change, and a
 
 import re
 
-from sqlpipe.spec.expressions import SqlText, Value
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.sql.lexer import code_only, spans
 
 _QUOTED = r"""(?s)'(?:[^'\\]|{0}|'')*+'|"(?:[^"\\]|{0}|"")*+"|`[^`]*`|(?:#|--\s)[^\n]*|/\*.*?\*/"""
@@ -28,10 +28,8 @@ def as_written(text: SqlText, modes: list[str]) -> SqlText:
             inside = re.sub(r"""(?s)\\.|""|'""", lambda piece: {'""': '"', "'": "''"}.get(piece[0], piece[0]), inside)
         return f"'{inside}'"
 
-    skeleton = "".join("\0" if isinstance(part, Value) else part for part in text.parts)
-    first, *rest = re.sub(_QUOTED.format(r"\\" if is_plain else r"\\."), respelled, skeleton).split("\0")
-    values = (part for part in text.parts if isinstance(part, Value))
-    return SqlText(first, *(each for pair in zip(values, rest, strict=True) for each in pair), origins=text.origins)
+    pattern = _QUOTED.format(r"\\" if is_plain else r"\\.")
+    return text.respelled(lambda sql: re.sub(pattern, respelled, sql))
 
 
 def portable(sql: str) -> str:

@@ -7,12 +7,10 @@ import hashlib
 import json
 import os
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from sqlpipe.connections import locks
 from sqlpipe.connections.stores import threads
@@ -98,7 +96,7 @@ class Lease:
 
 @contextmanager
 def hold(file: RemotePath, control: Control, obstacle: str) -> Iterator[Lease]:
-    own = here(file)
+    own = locks.named(file)
     with locks.hold([own.with_suffix(".lock")], control, obstacle):
         # A token that is still here is that of a writer on this machine which died, so there is no need to wait.
         kept = own.with_suffix(".token")
@@ -113,12 +111,3 @@ def hold(file: RemotePath, control: Control, obstacle: str) -> Iterator[Lease]:
             with threads.tidying():
                 lease.end()
                 kept.unlink()
-
-
-def here(path: RemotePath) -> Path:
-    """A name on this machine for what is kept between runs about a path in a store."""
-    folder = Path(tempfile.gettempdir(), f"sqlpipe-stores-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise SqlpipeError(f"{folder} belongs to another user", hint="Remove it, or set TMPDIR.")
-    return folder / hashlib.sha256(str(path).encode()).hexdigest()[:32]

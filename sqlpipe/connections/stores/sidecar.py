@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlpipe.connections import moving
+from sqlpipe.connections import locks, moving
 from sqlpipe.connections.publishing import FORMAT_VERSION, Sidecar
 from sqlpipe.connections.stores import lease, threads
 from sqlpipe.connections.stores.base import Denied
@@ -33,7 +33,7 @@ class StoreSidecar(Sidecar):
 
     @property
     def pages(self) -> Path:
-        return lease.here(self.folder / "pages")
+        return locks.named(self.folder / "pages")
 
     @property
     def _serial(self) -> Path:

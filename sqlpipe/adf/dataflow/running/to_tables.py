@@ -20,7 +20,7 @@ from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.destination import Destination
 from sqlpipe.load.marks import MARK
 from sqlpipe.load.state import digest
-from sqlpipe.load.tables import TableDestination
+from sqlpipe.load.tables import TableDestination, table_destination
 from sqlpipe.load.watermark import WholeQuery
 from sqlpipe.load.write import destination_of, load
 from sqlpipe.spec.datasets import Dataset
@@ -85,7 +85,7 @@ def _scripted(sink: Sink, endpoint: Endpoint, to: Destination, load_id: str, eng
 def _destination(sink: Sink, endpoint: Endpoint, engine: Engine) -> Destination:
     if isinstance(endpoint, Store):
         session = engine.reader.session(database_of(endpoint.connection, engine.context), engine.session)
-        return TableDestination(session, session.find(endpoint.table_in(session.database)))
+        return table_destination(session, session.find(endpoint.table_in(session.database)))
     naming = sink.naming
     if naming.names or naming.pattern or naming.by_row:
         raise unsupported("naming the files of a native dataset or a Delta table in the script")

@@ -1,0 +1,1 @@
+"""Spark, and so Databricks, over Spark Connect."""

@@ -1,0 +1,116 @@
+"""One session on a Spark Connect server: calls that can be stopped, and errors in a user's words."""
+
+import logging
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from sqlpipe.connections.remote import Watch, apart, masked
+from sqlpipe.connections.spark.settings import SparkSettings
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlError, SqlpipeError
+
+with warnings.catch_warnings(action="ignore"):
+    from pyspark.errors import PySparkException
+    from pyspark.logger import PySparkLogger
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
+T = TypeVar("T")
+_SECONDS_TO_CLOSE = 3
+_TRAILER = re.compile(r"\s*(\n\nJVM stacktrace:|\n+== SQL| SQLSTATE: |; line \d+ pos \d+)")
+
+# The client logs each error, with its statement, to stderr.
+for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "pyspark.sql.connect.logging"):
+    PySparkLogger.getLogger(_name).setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", module=r"pyspark\.")
+
+
+class Line:
+    """SQL is sent as it is, under the cluster's own settings, then `fixed`, then the connection's `conf`."""
+
+    def __init__(self, settings: SparkSettings, control: Control, fixed: Mapping[str, str] = {}) -> None:
+        if not settings.url:
+            raise SqlpipeError("this spark connection has no 'url'", hint="Give it one, such as sc://localhost:15002.")
+        self._settings = settings
+        self.schema: str | None = None
+        """The one that it is in, if it has left the default."""
+        self.made_schemas: set[str] = set()
+        self.spark: Any = SparkSession(settings.remote)
+        # The client's own policy keeps trying for ten minutes.
+        first_wait = int(settings.retry_interval * 1000)
+        self.spark.client.set_retry_policies([DefaultPolicy(settings.retries, 2, first_wait)])
+        self._watch = Watch(self.spark.interruptAll, self._is_alive, max(settings.connect_timeout * 6, 60))
+        patience = (settings.connect_timeout + settings.retry_interval * 2**settings.retries) * (settings.retries + 1)
+        greeting = Watch(lambda: None, lambda: False, patience)
+        try:
+            self.version: str = self._watched(greeting, lambda: self.spark.version, control, "")
+            self.call(lambda: self._configure(fixed), control)
+        except BaseException:
+            self.spark.release_session_on_close = not greeting.is_abandoned
+            self.close()
+            raise
+
+    def _configure(self, fixed: Mapping[str, str]) -> None:
+        for name, value in fixed.items():
+            # A serverless cluster lets only a few be set, and has the others as they are wanted.
+            with suppress(PySparkException):
+                self.spark.conf.set(name, value)
+        for name, value in self._settings.conf.items():
+            self.spark.conf.set(name, value)
+
+    def _is_alive(self) -> bool:
+        return bool(self.spark.conf.get("spark.sql.session.timeZone"))
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._watch.is_abandoned
+
+    def call(self, work: Callable[[], T], control: Control, sql: str = "") -> T:
+        """A stop interrupts the work on the cluster too."""
+        return self._watched(self._watch, work, control, sql)
+
+    def _watched(self, watch: Watch, work: Callable[[], T], control: Control, sql: str) -> T:
+        try:
+            return watch.call(work, control)
+        except (PySparkException, TimeoutError) as error:
+            raise self._explained(error, sql) from error
+
+    def _explained(self, error: Exception, sql: str) -> SqlpipeError:
+        text = masked(str(error), self._settings.token)
+        if isinstance(error, TimeoutError) or re.search(r"RETRIES_EXCEEDED|StatusCode\.(UNAVAILABLE|UNAUTH)", text):
+            reason = found[1] if (found := re.search(r'details = "(.*)"', f"{text}{error.__cause__}")) else text
+            hint = "Check 'url' and 'token', and that its Spark Connect server is running."
+            return SqlpipeError(f"cannot reach Spark at {self._settings.server}: {reason}", hint=hint)
+        message = _TRAILER.split(text.strip())[0].removeprefix("[USER_RAISED_EXCEPTION] ")
+        # A failure in a task is wrapped in one that names only the file.
+        causes = re.findall(r"\nCaused by: [\w.$]+: (.+)", text) if "FAILED_" in message[:40] else []
+        message += "".join(f"\n  {_TRAILER.split(cause)[0][:500]}" for cause in causes[-1:])
+        line = re.search(r"\bline (\d+)[, ]+pos", text)
+        position = sum(len(each) + 1 for each in sql.split("\n")[: int(line[1]) - 1]) if line and sql else None
+        return SqlError(message, sql, position)
+
+    def send(self, sql: str, control: Control) -> Any:
+        """A DataFrame. A command has been run by now, and a query has not."""
+        return self.call(lambda: self.spark.sql(sql), control, sql)
+
+    def tables(self, frame: Any, control: Control, sql: str = "") -> Iterator[pa.Table]:
+        """A DataFrame's rows as they arrive. Its own `toArrow` would hold them all."""
+        client = self.spark.client
+        replies = client.to_table_as_iterator(frame._plan.to_proto(client), {})
+        try:
+            while (reply := self.call(lambda: next(replies, None), control, sql)) is not None:
+                if isinstance(reply, pa.Table):
+                    yield reply
+        except GeneratorExit:
+            replies.close()
+            raise
+
+    def close(self) -> None:
+        """The server ends whatever the session was still running."""
+        with suppress(TimeoutError):
+            apart(self.spark.stop).result(_SECONDS_TO_CLOSE)

@@ -1,0 +1,274 @@
+"""A session on Spark. It has no transactions, so each statement stands by itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from sqlpipe.connections import locks, streams
+from sqlpipe.connections.session import Query, Stream
+from sqlpipe.connections.spark import casts, spelling
+from sqlpipe.connections.spark.catalog import Catalog, schema_of
+from sqlpipe.connections.spark.line import Line
+from sqlpipe.spec.control import Control
+from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.sql import types
+from sqlpipe.sql.casts import exact_cast
+from sqlpipe.sql.lexer import code_only
+from sqlpipe.sql.spark_types import hub_type, spark_type, stored_type
+from sqlpipe.sql.statements import names, subquery
+from sqlpipe.sql.values import spark_string
+
+if TYPE_CHECKING:
+    from sqlpipe.connections.spark.database import Spark
+
+_UPLOAD_BYTES = 24 * 2**20
+"""Well under the 128 MB that one request may have."""
+_CHANGES_THE_SESSION = re.compile(
+    r"(?is)\s*(set|reset|use|declare|cache|add|create\s+(or\s+replace\s+)?(global\s+)?temp)"
+)
+_STEERS = re.compile(r"(?i)\s*(begin|start\s+transaction|commit|rollback)\s*(transaction)?\s*$")
+_AS_TEXT = ("interval year", "interval month", "time(", "variant", "geo")
+"""Types that Arrow does not carry."""
+
+
+class SparkSession(Catalog):
+    database: "Spark"
+    has_atomic_ddl = has_transactions = False
+
+    def __init__(self, database: "Spark", control: Control, line: Line) -> None:
+        super().__init__(database, control)
+        self.line, self.is_as_it_was = line, True
+        self._tidying: list[str] = []
+
+    def enter_schema(self) -> None:
+        """So that a bare name means a table of the connection's schema, once there is that."""
+        if not self.line.schema:
+            with suppress(SqlError):
+                self.line.send(spelling.portable(f"USE SCHEMA {quote(self.database.schema)}"), self.control)
+                self.line.schema = self.database.schema
+
+    def tidy(self) -> None:
+        for sql in reversed(self._tidying):
+            with self.tidying():
+                self.line.send(spelling.portable(sql), self.control)
+
+    @cached_property
+    def format(self) -> str:
+        """Of new tables."""
+        default = "spark.sql.sources.default"
+        return self.database.settings.format or self.line.call(lambda: self.line.spark.conf.get(default), self.control)
+
+    def as_written(self, text: SqlText) -> SqlText:
+        return spelling.as_written(text)
+
+    def frame(self, sql: str) -> Any:
+        code = code_only(sql, "spark")
+        if _STEERS.match(code):
+            raise SqlpipeError("Spark has no transactions", hint="Leave out BEGIN, COMMIT and ROLLBACK.")
+        self.is_as_it_was &= not _CHANGES_THE_SESSION.match(code)
+        return self.line.send(spelling.portable(sql), self.control)
+
+    def _rows(self, frame: Any, sql: str) -> Iterator[tuple[Any, ...]]:
+        for table in self.line.tables(frame, self.control, sql):
+            for batch in table.to_batches():
+                yield from streams.python_rows(batch)
+
+    def execute(self, sql: str) -> int:
+        """Only some formats say how many rows a statement changed."""
+        rows = 0
+        for table in self.line.tables(self.frame(sql), self.control, sql):
+            is_tally = table.column_names[:1] == ["num_affected_rows"] and table.num_rows
+            rows += max(table[0][0].as_py() or 0, 0) if is_tally else table.num_rows
+        return rows
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return list(self._rows(self.frame(sql), sql))
+
+    def _schema(self, frame: Any, sql: str) -> Any:
+        return self.line.call(lambda: frame.schema, self.control, sql)
+
+    def columns_of(self, frame: Any, sql: str = "") -> Columns:
+        fields = self._schema(frame, sql).fields
+        return tuple(Column(each.name, hub_type(each.dataType.jsonValue()), system="spark") for each in fields)
+
+    def describe(self, sql: str) -> Columns:
+        return self.columns_of(self.frame(sql := f"SELECT * FROM {subquery(sql)}"), sql)
+
+    @contextmanager
+    def _streamed(self, sql: str) -> Iterator[Stream]:
+        from pyspark.sql.pandas.types import to_arrow_type
+
+        fields = self._schema(frame := self.frame(sql), sql).fields
+        columns, is_odd = (
+            self.columns_of(frame, sql),
+            [each.dataType.simpleString().startswith(_AS_TEXT) for each in fields],
+        )
+        if any(is_odd):
+            frame = frame.toDF(*(f"c{index}" for index in range(len(fields))))
+            frame = frame.select(*(frame[at].cast("string") if odd else frame[at] for at, odd in enumerate(is_odd)))
+        kinds = (
+            pa.string() if odd else to_arrow_type(each.dataType, timezone="UTC")
+            for each, odd in zip(fields, is_odd, strict=True)
+        )
+        schema = pa.schema([(column.name, kind) for column, kind in zip(columns, kinds, strict=True)])
+        with closing(self.line.tables(frame, self.control, sql)) as tables:
+            named = (table.rename_columns(schema.names).cast(schema) for table in tables)
+            yield Stream(columns, streams.reader(schema, (batch for table in named for batch in table.to_batches())))
+
+    @contextmanager
+    def run(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+        with self._streamed(sql) as stream:
+            yield stream.batches
+
+    def read(self, sql: str, *, ordered: bool = False) -> AbstractContextManager[Stream]:
+        return self._streamed(sql)
+
+    def append(self, table: Table, stream: Stream) -> int:
+        """Only ever into a stage, since each piece commits by itself."""
+        rows, view = 0, self._unique("_sqlpipe_upload")
+        schema = spelling.portable(", ".join(f"{each.sql} {self.type_name(each)}" for each in stream.columns))
+        fields = ", ".join(f"{_storable(each)} AS {each.sql}" for each in stream.columns)
+        with (
+            self.database.engine.session(self.control) as engine,
+            engine.scanning(stream) as sql,
+            engine.run(f"SELECT {fields} FROM {subquery(sql)}") as batches,
+        ):
+            for piece in _pieces(batches):
+                self.show(self.line.call(lambda: self.line.spark.createDataFrame(piece, schema), self.control), view)  # noqa: B023
+                self.insert(table, stream.columns, f"SELECT * FROM {view}")
+                rows += piece.num_rows
+        return rows
+
+    def _unique(self, name: str) -> str:
+        return f"{name}_{os.urandom(6).hex()}"
+
+    def show(self, frame: Any, name: str = "") -> Table:
+        """Gives a DataFrame a name, for as long as this session lasts."""
+        view = Table(name or self._unique("_sqlpipe_rows"))
+        self.line.call(lambda: frame.createOrReplaceTempView(view.name), self.control)
+        if (drop := f"DROP VIEW IF EXISTS {view}") not in self._tidying:
+            self._tidying.append(drop)
+        return view
+
+    def scratch(self, name: str, beside: Table) -> Table:
+        """Spark has no temporary tables."""
+        self.create_schema(table := beside.beside(self._unique(name)))
+        self._tidying.append(f"DROP TABLE IF EXISTS {table}")
+        return table
+
+    def lock(self, table: Table) -> AbstractContextManager[None]:
+        """Spark has no locks, so this keeps out only the writers on this machine."""
+        name = locks.named(f"{self.database.address}/{table.label.lower()}")
+        return locks.hold([name], self.control, f"another step or run is writing {table.label}")
+
+    def create_schema(self, table: Table) -> None:
+        schema = schema_of(table)
+        if schema not in self.line.made_schemas and (table.database or table.schema != self.line.schema):
+            with self.lock(table.beside("")):
+                self.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            self.line.made_schemas.add(schema)
+            self.enter_schema()
+
+    def transaction(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()
+
+    def type_name(self, column: Column) -> str:
+        return spark_type(column.type)
+
+    def exact_cast(self, column: Column, type_name: str) -> str:
+        return casts.exact_cast(column, type_name)
+
+    def searchable(self, relation: str, key: Columns = ()) -> str:
+        """A MERGE and a join must meet each row once."""
+        return f"(SELECT DISTINCT {names(key)} FROM {relation} AS k)" if key else relation
+
+    @contextmanager
+    def setting(self, name: str, value: str) -> Iterator[None]:
+        conf = self.line.spark.conf
+        self.is_as_it_was = False
+        self.line.call(lambda: conf.set(name, value), self.control)
+        yield
+        self.line.call(lambda: conf.unset(name), self.control)
+
+    def is_quiet(self) -> bool:
+        return False
+
+    def same(self, left: str, right: str, column: Column) -> str:
+        return f"{self.comparable(left, column)} <=> {self.comparable(right, column)}"
+
+    def differs(self, left: str, right: str, column: Column) -> str:
+        return f"NOT ({self.same(left, right, column)})"
+
+    def comparable(self, sql: str, column: Column) -> str:
+        return f"to_json({sql})" if "MAP(" in column.type else sql
+
+    def constant(self, text: str, column: Column) -> str:
+        return self.cast(spark_string(text), column)
+
+    def as_text(self, sql: str, column: Column) -> str:
+        text = f"CAST({sql} AS STRING)"
+        return f"concat({text}, '+00')" if column.type == types.TIMESTAMPTZ else text
+
+    def earlier(self, text: str, seconds: float, column: Column) -> str:
+        return self.cast(f"{self.constant(text, column)} - INTERVAL '{seconds:f}' SECOND", column)
+
+    def create(self, table: Table, columns: Columns) -> None:
+        fields = ", ".join(f"{column.sql} {self.type_name(column)}" for column in columns)
+        self.execute(f"CREATE TABLE {table} ({fields}) USING {self.format}")
+
+    def create_as(self, table: Table, sql: str, *, layout: str = "", replacing: bool = False) -> int:
+        verb = "CREATE OR REPLACE" if replacing else "CREATE"
+        self.execute(f"{verb} TABLE {table} {layout or f'USING {self.format}'} AS SELECT * FROM {subquery(sql)}")
+        return self.count(str(table))
+
+    def count(self, rows: str) -> int:
+        """Of what follows FROM."""
+        return int(self.fetch(f"SELECT count(*) FROM {rows}")[0][0])
+
+    def insert(self, table: Table, columns: Columns, sql: str) -> int:
+        return self.execute(f"INSERT INTO {table} ({names(columns)}) {sql}")
+
+    def replace_view(self, view: Table, sql: str) -> None:
+        if self.kind(view) == "table":
+            self.describe(sql)
+            self.discard(view)
+        self.execute(f"CREATE OR REPLACE VIEW {view} AS\n{sql}")
+
+    def add_column(self, table: Table, column: Column) -> None:
+        self.execute(f"ALTER TABLE {table} ADD COLUMNS ({column.sql} {self.type_name(column)})")
+
+    def imported(self, query: Query, beside: Table) -> str:
+        """A SELECT here of a query's rows, wherever that runs."""
+        if query.session is self:
+            return query.sql
+        self.receive(table := self.scratch("_sqlpipe_spool", beside), query)
+        return f"SELECT * FROM {table}"
+
+
+def _storable(column: Column) -> str:
+    """DuckDB's SQL."""
+    return (
+        exact_cast(column, stored)
+        if (stored := stored_type(column.type)) != "VARCHAR"
+        else f"CAST({column.sql} AS VARCHAR)"
+    )
+
+
+def _pieces(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    held, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        step = max(batch.num_rows * _UPLOAD_BYTES // max(batch.nbytes, 1) // 2, 1)
+        for part in (batch.slice(start, step) for start in range(0, batch.num_rows, step)):
+            held.append(part)
+            if (size := size + part.nbytes) >= _UPLOAD_BYTES:
+                yield pa.Table.from_batches(held)
+                held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)

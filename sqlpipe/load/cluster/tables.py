@@ -1,0 +1,258 @@
+"""A Spark table as a destination.
+
+Rows and state cannot change as one. So a publish first records what it means to do, and whoever comes next
+completes one that was cut short.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlpipe.connections.session import Query
+from sqlpipe.connections.spark.catalog import Stored, has_merge
+from sqlpipe.connections.spark.session import SparkSession
+from sqlpipe.load import schema
+from sqlpipe.load.cluster.changes import Increment
+from sqlpipe.load.cluster.ledger import ViewLedger
+from sqlpipe.load.cluster.refusals import check_partitions, refuse_the_rest
+from sqlpipe.load.destination import Audit, Change, Counts, Edit, Stage
+from sqlpipe.load.state import State
+from sqlpipe.load.tables import TableDestination
+from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.tables import Columns, Table, quote
+from sqlpipe.spec.writes import Write
+from sqlpipe.sql.statements import names
+
+_OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode"
+
+
+class SparkTable(TableDestination):
+    session: SparkSession
+
+    def __init__(self, session: SparkSession, table: Table) -> None:
+        super().__init__(session, table)
+        self._views, self._old = ViewLedger(session, table), table.beside(self._stage_name("old"))
+        self._write = Write(mode="replace")
+
+    def accept(self, write: Write) -> None:
+        refuse_the_rest(write)
+        self._write = write
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        session = self.session
+        with session.lock(self.table):
+            session.create_schema(self.table)
+            there = session.names(self.table, "_sqlpipe_sta*")
+            self._views.read(there)
+            self._stages = [self.table.beside(name) for name in there if name.startswith(self._stage_name(""))]
+            try:
+                if self._views.pending:
+                    self._complete()
+                self._drop_stages()
+                self._stored = session.stored(self.table)
+                yield
+            finally:
+                with session.tidying():
+                    self._drop_stages()
+
+    def _stage_name(self, purpose: object) -> str:
+        return f"{super()._stage_name('')}_{purpose}"
+
+    def _drop_stages(self) -> None:
+        """Less one that holds the only copy of the rows."""
+        while self._stages and "stage" not in self._views.pending:
+            self.session.discard(self._stages.pop())
+
+    def _complete(self) -> None:
+        pending = self._views.pending
+        state = State.decode(pending["state"])
+        if "stage" in pending:
+            if self.session.kind(stage := self.table.beside(pending["stage"])):
+                self._put(stage, pending["how"], tuple(pending["partition_by"]))
+        else:
+            # A statement that outlived its client fails once its stage is gone.
+            self._drop_stages()
+            rows = self.session.count(self.relation) if self.session.kind(self.table) else pending["before"]
+            if rows == pending["before"]:
+                state = self._views.state
+            elif rows != pending["after"]:
+                self.session.control.notice(
+                    f"a load into {self.label} was cut short, and it has {rows:,} rows where {pending['before']:,} "
+                    f"or {pending['after']:,} were expected; the load is taken as not done"
+                )
+                state = self._views.state
+        self._views.save(state)
+
+    def read_state(self, *, will_save: bool) -> State:
+        return self._views.state
+
+    def save_state(self, state: State) -> None:
+        self._views.save(state)
+
+    def is_view(self) -> bool:
+        return bool(self._stored and self._stored.kind == "view")
+
+    def stage(self, query: Query, write: Write, *, whole: bool) -> Stage:
+        session, table = self.session, self.table.beside(self._stage_name(len(self._stages)))
+        if whole and self._is_kept(write) and self.is_view():
+            raise SqlpipeError(
+                f"{self.label} is a view, and rows go into a table", hint="Drop it, or use another name."
+            )
+        self._stages.append(table)
+        keys = write.partition_by if whole and not self._is_kept(write) else ()
+        if query.session is not session and not keys:
+            return Stage(session, str(table), session.receive(table, query), query.inferred, table)
+        sql = session.imported(query, table)
+        if keys and not has_merge(session.format):
+            sql = check_partitions(sql, session.describe(sql), keys)
+        rows = session.create_as(table, sql, layout=self._layout(keys))
+        return Stage(session, str(table), rows, query.inferred, table)
+
+    def _is_kept(self, write: Write) -> bool:
+        return bool(self._stored) and not write.owns_table
+
+    def _layout(self, keys: tuple[str, ...]) -> str:
+        return f"USING {self.session.format}" + f" PARTITIONED BY ({', '.join(map(quote, keys))})" * bool(keys)
+
+    def replace(self, stage: Stage, write: Write, state: State, audit: Audit | None) -> None:
+        if audit:
+            audit(self.session, f"({stage.select})")
+        if write.cursor or write.mode == "merge":
+            self._warn_of_later_loads(write)
+        if not self._is_kept(write):
+            self._publish(stage, "swap", write.partition_by, state)
+            return
+        existing = self.columns() or ()
+        policy = "sync_all_columns" if write.full_refresh else write.schema_change
+        reshape, fitted = schema.fit(stage, existing, policy, self.label)
+        reshape.apply(self.session, self.table)
+        self._publish(self._checked(fitted), "overwrite", (), state)
+
+    def _warn_of_later_loads(self, write: Write) -> None:
+        planned = Stored("table", self.session.format, write.partition_by)
+        stored = self._stored if self._stored and self._is_kept(write) else planned
+        if not (has_merge(stored.format) or self._rewrites or _is_by_partition(write, stored)):
+            self.session.control.notice(f"{self._no_merge(stored).message}, so a later load will be refused")
+
+    def _checked(self, stage: Stage) -> Stage:
+        """Rows in a table of their own, with nothing left to fail once the destination has been emptied."""
+        assert self._stored is not None
+        is_ready = stage.table and self.session.columns(stage.table) == stage.columns
+        sql = self._partitioned(stage.select, stage.columns)
+        return stage if is_ready and sql == stage.select else self.stage(stage.query(sql), self._write, whole=False)
+
+    def _partitioned(self, sql: str, columns: Columns) -> str:
+        keys = self._stored.partition_by if self._stored and not has_merge(self._stored.format) else ()
+        return check_partitions(sql, columns, keys)
+
+    def _publish(self, stage: Stage, how: str, keys: tuple[str, ...], state: State, *, is_sole: bool = False) -> None:
+        """`is_sole` says that no source could give these rows again."""
+        assert stage.table is not None
+        if is_sole or how != "swap" or not self._views.holds(state):
+            self._views.intend(state, stage=stage.table.name, how=how, partition_by=keys)
+        self._put(stage.table, how, keys)
+        self._views.save(state)
+
+    def _put(self, stage: Table, how: str, keys: tuple[str, ...]) -> None:
+        """It can be done again after any part of it."""
+        session, table = self.session, self.table
+        if how != "swap":
+            fields = names(session.columns(stage) or ())
+            with session.setting(_OVERWRITE_MODE, "dynamic" if how == "partitions" else "static"):
+                session.execute(f"INSERT OVERWRITE {table} ({fields}) SELECT {fields} FROM {stage}")
+            return
+        stored = session.stored(table)
+        if has_merge(session.format):
+            if stored and stored.format.lower() != session.format.lower():
+                session.drop(table)
+            session.execute(f"CREATE OR REPLACE TABLE {table} {self._layout(keys)} AS SELECT * FROM {stage}")
+            return
+        if stored and stored.kind == "view":
+            session.drop(table)
+        elif stored:
+            session.execute(f"ALTER TABLE {table} RENAME TO {self._old}")
+            self._stages.append(self._old)
+        # Readers have no table until the next statement, so a stop must not come between them.
+        with session.unstoppable():
+            session.execute(f"ALTER TABLE {stage} RENAME TO {table}")
+        self._stages = [each for each in self._stages if each != stage]
+
+    @property
+    def _rewrites(self) -> bool:
+        return self.session.database.settings.merge == "rewrite"
+
+    def _no_merge(self, stored: Stored) -> SqlpipeError:
+        what = "a merge into" if self._write.mode == "merge" else "a watermark on"
+        hint = (
+            "Give the connection 'format: delta' or 'format: iceberg', and rebuild the table. "
+            "Or give it 'merge: rewrite', to write the whole table again at each load."
+        )
+        return SqlpipeError(f"{what} {self.label} needs MERGE, which the format {stored.format} lacks", hint=hint)
+
+    def columns(self) -> Columns | None:
+        stored, write = self._stored, self._write
+        is_increment = (write.mode == "merge" or write.cursor) and not write.full_refresh
+        if stored and stored.kind == "table" and is_increment:
+            can = has_merge(stored.format) or self._rewrites or _is_by_partition(write, stored)
+            if not can and self.session.fetch(f"SELECT 1 FROM {self.table} LIMIT 1"):
+                raise self._no_merge(stored)
+        return super().columns() if stored else None
+
+    def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
+        assert self._stored is not None
+        session, stored, write = self.session, self._stored, self._write
+        increment = Increment(change, self.relation, self.columns() or ())
+        before, added, *met = increment.tally()
+        edits = [edit for edit, rows in zip(change.edits, met, strict=True) if rows]
+        after = before + added - sum(rows for edit, rows in zip(change.edits, met, strict=True) if not edit.assignments)
+        is_reshaped = (change.reshape.retyped or change.reshape.dropped) and write.owns_table
+        is_in_place = has_merge(stored.format) or not edits or _is_by_partition(write, stored)
+        if is_reshaped or not is_in_place:
+            self._rewrite(increment, after, state, audit)
+        else:
+            if audit:
+                audit(session, f"({increment.result})")
+            change.reshape.apply(session, self.table)
+            self._edit_in_place(increment, edits, state, (before, added, after))
+        counts.rows_written += added
+        for edit, rows in zip(change.edits, met, strict=True):
+            edit.count(rows, counts)
+
+    def _edit_in_place(
+        self, increment: Increment, edits: list[Edit], state: State, tally: tuple[int, int, int]
+    ) -> None:
+        assert self._stored is not None
+        before, added, after = tally
+        if not has_merge(self._stored.format) and added and (edits or self._stored.partition_by):
+            rows = self._checked(Stage(self.session, increment.additions, added, known_columns=increment.columns))
+            if edits:
+                self._publish(rows, "partitions", (), state)
+                return
+            increment.additions = rows.relation
+        if added and state.loads != self._views.state.loads:
+            # The next writer counts the rows, to learn whether these were added.
+            self._views.intend(state, before=before, after=after)
+        for sql in increment.statements(self.table, edits, adds=bool(added)):
+            self.session.execute(sql)
+        self._views.save(state)
+
+    def _rewrite(self, increment: Increment, expected: int, state: State, audit: Audit | None) -> None:
+        assert self._stored is not None
+        write, keys = self._write, self._stored.partition_by
+        sql = self._partitioned(increment.result, increment.columns)
+        whole = write.model_copy(update={"partition_by": keys})
+        stage = self.stage(Query(self.session, sql), whole, whole=True)
+        if stage.rows != expected:
+            hint = "Keep one row for each key before the sink, with an aggregate or a rank."
+            raise SqlpipeError(f"more than one row would update the same row of {self.label}", hint=hint)
+        if audit:
+            audit(self.session, stage.relation)
+        if not write.owns_table:
+            increment.change.reshape.apply(self.session, self.table)
+        self._publish(stage, "swap" if write.owns_table else "overwrite", keys, state, is_sole=True)
+
+
+def _is_by_partition(write: Write, stored: Stored) -> bool:
+    """Whether the groups that it replaces are the table's partitions."""
+    groups = {name.lower() for name in write.replace_by}
+    return bool(groups) and groups == {name.lower() for name in stored.partition_by} and not write.cursor

@@ -1,0 +1,132 @@
+"""Real Spark Connect servers on loopback: Apache Spark, which all test processes share, and Sail, which has Delta."""
+
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+HOME = Path(sys.prefix) / "spark"
+"""An environment of its own, since the full pyspark and its client cannot share one. `make test` installs it."""
+SAIL = Path(sys.prefix) / "sail"
+SUBMIT = HOME / "bin/spark-submit"
+ENVIRONMENT = {"PYSPARK_PYTHON": str(HOME / "bin/python"), "SPARK_LOCAL_IP": "127.0.0.1"}
+QUICK = {
+    "spark.sql.shuffle.partitions": 2,
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def start(command, folder, port, **variables):
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=os.environ | ENVIRONMENT | variables,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    while True:
+        assert process.poll() is None, (folder / "log").read_text()[-3000:]
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return process.pid
+        time.sleep(0.2)
+
+
+def start_spark(folder, port, master="local[2]", settings=QUICK):
+    settings = settings | {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.ui.enabled": "false",
+        "spark.sql.catalogImplementation": "hive",
+        "spark.sql.warehouse.dir": folder / "warehouse",
+        "spark.local.dir": folder / "scratch",
+    }
+    options = (f"--conf={name}={value}" for name, value in settings.items())
+    server = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"
+    return start([SUBMIT, f"--master={master}", *options, server, "spark-internal"], folder, port)
+
+
+class Schema:
+    """A fresh schema, with a profile for it and a client of the test's own."""
+
+    def __init__(self, url, **settings):
+        from pyspark.sql.connect.session import SparkSession
+
+        self.url, self.name = url, f"test_{uuid.uuid4().hex[:10]}"
+        self.profile = {"type": "spark", "url": url, "schema": self.name, **settings}
+        self.client = SparkSession.builder.remote(url).create()
+        self.client.conf.set("spark.sql.session.timeZone", "UTC")
+        self.client.sql(f"CREATE SCHEMA {self.name}")
+        self.client.sql(f"USE SCHEMA {self.name}")
+
+    def sql(self, *statements):
+        """Runs statements as any other client would, and returns the rows of the last."""
+        *_, last = (self.client.sql(statement) for statement in statements)
+        return [tuple(row.values()) for row in last.toArrow().to_pylist()]
+
+
+@contextmanager
+def schema_on(url, **settings):
+    schema = Schema(url, **settings)
+    try:
+        yield schema
+    finally:
+        schema.client.stop()
+
+
+def _shared(config):
+    """A folder that the processes of one run have in common."""
+    own = config._tmp_path_factory.getbasetemp()
+    return (own.parent if hasattr(config, "workerinput") else own) / "spark"
+
+
+@pytest.fixture(scope="session")
+def spark_url(pytestconfig):
+    """SQLPIPE_TEST_SPARK names a server to use instead. It must see this machine's files."""
+    if url := os.environ.get("SQLPIPE_TEST_SPARK"):
+        return url
+    (folder := _shared(pytestconfig)).mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "started").exists():
+            (folder / "started").write_text(f"{start_spark(folder, port := free_port())} {port}")
+    return f"sc://127.0.0.1:{(folder / 'started').read_text().split()[1]}"
+
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput") and (started := _shared(session.config) / "started").exists():
+        os.killpg(int(started.read_text().split()[0]), signal.SIGKILL)
+
+
+@pytest.fixture
+def spark(spark_url):
+    with schema_on(spark_url) as schema:
+        yield schema
+
+
+@pytest.fixture(scope="session")
+def sail_url(tmp_path_factory):
+    port = free_port()
+    command = [SAIL / "bin/sail", "spark", "server", "--ip=127.0.0.1", f"--port={port}"]
+    process = start(command, tmp_path_factory.mktemp("sail"), port, PYTHONPATH=str(SAIL))
+    yield f"sc://127.0.0.1:{port}"
+    os.killpg(process, signal.SIGKILL)
