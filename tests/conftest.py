@@ -27,6 +27,7 @@ pytest_plugins = [
     "database_servers",
     "factories",
     "fast",
+    "job_doubles",
     "loading",
     "mail_server",
     "pages",
