@@ -153,6 +153,7 @@ def linked_services(activity: Activity) -> Iterator[str]:
     settings = activity.settings.tree
     uses = [*settings.values(), *(settings.get("datasets", {}).values() if activity.kind == "dataflow" else ())]
     stores = [settings, *(each.declared | each.more for each in uses if isinstance(each, _Use))]
+    stores += [{"connection": settings.get("storage")}] * (activity.kind == "hive")
     named = (store.get("connection") for store in stores if not activity.settings.spec.is_external)
     return (each if isinstance(each, str) else each.source for each in named if isinstance(each, str | _Service))
 

@@ -6,10 +6,14 @@ from sqlpipe.spec.registry import Registry
 NATIVE_ACTIVITIES: Registry[type[activities.Action]] = Registry(
     "activity",
     "sqlpipe.activities",
-    {**activities.ACTIVITIES.built_in, "dataflow": "sqlpipe.adf.dataflow.activity:Dataflow"},
+    {
+        **activities.ACTIVITIES.built_in,
+        "dataflow": "sqlpipe.adf.dataflow.activity:Dataflow",
+        "hive": "sqlpipe.adf.hive.activity:Hive",
+    },
     activities.ACTIVITIES.refused,
 )
-"""The runner's own, and the one whose language is ADF's."""
+"""The runner's own, and those whose languages come with ADF."""
 
 ACTIVITIES: Registry[type[activities.Action]] = Registry(
     "activity",
@@ -24,6 +28,7 @@ ACTIVITIES: Registry[type[activities.Action]] = Registry(
             files="get_metadata wait_for delete",
             copy="copy",
             dataflow="dataflow",
+            hive="hive",
             web="web webhook",
         ),
     },

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sqlpipe.adf.copying.mappings import columns_of
-from sqlpipe.adf.translate import dataflows, external
+from sqlpipe.adf.translate import dataflows, external, hive
 from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
 from sqlpipe.adf.translate.properties import (
     Properties,
@@ -220,6 +220,9 @@ class Translator:
     def _dataflow(self, own: Properties, _: Properties) -> dict[str, Any]:
         return dataflows.activity(own, self.uses) | ({"count_sources": True} if self._counts_sources else {})
 
+    def _hive(self, own: Properties, outer: Properties) -> dict[str, Any]:
+        return hive.activity(own, outer, self.uses.export)
+
     def _external(self, own: Properties, outer: Properties) -> dict[str, Any]:
         return external.activity(own, outer, self.uses.export)
 
@@ -247,6 +250,7 @@ KINDS = {
     "copy": "copy",
     "executedataflow": "dataflow",
     "executewranglingdataflow": "dataflow",
+    "hdinsighthive": "hive",
 }
 _BLOCKS = ("activities", "iftrueactivities", "iffalseactivities", "cases", "defaultactivities")
 
