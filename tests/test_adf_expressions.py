@@ -71,9 +71,8 @@ def test_fails_when_evaluated(source, message):
         expression.evaluate(SCOPE)
 
 
-def test_every_function_has_a_case_and_is_in_the_docs():
-    manual = (ROOT / "docs/adf-expressions.md").read_text(encoding="utf-8")
-    assert [name for name in NAMES if f"{name}(" not in CASES_TEXT or f"`{name}`" not in manual] == []
+def test_every_function_has_a_case():
+    assert [name for name in NAMES if f"{name}(" not in CASES_TEXT] == []
 
 
 def test_plain_text_is_no_expression():

@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import pairwise
 from types import NoneType, UnionType
@@ -11,8 +11,10 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 from pydantic import BeforeValidator, PlainValidator
 from pydantic.fields import FieldInfo
 
-from sqlpipe.spec.base import Spec, as_seconds, as_text
+from sqlpipe.spec.base import Spec, as_seconds, as_text, fields_by_key
 from tools.shapes import FURTHER
+
+_LEADING = ("name", "from", "url", "connection_string", "host", "port", "user", "username", "password")
 
 
 class Type(NamedTuple):
@@ -72,10 +74,18 @@ class Key(NamedTuple):
 
 @cache
 def keys_of(spec: type[Spec]) -> tuple[Key, ...]:
-    """The subclass's come first, as the more particular."""
     further = (key for base, more in FURTHER.items() if issubclass(spec, base) for key in keys_of(more))
-    own = sorted(_fields(spec), key=lambda key: (not key.is_required, spec.__mro__.index(key.owner)))
-    return (*own, *(key._replace(owner=spec) for key in further))
+
+    def rank(key: Key) -> tuple[int, bool, int]:
+        """After those that lead and those that are required, a subclass's come first, as the more particular."""
+        homes = (index for index, base in enumerate(spec.__mro__) if key.name in _names(base))
+        return (*_LEADING, key.name).index(key.name), not key.is_required, max(homes, default=0)
+
+    return tuple(sorted((*_fields(spec), *(key._replace(owner=spec) for key in further)), key=rank))
+
+
+def _names(base: type) -> Collection[str]:
+    return fields_by_key(base) if issubclass(base, Spec) else ()
 
 
 def _fields(spec: type[Spec]) -> Iterator[Key]:

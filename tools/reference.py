@@ -15,7 +15,6 @@ from sqlpipe.connections.stores.base import StoreSettings
 from sqlpipe.project import contracts, exposures, unit_tests
 from sqlpipe.project.profiles import TARGET_TYPES
 from sqlpipe.runner.activities import Action
-from sqlpipe.runner.triggers.kinds import Timed
 from sqlpipe.runner.triggers.times import Length
 from sqlpipe.spec import models
 from sqlpipe.spec.alerts import AlertSettings, Hook
@@ -26,6 +25,7 @@ from sqlpipe.spec.freshness import Freshness, Limits
 from sqlpipe.spec.pipelines import Block, Parameter
 from sqlpipe.spec.registry import Registry
 from sqlpipe.spec.services import Paging, ServiceOptions
+from sqlpipe.spec.text import TextOptions
 from sqlpipe.spec.writes import WriteOptions
 from tools import shapes
 from tools.keys import Key, Type, keys_of, summary
@@ -112,6 +112,7 @@ def _pages() -> dict[str, tuple[str, str, list[Section]]]:
                 Section("Age limits", Limits),
                 Section("Formats", None, _formats()),
                 Section("File layout", FileOptions),
+                Section("Text and values", TextOptions),
                 Section("Service dataset", ServiceOptions, "Each [type](connections.md) says which of these it takes."),
                 Section("Paging", Paging, "A place is a path in an answer, such as `meta.next`, or `headers.NAME`."),
             ],
@@ -149,7 +150,6 @@ def _pages() -> dict[str, tuple[str, str, list[Section]]]:
                 Section("Parameter", Parameter),
                 Section("Activity", shapes.Activity, "It also has exactly one of the kinds below."),
                 *(_activity(name, NATIVE_ACTIVITIES.load(name)) for name in sorted(NATIVE_ACTIVITIES.built_in)),
-                Section("Any copy", models.CopySource),
             ],
         ),
         "triggers": (
@@ -160,7 +160,6 @@ def _pages() -> dict[str, tuple[str, str, list[Section]]]:
                 Section("`schedule`", shapes.Schedule),
                 Section("`window`", shapes.Window),
                 Section("`file`", shapes.Arrival),
-                Section("Schedule or window", Timed),
             ],
         ),
         "adf": (
@@ -186,7 +185,7 @@ def _default(key: Key) -> str:
     if isinstance(value, bool):
         return code(str(value).lower())
     if isinstance(value, int | float):
-        return _duration(value) if value and (key.type.is_seconds or value is not key.default) else f"{value:,}"
+        return _duration(value) if value and (key.type.is_seconds or value is not key.default) else f"{value:.15g}"
     return code(value) if isinstance(value, str) else code(*value) if isinstance(value, tuple) else ""
 
 
@@ -199,7 +198,7 @@ class _Writer:
                 words = title if title.startswith(("ADF", "YAML")) else title[0].lower() + title[1:]
                 self._links.setdefault(spec, f"[{words}]({name}.md#{anchor(title)})")
 
-    def _takes(self, kind: Type) -> str:
+    def _takes(self, kind: Type, *, is_brief: bool = False) -> str:
         if made := kind.mark(shapes.Made):
             return _LINKS[made.name]
         if tree := kind.mark(shapes.Tree):
@@ -207,14 +206,17 @@ class _Writer:
         if kind.origin is Literal:
             return code(*get_args(kind.bare))
         if kind.origin is UnionType:
-            return " or ".join(dict.fromkeys(map(self._takes, kind.arguments)))
+            forms = dict.fromkeys(
+                self._takes(each, is_brief=is_brief or index > 0) for index, each in enumerate(kind.arguments)
+            )
+            return " or ".join(forms)
         if kind.bare is Block:
             return f"list of {self._links[shapes.Activity]}"
         if kind.origin in (list, tuple, dict, Mapping):
             whole, inner = "list" if kind.origin in (list, tuple) else "map", self._takes(kind.arguments[-1])
-            return f"{whole} of {inner}" if inner[0] in "[`" else whole
+            return f"{whole} of {inner.partition(' or ')[0]}" if inner[0] in "[`" and not is_brief else whole
         if kind.spec:
-            return self._links.get(_STAND_INS.get(kind.spec, kind.spec), "map")
+            return "map" if is_brief else self._links.get(_STAND_INS.get(kind.spec, kind.spec), "map")
         if kind.mark(Leaf) is Leaf.CONDITION:
             return "expression"
         return "duration" if kind.is_seconds else _WORDS.get(kind.bare, "text")
@@ -243,7 +245,7 @@ class _Writer:
         bases: list[Any] = [base for base in section.spec.__mro__[1:] if base in self._links]
         bases = [base for base in bases if not any(other is not base and issubclass(other, base) for other in bases)]
         said = {(key.name, key.owner) for base in bases for key in keys_of(base)}
-        also = f" It takes the keys of {', '.join(self._links[base] for base in bases)}." * bool(bases)
+        also = f" It takes the keys of {' and '.join(self._links[base] for base in bases)}." * bool(bases)
         yield (section.text + also).strip()
         if keys := [key for key in keys_of(section.spec) if (key.name, key.owner) not in said]:
             yield table(("Key", "Takes", "Default", "Meaning"), self._rows(section.spec, keys))
