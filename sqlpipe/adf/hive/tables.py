@@ -12,9 +12,7 @@ from sqlpipe.sql.types import MAX_DIGITS
 
 HEADER = "skip.header.line.count"
 _TYPES = {"tinyint": types.BYTE, "smallint": types.SHORT, "int": types.INTEGER, "bigint": types.LONG}
-_TYPES |= {
-    each: Type(each) for each in ["string", "boolean", "integer", "float", "double", "date", "timestamp", "binary"]
-}
+_TYPES |= {each: Type(each) for each in types.SCALARS if each not in ("byte", "short", "long")}
 _FORMATS = {"textfile": "text", "parquet": "parquet", "orc": "orc", "org.apache.hadoop.mapred.textinputformat": "text"}
 _MARKS = {"fields": 0, "collection": 1, "map": 2}
 _PROPERTIES = {"field.delim": "fields", "serialization.null.format": "null", "line.delim": "lines"}

@@ -11,11 +11,12 @@ from sqlpipe.adf.dataflow.types import STRING, Type
 from sqlpipe.adf.hive.tables import Layout
 
 TEXTS = types.array(STRING)
+_TIME = "%Y-%m-%d %H:%M:%S"
 _READ = {
     "boolean": "CASE lower($0) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
     "binary": "coalesce(TRY(from_base64($0)), encode($0))",
     "date": "CASE WHEN strpos($0, '-') = 5 AND strlen($0) <= 10 THEN TRY_CAST($0 AS DATE) END",
-    "timestamp": "CASE WHEN strpos($0, '-') = 5 THEN try_strptime($0, ['%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M:%S.%n']) END",
+    "timestamp": f"CASE WHEN strpos($0, '-') = 5 THEN try_strptime($0, ['{_TIME}', '{_TIME}.%n']) END",
 }
 _WHOLE = (
     r"CASE WHEN CAST(TRY_CAST($0 AS TYPE) AS VARCHAR) = $0 THEN TRY_CAST($0 AS TYPE)"
