@@ -20,7 +20,7 @@ test:
 test-fast: .venv/dev-ready
 	$(PYTEST) --fast
 
-servers: .venv/postgres-ready .venv/sqlserver-ready .venv/databases-ready .venv/azurite-ready .venv/chromium-ready
+servers: .venv/postgres-ready .venv/sqlserver-ready .venv/databases-ready .venv/azurite-ready .venv/chromium-ready .venv/spark-ready
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
@@ -74,6 +74,14 @@ lock:
 .venv/chromium-ready: | .venv/pyvenv.cfg
 	command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| $(APT) chromium
+	touch $@
+
+# Apache Spark, on the system's Java. Delta's jars are in no registry that pip reads, so Sail serves the tests of MERGE.
+.venv/spark-ready: | .venv/pyvenv.cfg
+	command -v java || $(APT) default-jre-headless
+	$(PYTHON) -m venv .venv/spark
+	.venv/spark/bin/pip install --quiet --no-compile pyspark==4.3.0
+	.venv/spark/bin/pip install --quiet --no-deps --upgrade --target .venv/sail pysail==0.7.2 pyspark-client==4.1.3
 	touch $@
 
 # Rewrites docs/performance.md, which lists what ARGS can be.

@@ -33,6 +33,7 @@ pytest_plugins = [
     "pages",
     "oracle_double",
     "servers",
+    "spark_server",
     "sqlserver_double",
     "vault_server",
     "web_server",

@@ -124,6 +124,11 @@ class Reader(ExitStack):
             raise SqlpipeError(f"{dataset.label} is a Delta table, whose files cannot be told apart or chosen")
         kind.rejects = rejects
         chosen = replace(matches, files=only or matches.files)
+        if near and near.dialect == "spark" and not lasting:
+            from sqlpipe.connections.spark import files
+
+            if there := files.read(self, near, kind, chosen, home.root):  # type: ignore[arg-type]
+                return self.shape(self.declare(there, written), dataset)
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
         if kind.casts:
             return query

@@ -12,16 +12,20 @@ _TYPES = ("string", "timestamp", "float", "numeric", "bigint", "int", "boolean")
 _PARTS_IN_MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _PARTS_IN_SECONDS = {"hour": 3600, "minute": 60, "second": 1, "millisecond": 0.001, "microsecond": 0.000001}
 
-# Each is its parameters, and then its SQL: for DuckDB and Postgres, for either alone, or for SQL Server.
+# Each is its parameters, and then its SQL: for DuckDB and Postgres, or for one dialect alone.
 _PATTERNS: dict[str, tuple[str, dict[str, str]]] = {
     "any_value": ("expression", {"": "min({0})", "duckdb": "first({0})"}),
     "array_append": ("array new_element", {"": "array_append({0}, {1})", "tsql": "json_modify({0}, 'append $', {1})"}),
-    "array_concat": ("array_1 array_2", {"": "array_cat({0}, {1})", "tsql": ""}),
+    "array_concat": ("array_1 array_2", {"": "array_cat({0}, {1})", "tsql": "", "spark": "concat({0}, {1})"}),
     "bool_or": ("expression", {"": "bool_or({0})", "tsql": "max(case when {0} then 1 else 0 end)"}),
     "cast": ("field type", {"": "cast({0} as {1})"}),
     "cast_bool_to_text": (
         "field",
-        {"": "cast({0} as text)", "tsql": "case {0} when 1 then 'true' when 0 then 'false' end"},
+        {
+            "": "cast({0} as text)",
+            "spark": "cast({0} as string)",
+            "tsql": "case {0} when 1 then 'true' when 0 then 'false' end",
+        },
     ),
     "current_timestamp": ("", {"": "now()", "tsql": "sysdatetime()"}),
     "current_timestamp_backcompat": ("", {"": "cast(now() as timestamp)", "tsql": "sysdatetime()"}),
@@ -37,6 +41,7 @@ _PATTERNS: dict[str, tuple[str, dict[str, str]]] = {
         "field",
         {
             "": "md5(cast({0} as text))",
+            "spark": "md5(cast({0} as string))",
             "tsql": "lower(convert(varchar(32), hashbytes('MD5', cast({0} as varchar(max))), 2))",
         },
     ),
@@ -51,7 +56,7 @@ _PATTERNS: dict[str, tuple[str, dict[str, str]]] = {
         "string_text delimiter_text part_number",
         {
             "duckdb": "string_split({0}, {1})[{2}]",
-            "postgres": "split_part({0}, {1}, {2})",
+            **dict.fromkeys(("postgres", "spark"), "split_part({0}, {1}, {2})"),
             "tsql": "(select value from (select value, ordinal, count(*) over () as parts "
             "from string_split({0}, {1}, 1)) as pieces where {2} in (ordinal, ordinal - parts - 1))",
         },
@@ -169,6 +174,8 @@ def macros(dialect: str, call: Callable[..., Any], flags: Mapping[str, Any]) -> 
     )
     if dialect == "tsql":
         types |= {"string": "varchar(8000)", "timestamp": "datetime2(6)", "boolean": "bit"}
+    if dialect == "spark":
+        types["string"] = "string"
     if dialect == "duckdb" and flags.get("duckdb_float_as_double"):
         types["float"] = "DOUBLE"
     patterns = _PATTERNS | {f"type_{name}": ("", {"": sql}) for name, sql in types.items()}
@@ -177,6 +184,8 @@ def macros(dialect: str, call: Callable[..., Any], flags: Mapping[str, Any]) -> 
             "expr1 expr2",
             {"": "(case when {0} = {1} or ({0} is null and {1} is null) then 1 end is not null)"},
         )
+    if dialect == "spark":
+        patterns |= dict.fromkeys(("dateadd", "datediff", "last_day", "listagg", "array_construct"), ("", {}))
     written = _Written(dialect, call)
     found = {name: getattr(written, name) for name in vars(_Written) if not name.startswith("_")}
     return found | {

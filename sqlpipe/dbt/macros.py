@@ -12,6 +12,7 @@ from sqlpipe.sql.templates import ModelTemplate
 
 DBT = "dbt"
 _PREFIXES = {"duckdb": ("duckdb",), "postgres": ("postgres",), "tsql": ("sqlserver", "fabric")}
+_PREFIXES["spark"] = ("databricks", "spark")
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TAG = re.compile(
     r"\{\#.*?\#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}"

@@ -155,8 +155,7 @@ class FileDestination(Destination):
     def change(self, change: Change, state: State, audit: Audit | None, counts: Counts) -> None:
         self._refuse_other_layout()
         columns = change.reshape.of(self.columns() or ())
-        taken = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
-        numbers = count(max(taken, default=-1) + 1)
+        numbers = self._free_numbers()
         moves: dict[Path, Path] = {}
         obsolete, near = [], self._near(change)
         for file in self._touched(change, near) if self._is_folder and not change.reshape else self._existing:
@@ -175,6 +174,10 @@ class FileDestination(Destination):
         if audit:
             audit(self.session, self._after(moves, obsolete, columns))
         self._publish(state, columns, moves, obsolete)
+
+    def _free_numbers(self) -> Iterator[int]:
+        taken = (int(part[1]) for file in self._existing if (part := _PART.fullmatch(file.name)))
+        return count(max(taken, default=-1) + 1)
 
     def _refuse_other_layout(self) -> None:
         wanted = [key.lower() for key in self.dataset.partition_by]

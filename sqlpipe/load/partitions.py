@@ -28,18 +28,10 @@ class PartitionedDestination(FileDestination):
             self._published = self._published or self.reader.files(self.dataset, self.session)
         return super()._rows()
 
-    def _key_columns(self, columns: Columns) -> Columns:
-        keys = pick_columns(columns, self._keys, "partition_by")
-        if len(set(keys)) == len(columns):
-            raise SqlpipeError("'partition_by' must leave at least one column to be stored in the files")
-        if nested := [key for key in keys if key.type.endswith("]") or key.type.startswith(("STRUCT", "MAP"))]:
-            raise SqlpipeError(f"'partition_by': column '{nested[0].name}' is nested, and cannot name a folder")
-        return keys
-
     def _write(self, sql: str, *, in_parts: bool = False) -> tuple[list[Path], int]:
         if not self._keys:
             return super()._write(sql, in_parts=in_parts)
-        place, keys = self._new_place(), self._key_columns(columns := self.session.describe(sql))
+        place, keys = self._new_place(), key_columns(columns := self.session.describe(sql), self._keys)
         rows = self._format.write_partitions(self.session, sql, place, keys)
         if not rows:
             # So that the folder still tells its columns.
@@ -47,3 +39,12 @@ class PartitionedDestination(FileDestination):
             empty.parent.mkdir(parents=True)
             self._format.write(self.session, no_rows(tuple(each for each in columns if each not in keys)), empty)
         return in_order(place.rglob("*.staged")), rows
+
+
+def key_columns(columns: Columns, partition_by: tuple[str, ...]) -> Columns:
+    keys = pick_columns(columns, partition_by, "partition_by")
+    if len(set(keys)) == len(columns):
+        raise SqlpipeError("'partition_by' must leave at least one column to be stored in the files")
+    if nested := [key for key in keys if key.type.endswith("]") or key.type.startswith(("STRUCT", "MAP"))]:
+        raise SqlpipeError(f"'partition_by': column '{nested[0].name}' is nested, and cannot name a folder")
+    return keys

@@ -28,7 +28,10 @@ Source = Callable[[Session | None, bool], Reading]
 """Opens the source, in the given session if it can. The flag says that the destination has rows to build on."""
 
 
-def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None) -> Destination:
+def destination_of(
+    reader: Reader, dataset: Dataset, near: Session | None = None, write: Write | None = None
+) -> Destination:
+    """Given the `write`, files may be left to the cluster that `near` is on."""
     for setting in ("query", "select", "sample"):
         if getattr(dataset, setting):
             raise SqlpipeError(f"a destination cannot have '{setting}'", hint="Give it a 'table' or a 'path'.")
@@ -36,6 +39,11 @@ def destination_of(reader: Reader, dataset: Dataset, near: Session | None = None
         return ServiceDestination(reader, fetch.service, dataset)
     if dataset.path:
         dataset = reader.connections.files(dataset.connection).identified(dataset)
+        if near and near.dialect == "spark" and write:
+            from sqlpipe.load.cluster import files
+
+            if there := files.destination(reader, dataset, near, write):  # type: ignore[arg-type]
+                return there
         if formats.of(dataset).is_table:
             from sqlpipe.load.delta import DeltaDestination
 

@@ -16,7 +16,7 @@ from sqlpipe.spec.models import CopySource, ModelConfig, SeedConfig
 from sqlpipe.spec.writes import Increment, Mode, SchemaChange, Write
 
 _KINDS = ("view", "table", "incremental", "ephemeral", "external")
-_STRATEGIES = ("append", "merge", "delete+insert")
+_STRATEGIES = ("append", "merge", "delete+insert", "insert_overwrite")
 _SCHEMA_CHANGES = get_args(SchemaChange)
 _COPY_OPTIONS = {"partition_by": "partition_by", "delimiter": "delimiter", "header": "header", "format": "format"}
 # These change how files are laid down, and none of their rows.
@@ -49,6 +49,11 @@ def usable(settings: Sequence[Setting], home: Home) -> list[Setting]:
         idle.add("on_schema_change")
     if kind != "external" and not (kind == "incremental" and "location" in last):
         idle |= {"location", "connection", "options", "plugin", *FileOptions.model_fields}
+        idle -= (
+            {"partition_by"}
+            if kind in ("table", "incremental") and (home.naming.dialect == "spark" or strategy == "insert_overwrite")
+            else set()
+        )
     idle |= {"incremental_strategy"} if is_foreign or strategy == "default" else set()
     idle |= {"engine"} if last.get("engine", (None,))[0] != "duckdb" else set()
     idle |= {"lookback"} if "cursor" not in last else set()
@@ -95,11 +100,16 @@ def seed_of(place: Place, config: SeedConfig, home: Home) -> CopySource:
 def write_of(config: ModelConfig, needs: Needs, place: Place, *, is_dbt: bool) -> Write | None:
     policy: dict[str, Any] = {"allow_empty": not config.deletes or config.allow_empty, "owns_table": True}
     strategy, key = config.incremental_strategy, config.unique_key
+    policy["partition_by"] = config.partition_by
     is_native = bool(config.model_fields_set & {"cursor", "latest_by", "replace_by", "deletes", "page_size"})
     if config.materialized in ("view", "ephemeral"):
         return None
     if config.materialized == "table" or (config.materialized == "external" and not (is_native or strategy or key)):
         return Write.parse({"mode": "replace", **policy})
+    if strategy == "insert_overwrite":
+        return config.write(
+            "merge", replace_by=config.partition_by, schema_change=config.on_schema_change or "grow", **policy
+        )
     if not is_native and (is_dbt or strategy or needs.asks_if_incremental):
         # dbt's own meaning: NULL keys never match, and delete+insert, its default, lets a key repeat.
         grouping = {} if strategy == "append" else {"unique_key" if strategy == "merge" else "replace_by": key}

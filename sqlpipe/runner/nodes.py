@@ -34,7 +34,11 @@ def _text(node: Node, **options: object) -> SqlText:
 
 def destination(node: Node, reader: Reader, session: Session) -> Destination:
     assert node.table is not None
-    return destination_of(reader, node.elsewhere, session) if node.elsewhere else table_destination(session, node.table)
+    return (
+        destination_of(reader, node.elsewhere, session, node.write)
+        if node.elsewhere
+        else table_destination(session, node.table)
+    )
 
 
 def materialize(

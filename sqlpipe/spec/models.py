@@ -73,7 +73,7 @@ class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
     """The path of an `external` model's files."""
     connection: Text | None = None
     """The `files` connection that `location` is on."""
-    incremental_strategy: Literal["append", "merge", "delete+insert"] | None = None
+    incremental_strategy: Literal["append", "merge", "delete+insert", "insert_overwrite"] | None = None
     """dbt's strategy. A model with a cursor and no key says `append`."""
     on_schema_change: SchemaChange | None = None
     """What an increment does when its columns are not the table's."""
@@ -92,6 +92,11 @@ class ModelConfig(StoredConfig, WriteOptions, Increment, FileOptions):
         if self.engine and self.materialized in ("view", "ephemeral"):
             raise ValueError(f"'engine' needs materialized='table' or 'incremental', and this is a {self.materialized}")
         for_files = self.model_fields_set & {"location", "connection", *FileOptions.model_fields}
+        for_files -= {"partition_by"} if self.materialized in ("table", "incremental") else set()
+        if self.incremental_strategy == "insert_overwrite" and (
+            self.unique_key or self.replace_by or not self.partition_by
+        ):
+            raise ValueError("'insert_overwrite' needs 'partition_by', and takes no 'unique_key' or 'replace_by'")
         if for_files and self.materialized != "external" and not (self.materialized == "incremental" and self.location):
             raise ValueError(f"'{min(for_files)}' needs materialized='external', and this is a {self.materialized}")
         return self

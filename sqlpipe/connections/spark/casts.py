@@ -15,17 +15,18 @@ _JAVA["f"] = "SSSSSS"
 _WIDEST_EXACT = {"FLOAT": 7, "DOUBLE": 15}
 
 
-def exact_cast(column: Column, type_name: str, spelling: Spelling | None = None) -> str:
-    """SQL for the column as that hub type, which fails if any value would change."""
+def exact_cast(column: Column, type_name: str, spelling: Spelling | None = None, sql: str = "") -> str:
+    """The column, or `sql` that stands for it, as that hub type. It fails if any value would change."""
+    sql = sql or column.sql
     if column.type == stored_type(type_name):
-        return column.sql
+        return sql
     start, end = map(string, complaint(column, type_name))
-    failure = f"raise_error(concat({start}, CAST({column.sql} AS STRING), {end}))"
+    failure = f"raise_error(concat({start}, CAST({sql} AS STRING), {end}))"
     if column.type == "VARCHAR":
-        value = _parsed(f"trim({column.sql})", type_name, spelling)
-        return f"coalesce({value}, CASE WHEN trim({column.sql}) <> '' THEN {failure} END)"
-    value = f"TRY_CAST({column.sql} AS {spark_type(type_name)})"
-    return f"CASE WHEN TRY_CAST({value} AS {spark_type(column.type)}) <=> {column.sql} THEN {value} ELSE {failure} END"
+        value = _parsed(f"trim({sql})", type_name, spelling)
+        return f"coalesce({value}, CASE WHEN trim({sql}) <> '' THEN {failure} END)"
+    value = f"TRY_CAST({sql} AS {spark_type(type_name)})"
+    return f"CASE WHEN TRY_CAST({value} AS {spark_type(column.type)}) <=> {sql} THEN {value} ELSE {failure} END"
 
 
 def _matches(text: str, pattern: str) -> str:
@@ -46,19 +47,19 @@ def _parsed(text: str, type_name: str, spelling: Spelling | None) -> str:
 
 def _number(text: str, type_name: str, spelling: Spelling) -> str:
     point, digits = f"[{spelling.decimal}]", types.digits(type_name)
-    fraction = rf"(?:{point}\d{{0,{digits[1]}}}0*)" if digits else rf"(?:{point}\d*)"
-    written = rf"(?:{spelling.digits}{fraction}?|(?={point}\d){fraction})"
+    fraction = r"\d+" if not digits else rf"\d{{1,{digits[1]}}}0*" if digits[1] else "0+"
+    written = rf"(?:{spelling.digits}(?:{point}(?:{fraction})?)?|{point}{fraction})"
     shape = rf"[-+{MINUS}]?{written}|\({written}\)|{written}-"
     plain = f"translate({text}, {string(''.join(spelling.thousands))}, '')" if spelling.thousands else text
     plain = plain if spelling.decimal == "." else f"replace({plain}, ',', '.')"
-    if spelling != PLAIN or digits:
-        plain = f"regexp_replace({plain}, {string(f'^[({MINUS}](.*?)[)]?$|^(.*)-$')}, '-$1$2')"
+    plain = f"regexp_replace({plain}, {string(f'^[({MINUS}](.*?)[)]?$|^(.*)-$')}, '-$1$2')"
     if not digits:
         # Whoever asks for a float accepts the nearest one for a fraction, but not for an id.
-        is_id = rf"(?![-+]?\d{{{_WIDEST_EXACT[type_name] + 1},}}$)"
-        shape = rf"{is_id}(?:{shape}|[-+]?{written}[eE][+-]?\d{{1,2}}|[-+]?(?i:nan|inf|infinity))"
+        is_id = _matches(text, rf"[-+]?\d{{{_WIDEST_EXACT[type_name] + 1},}}")
+        shape += rf"|[-+]?{written}[eE][+-]?\d{{1,2}}|[-+]?(?i:nan|inf|infinity)"
+        plain = f"CASE WHEN NOT {is_id} THEN {plain} END"
     elif not digits[1]:
-        plain = f"substring_index({plain}, '.', 1)"
+        plain = f"TRY_CAST({plain} AS DECIMAL(38,0))"
     return f"CASE WHEN {_matches(text, shape)} THEN TRY_CAST({plain} AS {spark_type(type_name)}) END"
 
 

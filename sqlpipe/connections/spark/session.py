@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql import types
 from sqlpipe.sql.casts import exact_cast
 from sqlpipe.sql.lexer import code_only
-from sqlpipe.sql.spark_types import hub_type, spark_type, stored_type
+from sqlpipe.sql.spark_types import backticked, hub_type, spark_type, stored_type
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import spark_string
 
@@ -45,6 +45,7 @@ class SparkSession(Catalog):
     def __init__(self, database: "Spark", control: Control, line: Line) -> None:
         super().__init__(database, control)
         self.line, self.is_as_it_was = line, True
+        self.files_read: dict[object, Query | None] = {}
         self._tidying: list[str] = []
 
     def enter_schema(self) -> None:
@@ -133,7 +134,7 @@ class SparkSession(Catalog):
     def append(self, table: Table, stream: Stream) -> int:
         """Only ever into a stage, since each piece commits by itself."""
         rows, view = 0, self._unique("_sqlpipe_upload")
-        schema = spelling.portable(", ".join(f"{each.sql} {self.type_name(each)}" for each in stream.columns))
+        schema = self.schema_text(stream.columns)
         fields = ", ".join(f"{_storable(each)} AS {each.sql}" for each in stream.columns)
         with (
             self.database.engine.session(self.control) as engine,
@@ -220,12 +221,19 @@ class SparkSession(Catalog):
         return self.cast(f"{self.constant(text, column)} - INTERVAL '{seconds:f}' SECOND", column)
 
     def create(self, table: Table, columns: Columns) -> None:
-        fields = ", ".join(f"{column.sql} {self.type_name(column)}" for column in columns)
-        self.execute(f"CREATE TABLE {table} ({fields}) USING {self.format}")
+        self.execute(f"CREATE TABLE {table} ({self.schema_text(columns)}) USING {self.format}")
 
-    def create_as(self, table: Table, sql: str, *, layout: str = "", replacing: bool = False) -> int:
-        verb = "CREATE OR REPLACE" if replacing else "CREATE"
-        self.execute(f"{verb} TABLE {table} {layout or f'USING {self.format}'} AS SELECT * FROM {subquery(sql)}")
+    def schema_text(self, columns: Columns) -> str:
+        return ", ".join(f"{backticked(column.name)} {self.type_name(column)}" for column in columns)
+
+    def save(self, sql: str, format: str, url: str, partition_by: Sequence[str] = (), **options: str) -> None:
+        """Has the cluster write a SELECT into a new folder."""
+        self.control.sent.append(sql)
+        writer = self.frame(sql).write.format(format).options(**options)
+        self.line.call(lambda: writer.save(url, partitionBy=list(partition_by) or None), self.control, sql)
+
+    def create_as(self, table: Table, sql: str, *, layout: str = "") -> int:
+        self.execute(f"CREATE TABLE {table} {layout or f'USING {self.format}'} AS SELECT * FROM {subquery(sql)}")
         return self.count(str(table))
 
     def count(self, rows: str) -> int:

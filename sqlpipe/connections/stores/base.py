@@ -89,6 +89,10 @@ class Store(ABC):
     def address(self) -> str:
         return str(self.path(self.base))
 
+    def hadoop_url(self, key: str) -> str | None:
+        """What a Spark cluster calls the file, if it can reach such a store."""
+        return None
+
     def probe(self) -> str:
         is_there = self.path(self.base).is_dir() if self.base else self.listing("", limit=1) is not None
         return f"folder {self.path(self.base)}{'' if is_there else ' (not made yet)'}"

@@ -61,6 +61,11 @@ class Blob(ObjectStore):
         except ValueError as error:
             raise SqlpipeError(f"{self.origin}: {error}") from None
 
+    def hadoop_url(self, key: str) -> str | None:
+        container, _, path = key.partition("/")
+        host = self.origin.removeprefix("https://")
+        return f"abfss://{container}@{host.replace('.blob.', '.dfs.', 1)}/{path}" if ".blob." in host else None
+
     def failure(self, error: Exception) -> Failure | None:
         if isinstance(error, _NETWORK):
             return no_answer(error)

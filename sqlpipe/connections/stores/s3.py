@@ -85,6 +85,9 @@ class S3(ObjectStore):
         session = boto3.Session(*keys, region_name=given.region, profile_name=given.profile)
         return session.client("s3", endpoint_url=given.endpoint, config=config)
 
+    def hadoop_url(self, key: str) -> str:
+        return f"s3a://{key}"
+
     def failure(self, error: Exception) -> Failure | None:
         if isinstance(error, exceptions.ClientError):
             about, reply = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})

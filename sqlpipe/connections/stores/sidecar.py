@@ -99,7 +99,8 @@ class StoreSidecar(Sidecar):
         batch = os.urandom(8).hex()
         uploads: dict[Path, Path] = {file: self._uploads / f"{batch}-{index}" for index, file in enumerate(staged)}
         try:
-            moving.upload(uploads)
+            # A cluster has put its files in the store already.
+            (moving.move if isinstance(next(iter(uploads), None), RemotePath) else moving.upload)(uploads)
             self._confirm()
         except BaseException:
             with threads.tidying():

@@ -11,6 +11,7 @@ from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
+from sqlpipe.connections.session import Session
 from sqlpipe.load import binary
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.load.write import destination_of, load
@@ -18,7 +19,7 @@ from sqlpipe.runner import builds, nodes, spool
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text, Texts
-from sqlpipe.spec.datasets import Dataset, DatasetField, OptionalDataset, SqlField
+from sqlpipe.spec.datasets import TARGET, Dataset, DatasetField, OptionalDataset, SqlField
 from sqlpipe.spec.expressions import Leaf, SqlText
 from sqlpipe.spec.models import CopySource
 from sqlpipe.sql.lexer import DIALECTS
@@ -82,12 +83,18 @@ class Copy(Action, CopySource):
             if binary.is_binary(self.source, self.to):
                 counts = binary.copy(reader, self, self.to)
             else:
-                to = destination_of(reader, self.to)
+                to = destination_of(reader, self.to, self._cluster(reader), write)
                 counts = load(
                     lambda near, _: CopyReading(reader, self, near, self.to, rejects), to, write, context.load_id
                 )
         context.result.rows = counts.rows_written
         return asdict(counts) | ({"rows_rejected": len(rejects)} if self.rejects else {})
+
+    def _cluster(self, reader: Reader) -> Session | None:
+        """A session on Spark, if the rows are there."""
+        name = self.source.connection or TARGET
+        entry = None if self.source.path else reader.connections.entries.get(name)
+        return reader.session(reader.connections.database(name)) if entry and entry.type == "spark" else None
 
     def statements(self, context: Context) -> Iterator[Statement]:
         if binary.is_binary(self.source, self.to):

@@ -27,12 +27,12 @@ class Csv(Format):
     _is_one_column = False
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
-        scan = self._scan(session, files)
+        scan = self.scan(session, files)
         if self.rejects is not None:
             self.rejects += [reject for source in scan.sources for reject in source.rejects]
         return Query(session, scan.sql(pattern, self.path_column), inferred=True)
 
-    def _scan(self, session: Session, files: list[Path]) -> Scan:
+    def scan(self, session: Session, files: list[Path]) -> Scan:
         """Remembered, since a step may open the same files several times."""
         assert isinstance(session, DuckDBSession)
         versions = [(file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ino) for file in files]
@@ -43,7 +43,7 @@ class Csv(Format):
         return scan
 
     def detected(self, session: Session, files: list[Path]) -> dict[str, Any]:
-        scan = self._scan(session, files)
+        scan = self.scan(session, files)
         heads = [source.head for source in scan.sources]
         spellings = [each.spelling for each in scan.conversions.values() if each.spelling]
         fractions = [each.spelling for each in scan.conversions.values() if each.spelling and each.type != "BIGINT"]

@@ -1,0 +1,123 @@
+"""Delimited text on the cluster. The first lines say how it is laid out and typed, and a cast checks each value."""
+
+import copy
+import io
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.formats.csv import Csv
+from sqlpipe.connections.formats.csv.records import open_bytes
+from sqlpipe.connections.formats.csv.source import is_utf8
+from sqlpipe.connections.session import Query
+from sqlpipe.connections.spark import casts
+from sqlpipe.connections.spark.places import OutOfReach
+from sqlpipe.connections.spark.session import SparkSession
+from sqlpipe.connections.stores.paths import RemotePath
+from sqlpipe.spec.errors import Unsupported
+from sqlpipe.spec.tables import Column, quote
+from sqlpipe.sql.spark_types import backticked
+from sqlpipe.sql.values import spark_string
+
+if TYPE_CHECKING:
+    from sqlpipe.connections.formats.csv.scan import Scan
+
+_HEAD_BYTES = 2**20
+_HEADS = 8
+_NEVER = "\x01sqlpipe\x01"
+"""Spark's word for NULL, so that empty quotes stay empty text."""
+
+
+def read(
+    session: SparkSession,
+    engine: DuckDBSession,
+    kind: Csv,
+    files: list[Path],
+    load: Callable[[dict[str, str], str], str],
+) -> Query:
+    dataset = kind.dataset
+    if dataset.footer or dataset.untidy or kind.compression == "zstd" or not is_utf8(dataset.encoding):
+        raise OutOfReach("it has to be converted or tidied")
+    scan = _glance(engine, kind, files)
+    layout, header = (first := scan.sources[0]).layout, first.head.header
+    if any(
+        each.is_tidied or (each.layout.names, each.layout.dialect) != (layout.names, layout.dialect)
+        for each in scan.sources
+    ):
+        raise OutOfReach("its files are untidy, or differ in their columns")
+    written = header.cells if header else layout.names
+    if layout.above > bool(header) or len({name.lower() for name in written if name}) != len(layout.names):
+        raise OutOfReach("its header is not one line of distinct names")
+    marks = {"sep": layout.dialect.delimiter, "quote": layout.dialect.quote, "escape": layout.dialect.escape or "\0"}
+    # Each file's own header is compared with the first, and a row of another width is an error.
+    checks = {"header": str(bool(header)), "enforceSchema": "false", "mode": "FAILFAST", "multiLine": "true"}
+    checks |= {"unescapedQuoteHandling": "RAISE_ERROR", "nullValue": _NEVER, "maxColumns": "100000"}
+    view = load(marks | checks, ", ".join(f"{backticked(name)} STRING" for name in written))
+    cells, named = list(map(quote, written)), [scan.names[name.lower()] for name in layout.names]
+    line = f"concat_ws('', {', '.join(cells)})"
+    complaint = spark_string(f"{dataset.label} has text that is not UTF-8; give its 'encoding'")
+    is_kept = "TRUE" if layout.is_own or dataset.keep_empty_rows else rf"{line} RLIKE '\\S'"
+    is_sound = f"CASE WHEN contains({line}, '\\uFFFD') THEN raise_error({complaint}) ELSE {is_kept} END"
+    nulls = [word for word in dataset.null_values if word]
+    nulls += [""] * bool(layout.quote_all or (nulls and not layout.is_own))
+    try:
+        fields = [
+            f"{_value(cell, name, scan, nulls)} AS {quote(name)}" for cell, name in zip(cells, named, strict=True)
+        ]
+    except Unsupported as error:
+        raise OutOfReach(error.message) from error
+    rest = [each.sql for each in session.describe(f"SELECT * FROM {view}")[len(cells) :]]
+    return Query(session, f"SELECT {', '.join(fields + rest)} FROM {view} WHERE {is_sound}", inferred=True)
+
+
+def _value(cell: str, name: str, scan: "Scan", nulls: list[str]) -> str:
+    if nulls:
+        cell = f"CASE WHEN {cell} NOT IN ({', '.join(map(spark_string, nulls))}) THEN {cell} END"
+    cell = f"nullif(trim({cell}), '')" if scan.sources[0].layout.trim else cell
+    found = scan.conversions[name]
+    return casts.exact_cast(Column(name, "VARCHAR"), found.type, found.spelling, cell)
+
+
+def _glance(engine: DuckDBSession, kind: Csv, files: list[Path]) -> "Scan":
+    """sqlpipe's own reading of the first lines of some of the files."""
+    chosen = files[:: -(-len(files) // _HEADS)]
+    with tempfile.TemporaryDirectory(prefix="sqlpipe-") as folder:
+        heads = {Path(folder, str(number)): file for number, file in enumerate(chosen)}
+        for head, file in heads.items():
+            with open_bytes(head, kind.compression, "wb") as out:
+                out.write(_head(file, kind))
+        kind.labels = {head: str(file) for head, file in heads.items()}
+        if any(file.stat().st_size > _HEAD_BYTES for file in chosen):
+            kind = copy.copy(kind)
+            kind.dataset = kind.dataset.model_copy(update={"footer": 0})
+        return kind.scan(engine, list(heads))
+
+
+def _head(file: Path, kind: Csv) -> bytes:
+    """Whole rows only."""
+    size = file.stat().st_size
+    if isinstance(file, RemotePath):
+
+        def fetch(key: str) -> bytes:
+            file.store.read(key, file.entry, out := io.BytesIO(), 0, min(size, _HEAD_BYTES))
+            return out.getvalue()
+
+        head = file.store.call(fetch, file.key) if size else b""
+    else:
+        with file.open("rb") as stream:
+            head = stream.read(_HEAD_BYTES)
+    is_whole = size <= _HEAD_BYTES
+    if kind.compression:
+        head = (unpacker := zlib.decompressobj(31)).decompress(head, 8 * _HEAD_BYTES)
+        is_whole = unpacker.eof
+    if is_whole:
+        return head
+    lines, mark = head.splitlines(keepends=True)[:-1], kind.dataset.quote.encode() or b"\0"
+    ends, quotes = [0], 0
+    for number, line in enumerate(lines, 1):
+        if not (quotes := quotes + line.count(mark)) % 2:
+            ends.append(number)
+    return b"".join(lines[: ends[-1]])
