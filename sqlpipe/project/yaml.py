@@ -12,6 +12,8 @@ from sqlpipe.spec.errors import KeyPath, Place, Problems, SqlpipeError
 
 MAX_DEPTH = 200
 MAX_VALUES = 500_000
+_CHARACTERS_A_VALUE = 100
+"""Long text counts as several values, or aliases could multiply it without limit."""
 MAX_FILE_BYTES = 16 * 2**20
 _WORDS: dict[str, Any] = {"": None, "~": None}
 _WORDS |= {
@@ -98,14 +100,20 @@ def parse(text: str, name: str, *, is_dbt: bool = False) -> Document:
     return Document(tree, Place(name, (), builder.lines))
 
 
+def _encoded(text: str) -> bytes:
+    """A stray byte of a command's argument is left for the parser to point at."""
+    return text.encode(errors="surrogatepass")
+
+
 def _explain(error: yaml.YAMLError, text: str, name: str) -> SqlpipeError:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        return SqlpipeError(f"YAML: {str(error).splitlines()[0]}", Place(name), "Save the file as plain UTF-8 text.")
+        place = Place.at(name, _encoded(text).count(b"\n", 0, getattr(error, "position", 0)) + 1)
+        return SqlpipeError(f"YAML: {str(error).splitlines()[0]}", place, "Save the file as plain UTF-8 text.")
     if "nesting depth" in str(error.problem):
         return SqlpipeError(_TOO_DEEP, Place.at(name, error.problem_mark.line + 1))
     is_unclosed = error.context_mark and re.search("quoted|flow|simple key", error.context or "")
     index = (error.context_mark if is_unclosed and error.context_mark else error.problem_mark).line
-    line = "".join(text.split("\n")[index : index + 1])
+    line = "".join(text.split("\n")[index : index + 1])[:1000]
     hints = (
         (r"^ *\t", "Indent with spaces, not tabs."),
         (r"^```", "Remove the code fence that was copied with the text."),
@@ -132,8 +140,9 @@ class _Builder:
         self.name, self._is_dbt = name, is_dbt
         self.lines: dict[KeyPath, int] = {(): 1}
         self.problems = Problems()
-        self._events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
+        self._events: Iterator[Any] = yaml.parse(_encoded(text), yaml.CSafeLoader)
         self._anchors: dict[str, _Built] = {}
+        self._size = 0
 
     def _place(self, event: Any) -> Place:
         return Place.at(self.name, _line(event))
@@ -148,6 +157,7 @@ class _Builder:
         return trees[0] if trees else None
 
     def _build(self, event: Any, path: KeyPath) -> _Built:
+        before = self._size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 hint = "Put quotes around a value that starts with *."
@@ -161,12 +171,14 @@ class _Builder:
             )
         elif isinstance(event, yaml.ScalarEvent):
             self.lines[*path, "|"] = _line(event) + (event.style in ("|", ">"))
-            built = _Built(event.value if event.style or event.tag else self._typed(event.value, path))
+            value = event.value if event.style or event.tag else self._typed(event.value, path)
+            built = _Built(value, 1 + len(event.value) // _CHARACTERS_A_VALUE)
         else:
             built = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path)
         if len(path) + built.depth > MAX_DEPTH:
             raise SqlpipeError(_TOO_DEEP, self._place(event))
-        if built.size > MAX_VALUES:
+        self._size = before + built.size
+        if self._size > MAX_VALUES:
             raise SqlpipeError(
                 f"with its aliases expanded, this passes the limit of {MAX_VALUES:,} values", self._place(event)
             )
@@ -205,11 +217,12 @@ class _Builder:
             items[event.value] = self._build(next(self._events), (*path, event.value))
         values = {key: item.value for key, item in items.items()}
         merged = values.pop("<<", [])
-        for inherited in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(inherited, dict):
+        inherited: dict[str, Any] = {}
+        for each in reversed(merged) if isinstance(merged, list) else [merged]:
+            if not isinstance(each, dict):
                 raise SqlpipeError("'<<' takes a map, or a list of maps", Place(self.name, (*path, "<<"), self.lines))
-            values = inherited | values
-        return _of(values, list(items.values()))
+            inherited |= each
+        return _of(inherited | values, list(items.values()))
 
 
 def _line(event: Any) -> int:

@@ -23,8 +23,8 @@ _PATTERNS = {
     r"|(?P<comment>(?:#|--(?=\s|$))[^\n]*|/\*(?![!+]|M!))",
     "spark": r"(?P<dollar_string>(?<!\w)[rR]'[^']*'?)|(?P<escape_string>'(?:[^'\\]+|\\.)*+'?)"
     r"""|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)|(?P<comment>--[^\r\n]*|/\*(?!\+))""",
-    "oracle": r"(?P<dollar_string>(?<![\w$#])[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<tag>\S).*?(?P=tag))')|"
-    + _STANDARD.format(names=""),
+    "oracle": r"(?P<dollar_string>(?<![\w$#])[nN]?[qQ]'"
+    r"(?:(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<tag>\S).*?(?P=tag))'|\S.*))|" + _STANDARD.format(names=""),
 }
 _NESTS_COMMENTS = ("duckdb", "postgres", "tsql", "spark")
 _HAS_A_BODY = re.compile(
@@ -93,7 +93,7 @@ def _batches(sql: str) -> list[str]:
     for end in (*re.finditer(r"(?im)^[ \t]*go[ \t\r;]*$", code), None):
         piece = code[start : end.start() if end else None]
         batch = list(sql[start : start + len(piece)])
-        ends = r"\A[\s;]+" if re.search(r"(?i)\bmerge\b", piece) else r"\A[\s;]+|;[\s;]*\Z"
+        ends = r"\A[\s;]+" if re.search(r"(?i)\bmerge\b", piece) else r"\A[\s;]+|(?<![\s;])[\s;]++\Z"
         for index in (index for found in re.finditer(ends, piece) for index in range(*found.span())):
             batch[index] = " " if piece[index] == ";" else batch[index]
         batches += ["".join(batch)] * bool(piece.replace(";", "").strip())

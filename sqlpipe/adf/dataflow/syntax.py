@@ -112,7 +112,7 @@ def _interpolated(text: str, at: int) -> Node:
     end = 0
     for found in _INTERPOLATION.finditer(text):
         try:
-            inner = expression(" " * (at + 1 + found.start(1)) + found[1])
+            inner = _shifted(expression(found[1]), at + 1 + found.start(1))
         except Mistake:
             continue
         parts += [Literal(_unescaped(text[end : found.start()]), types.STRING, at), inner]
@@ -121,9 +121,17 @@ def _interpolated(text: str, at: int) -> Node:
     return call('""', *parts, rest, at=at) if parts else rest
 
 
-def _nested(kind: Type) -> Type:
+def _shifted(node: Any, by: int) -> Any:
+    """The tree of a text that starts so far into the script."""
+    if isinstance(node, Node):
+        parts: list[Any] = [_shifted(part, by) for part in node]
+        return type(node)(*parts)._replace(at=node.at + by)
+    return tuple(_shifted(part, by) for part in node) if isinstance(node, tuple) else node
+
+
+def _nested(kind: Type, at: int) -> Type:
     if _depth(kind) > MAX_DEPTH:
-        raise Mistake(f"a type nests deeper than the limit of {MAX_DEPTH} levels")
+        raise Mistake(f"a type nests deeper than the limit of {MAX_DEPTH} levels", at=at)
     return kind
 
 
@@ -188,13 +196,15 @@ class _Builder:
         return Type(name)
 
     def struct_type(self, children: list[Declared]) -> Type:
-        return _nested(types.struct({each.name or "_": each.type for each in children}))
+        return _nested(
+            types.struct({each.name or "_": each.type for each in children}), children[0].at if children else 0
+        )
 
     def map_type(self, children: list[Any]) -> Type:
-        return _nested(types.map_of(*children[-2:]))
+        return _nested(types.map_of(*children[1:]), _at(children[0]))
 
     def array_type(self, children: list[Any]) -> Type:
-        return _nested(types.array(children[0]))
+        return _nested(types.array(children[0]), _at(children[1]))
 
     def value(self, children: list[Any]) -> Node:
         return self._operations(children[::2], children[1::2])
@@ -238,6 +248,8 @@ class _Builder:
         digits = text.removesuffix("l")
         if (is_hex := text.startswith("0x")) or (digits.isdigit() and len(digits) <= MAX_DIGITS):
             value = int(digits, 16 if is_hex else 10)
+            if value >= 10**MAX_DIGITS:
+                raise Mistake(f"this number has more than the limit of {MAX_DIGITS} digits", at=at)
             if value not in INTEGERS["BIGINT"]:
                 return Literal(value, types.decimal(MAX_DIGITS, 0), at)
             return Literal(value, types.INTEGER if digits == text and value in INTEGERS["INTEGER"] else types.LONG, at)

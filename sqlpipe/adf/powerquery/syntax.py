@@ -103,8 +103,10 @@ class _Builder:
     def choice(self, children: list[Any]) -> Node:
         """`else if` makes it longer, not deeper."""
         start, condition, then, otherwise = children
-        rest = otherwise.parts if otherwise.kind == "choice" else (otherwise,)
-        return _node("choice", start, None, condition, then, *rest)
+        if otherwise.kind != "choice":
+            return _node("choice", start, None, condition, then, otherwise)
+        first = _node("choice", start, None, condition, then)
+        return first._replace(parts=first.parts + otherwise.parts, depth=max(first.depth, otherwise.depth))
 
     def each(self, children: list[Any]) -> Node:
         return _node("function", children[0], {"_": False}, children[1])

@@ -14,7 +14,7 @@ _CODE = re.compile(
     r"(?P<binary>0[xX][0-9a-fA-F]*)|(?P<number>\$?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
     r"|(?P<variable>@[\w@#$]+)|(?P<word>[\w#$][\w@#$]*)|(?P<symbol><>|!=|!<|!>|<=|>=|\|\||::|[-+*/%&|^]=|[^\s\ufeff])"
 )
-_AFTER_GO = re.compile(r"[ \t]*(\d*)[ \t;]*(?=--|/\*|[\r\n]|\Z)")
+_AFTER_GO = re.compile(r"[ \t]*+(\d{0,10})[ \t;]*+(?=--|/\*|[\r\n]|\Z)")
 RESERVED = frozenset(
     re.findall(
         r"\w+",
