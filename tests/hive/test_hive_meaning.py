@@ -78,7 +78,7 @@ def test_partitions(hive):
     assert sorted(hive.lines("after")) == [
         "0 found 1",
         "1 a/b: é 1",
-        "2",
+        "2 __HIVE_DEFAULT_PARTITION__",
         "4 NULL 1",
         "5 old 1",
         "6 found 1",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
+from sqlpipe.adf.hive.generators import GENERATORS
 from sqlpipe.adf.hive.script import Statement, blaming
 from sqlpipe.adf.hive.storage import URL, Storage
 from sqlpipe.adf.hive.syntax import Node, name, parts, spelled, start, text, tokens
@@ -60,7 +61,7 @@ def run(statements: list[Statement], storage: Storage, connection: str, context:
 
 
 def _edited(sql: str, edits: list[Edit]) -> str:
-    for first, end, new in sorted(edits, reverse=True):
+    for first, end, new in sorted(edits, key=lambda edit: edit[:2])[::-1]:
         sql = sql[:first] + new + sql[end:]
     return sql
 
@@ -83,11 +84,26 @@ def _edits(tree: Node, storage: Storage, *, is_here: bool) -> Iterator[Edit]:
         elif node.data == "call" and name(parts(node)[0]) == "add_months":
             yield _instead_of(Node("name", parts(node)[:1]), "transform(array(CAST(struct")
             yield node.meta.end_pos, node.meta.end_pos, f" AS STRUCT<d: DATE, n: INT>)), m -> {_MONTHS_LATER})[0]"
+        elif node.data == "projection":
+            yield from _named(node, may_repeat=any(tree.find_data("directory")))
         else:
             yield from _compared_as_numbers(node)
     for key in pairs_in(tree):
         if key.lower() in _PATHS or re.match(r"skip\.footer|spark\.sql\.", key):
             raise NotBuilt(f"the property {key}", at=start(tree))
+
+
+def _named(projection: Node, *, may_repeat: bool) -> Iterator[Edit]:
+    """Hive calls a column that has no name `_c0` and so on. Spark stores none without a name of its own."""
+    seen = set()
+    for index, item in enumerate(parts(projection)[1:]):
+        if item.data == "item" and not parts(item)[1]:
+            expression = parts(item)[0]
+            own = name(parts(expression)[-1]) if expression.data in ("column", "member") else ""
+            makes_rows = expression.data == "call" and name(parts(expression)[0]) in (*GENERATORS, "stack")
+            if (not own and not makes_rows) or (own and own in seen and may_repeat):
+                yield item.meta.end_pos, item.meta.end_pos, f" AS `_c{index}`"
+            seen.add(own)
 
 
 def _compared_as_numbers(node: Node) -> Iterator[Edit]:

@@ -43,7 +43,9 @@ def rows(session: DuckDBSession, table: Table, files: Mapping[Path, str]) -> tup
     source, items = (_lines if table.layout.format == "text" else _columns)(session, table, local)
     if not table.keys:
         return source, items
-    values = [list(partitioned.values_in(Path(partition)).values()) for partition in files.values()]
+    # As in Hive, text that was NULL or empty is read as its folder's name.
+    named = (partitioned.values_in(Path(partition)).values() for partition in files.values())
+    values = [[value or partitioned.NULL_FOLDER for value in each] for each in named]
     lists = [[str(file) for file in local], *zip(*values, strict=True)]
     unnested = (f"unnest({literal(list(each), text.TEXTS).sql}) AS _sqlpipe_key{i}" for i, each in enumerate(lists))
     keys = [

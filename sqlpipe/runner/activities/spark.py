@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -14,7 +15,7 @@ from sqlpipe.runner.cluster_clients import run_client
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text, Texts
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import Problems, SqlpipeError, unsupported
+from sqlpipe.spec.errors import Problems, SqlpipeError
 
 URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:/")
 _LISTS = ("jars", "py_files", "files", "archives")
@@ -63,7 +64,10 @@ class Spark(Action):
 
     def run(self, context: Context) -> dict[str, Any]:
         if self.notebook:
-            raise unsupported("a notebook on a Spark connection")
+            from sqlpipe.runner.notebooks import run_notebook
+
+            value = run_notebook(context, self.connection, Path(self.notebook), self.parameters)
+            return {"stdout": "", "exit_value": value}
         connection = context.workspace.connections[self.connection]
         program_of(connection, "submit")
         settings = connection.settings
