@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from sqlpipe.dbt import checks
@@ -58,7 +58,7 @@ class GenericTest(NamedTuple):
         return home[f"test_{kind}"]
 
     def _check_arguments(self) -> None:
-        parameters = list(inspect.signature(getattr(checks.Checks, f"test_{self.kind}")).parameters.values())[2:]
+        parameters = _parameters(self.kind)
         for name in self.arguments.keys() - {each.name for each in parameters}:
             raise unknown("key", name, (*(each.name for each in parameters), *_CONFIG_KEYS), self.place / name)
         for name in (
@@ -74,6 +74,11 @@ class GenericTest(NamedTuple):
         if isinstance(tree, str) and (is_bare := _BARE_CALL.fullmatch(tree) or has_jinja(tree)):
             return _template(tree if is_bare is True else f"{{{{ {tree} }}}}", place).value()
         return tree
+
+
+@cache
+def _parameters(kind: str) -> list[inspect.Parameter]:
+    return list(inspect.signature(getattr(checks.Checks, f"test_{kind}")).parameters.values())[2:]
 
 
 @lru_cache(maxsize=4096)

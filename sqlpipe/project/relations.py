@@ -71,13 +71,16 @@ class Relations:
 
         return rendered
 
+    @cached_property
+    def _table_names(self) -> re.Pattern[str]:
+        tables = sorted((str(node.table) for node in self.nodes.values() if node.table), key=len, reverse=True)
+        return re.compile(rf"(?:{re.escape(quote(self.naming.database))}\.)?({'|'.join(map(re.escape, tables))})")
+
     def _fetched(self, text: SqlText) -> SqlText:
         """The text with a dataset wherever ref(), source() or `this` wrote the name of a table."""
-        tables = sorted((str(node.table) for node in self.nodes.values() if node.table), key=len, reverse=True)
-        names = re.compile(rf"(?:{re.escape(quote(self.naming.database))}\.)?({'|'.join(map(re.escape, tables))})")
         parts: list[str | Value] = []
         for part in text.parts:
-            pieces = names.split(part) if isinstance(part, str) else [part]
+            pieces = self._table_names.split(part) if isinstance(part, str) else [part]
             parts += (Value(Dataset(table=str(piece))) if index % 2 else piece for index, piece in enumerate(pieces))
         return SqlText(*parts, origins=text.origins)
 

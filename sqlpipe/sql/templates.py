@@ -97,9 +97,13 @@ class Template(Expression):
         with jinja.rendering(scope, self.functions, _WITH_DATA) as rendering, _Explained(self.place):
             return rendering.plain(self._calculate())
 
-    def references(self) -> Iterator[Reference]:
+    @cached_property
+    def _free_names(self) -> set[str]:
         with _Explained(self.place):
-            free = meta.find_undeclared_variables(self._tree)
+            return meta.find_undeclared_variables(self._tree)
+
+    def references(self) -> Iterator[Reference]:
+        free = self._free_names
         for node in self._tree.find_all((nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call)):
             member: Any = None
             detail: Any = None
