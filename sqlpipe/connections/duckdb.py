@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 MEMORY = ":memory:"
 BATCH_ROWS = 61_440
+_PIECE_ROWS = 512
+"""DuckDB cuts batches only by rows, and Arrow's text ends at 2 GB a batch."""
 _SCAN_MB_PER_COLUMN = 8
 """For each thread: room for a few row groups."""
 # A partitioned write holds this many rows for each partition, and by default half a million.
@@ -226,6 +228,8 @@ class DuckDBSession(Session):
         self.held = ExitStack()
         """What must last as long as this session's queries may run."""
         self.memo: dict[object, Any] = {}
+        self._described: tuple[str, Columns] | None = None
+        """The last statement, if it was a `describe`. Planning hundreds of checked casts takes half a second."""
         self.explainers: list[Callable[[str], SqlpipeError | None]] = []
         """Each may turn DuckDB's message into an error that says more, such as the line of a file."""
 
@@ -245,6 +249,7 @@ class DuckDBSession(Session):
 
     @contextmanager
     def failures(self, sql: str) -> Iterator[None]:
+        self._described = None
         with self.control.stoppable(self.cursor.interrupt):
             try:
                 yield
@@ -266,15 +271,15 @@ class DuckDBSession(Session):
     def run(self, sql: str) -> Iterator["pa.RecordBatchReader"]:
         with self.failures(sql):
             relation = self.cursor.sql(sql)
-            reader = (self.cursor.sql("SELECT NULL WHERE FALSE") if relation is None else relation).to_arrow_reader(
-                BATCH_ROWS
-            )
+            relation = self.cursor.sql("SELECT NULL WHERE FALSE") if relation is None else relation
+            reader = relation.to_arrow_reader(_PIECE_ROWS)
 
         def batches() -> Iterator["pa.RecordBatch"]:
+            pieces = streams.gathered(reader, BATCH_ROWS)
             while True:
                 with self.failures(sql):
                     try:
-                        batch = next(reader, None)
+                        batch = next(pieces, None)
                     except OSError as error:
                         raise self._failure(error, sql) from error
                 if batch is None:
@@ -324,8 +329,11 @@ class DuckDBSession(Session):
 
     def describe(self, sql: str) -> Columns:
         sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"
-        with self.failures(sql):
-            return tuple(Column(name, str(kind), str(kind)) for name, kind, *_ in self.cursor.execute(sql).description)
+        if not (self._described and self._described[0] == sql):
+            with self.failures(sql):
+                found = self.cursor.execute(sql).description
+            self._described = sql, tuple(Column(name, str(kind), str(kind)) for name, kind, *_ in found)
+        return self._described[1]
 
     def columns(self, table: Table) -> Columns | None:
         if self._in_transaction and not self.kind(table):
@@ -364,10 +372,25 @@ class DuckDBSession(Session):
         )
         return bool(self.fetch(sql)) or any(column.has_default for column in self.columns(table) or ())
 
+    def can_reinsert(self, table: Table) -> bool:
+        """Whether deleting a row by its `rowid` and inserting it again does just what an update would."""
+        obstacles = {
+            "constraints": "constraint_type NOT IN ('NOT NULL', 'CHECK')",
+            "indexes": "TRUE",
+            "triggers": "TRUE",
+            "columns": "lower(column_name) = 'rowid'",
+            "tables": "contains(sql, 'GENERATED ALWAYS')",
+        }
+        found = (f"SELECT 1 FROM duckdb_{what}() WHERE {_is(table)} AND {test}" for what, test in obstacles.items())
+        is_here = f"lower(database_name) = lower({string(table.database or '')})"
+        foreign = f"SELECT 1 FROM duckdb_databases() WHERE type <> 'duckdb' AND {is_here}"
+        return not self.fetch(" UNION ALL ".join([*found, foreign]))
+
     @contextmanager
     def lock(self, table: Table) -> Iterator[None]:
         lock = _WRITERS[self.database.file or id(self.database), table.label.lower()]
         self.control.acquire(lambda: None if lock.acquire(timeout=0.05) else f"another step is writing {table.label}")
+        self._described = None
         try:
             yield
         finally:

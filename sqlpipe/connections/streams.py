@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 T = TypeVar("T")
+BATCH_BYTES = 16 * 2**20
 _INTEGERS = {"TINYINT": "int8", "SMALLINT": "int16", "INTEGER": "int32", "BIGINT": "int64"}
 _ARROW_NAMES = {
     **_INTEGERS,
@@ -66,6 +67,23 @@ def rechunk(batches: "pa.RecordBatchReader", size: int) -> Iterator["pa.Table"]:
             waiting = waiting.slice(size)
     if waiting.num_rows:
         yield waiting
+
+
+def gathered(pieces: Iterable["pa.RecordBatch"], most_rows: int) -> Iterator["pa.RecordBatch"]:
+    """Small batches joined into large ones, which have fewer rows if those are wide or long."""
+    import pyarrow as pa
+
+    waiting: list[pa.RecordBatch] = []
+    rows = size = 0
+    for piece in pieces:
+        waiting.append(piece)
+        rows, size = rows + piece.num_rows, size + piece.get_total_buffer_size()
+        if rows >= most_rows or size >= BATCH_BYTES:
+            batch = pa.concat_batches(waiting) if len(waiting) > 1 else piece
+            waiting, rows, size = [], 0, 0
+            yield batch
+    if waiting:
+        yield pa.concat_batches(waiting) if len(waiting) > 1 else waiting[0]
 
 
 def python_rows(batch: "pa.RecordBatch") -> Iterator[tuple[Any, ...]]:

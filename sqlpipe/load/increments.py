@@ -1,6 +1,6 @@
 """dbt's merge and delete+insert, where they have predicates, chosen columns or keys that are expressions."""
 
-from sqlpipe.load import keys
+from sqlpipe.load import keys, updates
 from sqlpipe.load.destination import Change, Destination, Edit, Reshape, Stage
 from sqlpipe.load.fragments import column_of, with_aliases
 from sqlpipe.spec.tables import Column, Table, pick_columns, quote
@@ -51,9 +51,8 @@ def _merge(stage: Stage, reshape: Reshape, write: Write, settings: Increment, de
         values[pick_columns(stage.columns, (name,), "merge_update_set_expressions")[0]] = _conditions(
             (sql,), destination
         )[0]
-    assignments = ", ".join(f"{column.sql} = {sql}" for column, sql in values.items())
     is_due = all_of([match, *_conditions(settings.update_condition, destination)])
-    edits = [Edit(stage.relation, is_due, assignments, counts_as="rows_written")] if values else []
+    edits = [updates.update(stage, is_due, values)] if values else []
     return Change(additions, reshape, edits)
 
 

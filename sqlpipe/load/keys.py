@@ -26,11 +26,18 @@ def winners(stage: Stage, write: Write, *, is_resumed: bool = False, hint: str =
     window = f"OVER (PARTITION BY {group}{f' ORDER BY {ordering}' if order else ''})"
     fields = ", ".join(f"{session.comparable(column.sql, column)} AS {column.sql}" for column in stage.columns)
 
-    def top(ranking: str) -> str:
-        ranked = f"SELECT {names(stage.columns)}, {ranking}() {window} AS _sqlpipe_rank FROM {stage.relation} AS s"
+    def top(ranking: str, where: str = "") -> str:
+        ranked = (
+            f"SELECT {names(stage.columns)}, {ranking}() {window} AS _sqlpipe_rank FROM {stage.relation} AS s{where}"
+        )
         return f"({ranked}) AS r WHERE _sqlpipe_rank = 1 OR NOT ({is_keyed})"
 
-    best = f"SELECT DISTINCT {fields} FROM {top('rank')}"
+    # Only a repeated key can have a tie. DuckDB finds those by a join, where some engines would search for each row.
+    keyed = ", ".join(f"{session.comparable(column.sql, column)} AS {column.sql}" for column in key)
+    repeated = f"(SELECT {keyed} FROM {stage.relation} AS s GROUP BY {group} HAVING count(*) > 1)"
+    is_same = all_of(session.same(f"t.{column.sql}", f"s.{column.sql}", column) for column in key)
+    is_repeated = f" WHERE EXISTS (SELECT 1 FROM {repeated} AS t WHERE {is_same})" * (session.dialect == "duckdb")
+    best = f"SELECT DISTINCT {fields} FROM {top('rank', is_repeated)}"
     if tie := session.fetch(
         f"SELECT {names(key)} FROM ({best}) AS b WHERE {is_keyed} GROUP BY {names(key)} HAVING count(*) > 1 LIMIT 1"
     ):

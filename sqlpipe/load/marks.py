@@ -6,7 +6,7 @@ The mark is the last column of the key. NULL is an insert, and so is never taken
 from dataclasses import replace
 
 from sqlpipe.connections.session import Query
-from sqlpipe.load import keys, schema
+from sqlpipe.load import keys, schema, updates
 from sqlpipe.load.destination import Change, Edit, Stage
 from sqlpipe.spec.tables import Column, Columns, pick_columns
 from sqlpipe.spec.writes import Write
@@ -55,8 +55,7 @@ def change(stage: Stage, existing: Columns, write: Write, label: str) -> Change:
         gone = stage.session.searchable(_marked(stage, f"{MARK.sql} = 'delete'"))
         edits.append(Edit(gone, match, counts_as="rows_deleted"))
     if rest and {"update", "upsert"} & {*write.marks}:
-        assignments = ", ".join(f"{column.sql} = s.{column.sql}" for column in rest)
         changed = _marked(stage, f"{MARK.sql} IN ('update', 'upsert')")
-        edits.append(Edit(changed, match, assignments, counts_as="rows_written"))
+        edits.append(updates.update(stage, match, {column: f"s.{column.sql}" for column in rest}, changed))
     is_known = all_of(stage.session.equal(f"t.{each.sql}", f"s._sqlpipe_key_{at}", each) for at, each in enumerate(key))
     return Change(_additions(stage, write), reshape, edits, is_known)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlpipe.load import keys
+from sqlpipe.load import keys, updates
 from sqlpipe.load.destination import Change, Destination, Edit, Reshape, Stage
 from sqlpipe.load.watermark import Window
 from sqlpipe.spec.errors import SqlpipeError
@@ -22,8 +22,8 @@ def merge(stage: Stage, reshape: Reshape, write: Write, all_keys: Stage | None) 
     if stage.rows and (rest := [column for column in stage.columns if column not in key]):
         differs = any_of(session.differs(f"t.{column.sql}", f"s.{column.sql}", column) for column in rest)
         is_current = _not_older(stage, pick_columns(stage.columns, write.latest_by, "latest_by"))
-        assignments = ", ".join(f"{column.sql} = s.{column.sql}" for column in rest)
-        edits.append(Edit(stage.relation, all_of([match, differs, is_current]), assignments, counts_as="rows_written"))
+        values = {column: f"s.{column.sql}" for column in rest}
+        edits.append(updates.update(stage, all_of([match, differs, is_current]), values))
     deletions = _deletions(all_keys, key, write) if all_keys else []
     return Change(stage, reshape, [*edits, *deletions], match, key, all_keys)
 

@@ -26,17 +26,18 @@ class Parquet(Format):
     tells_file = reads_in_parts = True
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
-        whole = self._select(files)
-        if len(kinds := _by_schema(session, files)) > 1:
+        kinds = _by_schema(session, files)
+        if len(kinds) > 1:
             union = unions.Union(session, list(map(self._select, kinds)))
-            if union.types != _types_of(session, whole):
+            if union.types != _types_of(session, self._select(files, are_alike=False)):
                 if pattern:
                     raise NoView(self.dataset)
                 return Query(session, union.sql)
-        return Query(session, self._select(files, pattern))
+        return Query(session, self._select(files, pattern, are_alike=len(kinds) == 1 and not pattern))
 
-    def _select(self, files: list[Path], pattern: str | None = None) -> str:
-        options = "union_by_name = true, hive_partitioning = false"
+    def _select(self, files: list[Path], pattern: str | None = None, *, are_alike: bool = True) -> str:
+        # To unite by name, DuckDB opens every file each time it plans a statement.
+        options = f"union_by_name = {not are_alike}, hive_partitioning = false"
         options += f", filename = '{self.path_column}'" if self.path_column else ""
         return f"SELECT * FROM read_parquet({file_list(files, pattern)}, {options})"
 
@@ -62,7 +63,8 @@ class Parquet(Format):
 def _by_schema(session: Session, files: list[Path]) -> list[list[Path]]:
     if len(files) == 1:
         return [files]
-    fields = "list((name, type, converted_type, logical_type, scale, precision, num_children) ORDER BY column_id)"
+    facts = "name, type, type_length, repetition_type, converted_type, logical_type, scale, precision, num_children"
+    fields = f"list(({facts}) ORDER BY column_id)"
     sql = f"SELECT file_name, {fields} AS fields FROM parquet_schema({file_list(files)}) GROUP BY 1"
     groups = session.fetch(f"SELECT list(file_name ORDER BY file_name) FROM ({sql}) GROUP BY fields ORDER BY 1")
     named = {str(file): file for file in files}

@@ -1,0 +1,60 @@
+"""More than fits: in DuckDB's memory, or in one Arrow batch."""
+
+import duckdb
+import pytest
+
+from sqlpipe.connections import duckdb as engines
+from sqlpipe.connections import streams
+from sqlpipe.load import updates
+from sqlpipe.spec.control import Control
+
+
+def test_a_merge_may_change_more_than_fits_in_memory(shop):
+    target = "{type: duckdb, path: small.duckdb, settings: {memory_limit: 120MB, threads: 1}}"
+    shop.write("profiles.yml", f"shop: {{target: dev, outputs: {{dev: {target}}}}}")
+    rows = "select range as id, repeat('{}', 200) || range as note from range({})"
+    shop.copy({"query": rows.format("a", "500000")}, {"table": "t"}, unique_key="id")
+    step = shop.copy({"query": rows.format("b", "10, 500010")}, {"table": "t"}, unique_key="id")
+    assert step.output["rows_written"] == 500_000
+    with duckdb.connect(shop.folder / "small.duckdb") as database:
+        found = database.execute("select note[1], count(*), count(distinct id) from t group by 1 order by 1")
+        assert found.fetchall() == [("a", 10, 10), ("b", 500_000, 500_000)]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "kept text default 'new'",
+        "kept text not null default 'new' check (kept <> '')",
+        "kept text default 'new', twice as (id * 2)",
+        "kept text default 'new', rowid int default 0",
+    ],
+)
+def test_a_large_merge_does_what_a_small_one_does(shop, monkeypatch, more):
+    found = []
+    for table, size in (("small", 10**9), ("large", 0)):
+        monkeypatch.setattr(updates, "LARGE_BYTES", size)
+        shop.sql(f"create table {table} (id int, note text, {more})")
+        shop.sql(f"insert into {table} (id, note, kept) values (1,'a','1'), (2,'b','2'), (2,'c','3'), (null,'d','4')")
+        source = {"query": "from (values (2, 'c', 5), (null, 'x', 6), (3, 'y', 7)) as v(id, note, added)"}
+        written = shop.copy(source, {"table": table}, unique_key="id").output["rows_written"]
+        found.append((written, shop.sql(f"from {table} order by all")))
+    assert found[0] == found[1]
+    assert found[0][0] == 4
+    assert [row[:3] for row in found[0][1]] == [
+        (1, "a", "1"),
+        (2, "c", "2"),
+        (2, "c", "3"),
+        (3, "y", "new"),
+        (None, "x", "4"),
+    ]
+
+
+def test_long_rows_leave_duckdb_in_batches_of_few(tmp_path):
+    with engines.DuckDB("", engines.DuckDBSettings(), tmp_path).session(Control()) as session:
+        with session.read("select range as id, repeat('x', 10000) || range from range(8000)") as stream:
+            batches = list(stream.batches)
+        assert [number for batch in batches for number in batch["id"].to_pylist()] == list(range(8000))
+        assert max(batch.nbytes for batch in batches) < 2 * streams.BATCH_BYTES
+        with session.read("from range(100000)") as stream:
+            assert len(next(stream.batches)) == engines.BATCH_ROWS
