@@ -54,7 +54,7 @@ class Transpiler:
         pretty: bool = False,
         is_rehearsal: bool = False,
     ) -> None:
-        if dialect not in ("postgres", "tsql"):
+        if dialect not in ("postgres", "tsql", "spark"):
             raise unsupported(f"running duckdb SQL on {dialect}")
         self.target: Target = import_module(f"{__name__}.{dialect}").TARGET
         self._find, self._exact_text, self._pretty = find, exact_text, pretty

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sqlglot import exp
+from sqlglot.helper import seq_get
 
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns, Table
@@ -17,6 +18,7 @@ from sqlpipe.sql.transpile import oracle, pivots, stars, tree
 from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import outputs, type_of
+from sqlpipe.sql.types import family
 
 MAX_COPIED_NODES = 200_000
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
@@ -304,13 +306,46 @@ class Binder:
             if node.meta.get("bound") or (isinstance(node, exp.Column) and "type" in node.meta):
                 continue
             if isinstance(node, exp.Column) and not node.is_star:
-                node.replace(self._copy(scope.find(node), node))
+                node.replace(self._column(node, scope))
+            elif isinstance(node, exp.Anonymous) and isinstance(seq_get(node.expressions, 1), exp.Lambda):
+                self._higher_order(node, scope)
             elif isinstance(node, exp.Select | exp.SetOperation | exp.Pivot | exp.Values):
                 tree.swap(node, lambda query: self.query(query, scope))
             elif isinstance(node, exp.Columns | exp.Column | exp.Lambda) or _is_stray_star(node):
                 raise tree.refuse("a lambda" if isinstance(node, exp.Lambda) else "COLUMNS(...) or * here", node)
             else:
                 pending.extend(node.iter_expressions())
+
+    def _column(self, column: exp.Column, scope: Scope) -> Node:
+        """In `a.b`, a is a source, or else a struct."""
+        try:
+            return self._copy(scope.find(column), column)
+        except SqlError as error:
+            if not (path := [part.copy() for part in column.parts[-2::-1]]):
+                raise
+            try:
+                owner = self._column(exp.Column(**dict(zip(("this", "table", "db"), path, strict=False))), scope)
+            except SqlError:
+                raise error from None
+            return tree.call("struct_extract", owner, exp.Literal.string(column.name))
+
+    def _higher_order(self, call: Node, scope: Scope) -> None:
+        """A lambda takes an item and its position. That of list_reduce() takes the result so far before those."""
+        for argument in [each for each in call.expressions if not isinstance(each, exp.Lambda)]:
+            self.value(argument, scope)
+        items, function, *start = call.expressions
+        kinds = [type_of(items).removesuffix("[]"), "BIGINT"]
+        if call.name == "list_reduce":
+            first = type_of(start[0]) if start else kinds[0]
+            is_widened = family(first) == family(kinds[0]) == "number"
+            kinds.insert(0, oracle.united_type(first, kinds[0]) if is_widened else first)
+        inner = scope.inner()
+        for parameter, kind in zip(list(function.expressions), kinds, strict=False):
+            name = inner.fresh("_x")
+            inner.fields.append(Field(parameter.name, tree.typed(tree.call(tree.VARIABLE, exp.Var(this=name)), kind)))
+            parameter.replace(tree.typed(exp.Var(this=name), kind))
+        self.value(function.this, inner)
+        function.meta["bound"] = True
 
     def _copy(self, meaning: Node, written: Node) -> Node:
         self._copied += sum(1 for _ in meaning.walk()) - 3

@@ -73,3 +73,12 @@ def as_text(expression: str) -> str | None:
     """The value of a constant expression, as DuckDB writes it."""
     with _asking("") as database:
         return database.execute(f"SELECT CAST({expression} AS VARCHAR)").fetchall()[0][0]  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=1024)
+def members(type_name: str) -> dict[str, str]:
+    """The types in a struct by name; a map's as `key` and `value`, and a list's as `child`. Other types have none."""
+    if not type_name.endswith("[]") and not type_name.startswith(("STRUCT(", "MAP(")):
+        return {}
+    with _asking("") as database:
+        return {name: str(kind) for name, kind in database.dtype(type_name).children}

@@ -36,16 +36,23 @@ _SYNONYMS = {
     "lcm": "least_common_multiple",
     "length": "len char_length character_length",
     "list": "array_agg",
+    "list_aggregate": "list_aggr array_aggregate array_aggr aggregate",
     "list_append": "array_append",
     "list_concat": "list_cat array_concat array_cat",
     "list_contains": "array_contains list_has array_has",
     "list_extract": "array_extract list_element",
+    "list_distinct": "array_distinct",
+    "list_filter": "array_filter filter",
     "list_has_all": "array_has_all",
     "list_has_any": "array_has_any",
     "list_position": "array_position list_indexof array_indexof",
     "list_prepend": "array_prepend",
+    "list_reduce": "array_reduce reduce",
+    "list_reverse": "array_reverse",
+    "list_reverse_sort": "array_reverse_sort",
     "list_slice": "array_slice",
     "list_sort": "array_sort",
+    "list_transform": "array_transform list_apply array_apply apply",
     "list_value": "list_pack",
     "lower": "lcase",
     "now": "get_current_timestamp transaction_timestamp",
@@ -87,6 +94,8 @@ def parse(sql: str) -> Node:
         if isinstance(node, exp.Not | exp.Predicate) and isinstance(node.parent, exp.Predicate):
             # Written out, `a NOT IN (1) = b` would be NOT of the whole.
             tree.swap(node, lambda inner: inner if isinstance(inner, exp.Any | exp.All) else exp.Paren(this=inner))
+        if isinstance(node.parent, exp.ToMap):
+            continue
         if (respell := _SPELLINGS.get(type(node))) and node is not holder:
             made = tree.swap(node, respell)
             made.meta.update({"start": node.meta["start"]} if "start" in node.meta else {})
@@ -120,6 +129,10 @@ def _call(node: Node) -> Node:
         return exp.All(this=arguments[0])
     if function == "date" and len(arguments) == 1:
         return tree.cast(arguments[0], "DATE")
+    if function == "struct_pack":
+        return _struct(exp.Struct(expressions=arguments))
+    if function == "list_aggregate" and len(arguments) == 2 and arguments[1].is_string:
+        return tree.call(f"list_{arguments[1].name.lower()}", arguments[0])
     if function in _INFIX and len(arguments) == 2:
         return exp.Paren(this=_INFIX[function](this=tree.grouped(arguments[0]), expression=tree.grouped(arguments[1])))
     return tree.typed(exp.Tuple(expressions=arguments), "ROW") if function == "row" else node
@@ -164,15 +177,51 @@ def _modifier(node: Node) -> Node:
 
 def _dot(node: Node) -> Node:
     """`name.lower()` is `lower(name)`."""
-    if not isinstance(call := node.expression, exp.Anonymous):
+    subject, call = node.this, node.expression
+    if isinstance(subject, exp.Identifier) and isinstance(call, exp.Identifier):
+        return exp.Column(this=call, table=subject)
+    if isinstance(call, exp.Identifier):
+        return tree.call("struct_extract", subject, exp.Literal.string(call.name))
+    if not isinstance(call, exp.Anonymous):
         return node
-    subject = node.this
-    if isinstance(subject, exp.Dot) and isinstance(subject.this, exp.Identifier):
-        subject = exp.Column(this=subject.expression, table=subject.this)
     call.set(
         "expressions", [exp.Column(this=subject) if isinstance(subject, exp.Identifier) else subject, *call.expressions]
     )
     return call
+
+
+def _struct(node: Node) -> Node:
+    pairs = [
+        (each.this, each.expression) if isinstance(each, exp.PropertyEQ) else (each, each) for each in node.expressions
+    ]
+    node.meta["names"] = [name.name for name, _ in pairs]
+    node.set("expressions", [value for _, value in pairs])
+    return node
+
+
+def _map(node: Node) -> Node:
+    sides = ([pair.args[key] for pair in node.this.expressions] for key in ("this", "expression"))
+    return tree.call("map", *(tree.call("list_value", *side) for side in sides))
+
+
+def _lambda(node: Node) -> Node:
+    """sqlglot leaves a parameter as a bare name."""
+    parameters = {each.name.lower() for each in node.expressions}
+    for name in list(node.this.find_all(exp.Identifier)):
+        is_declared = isinstance(name.parent, exp.Lambda) and name.arg_key == "expressions"
+        if name.name.lower() in parameters and not is_declared and not isinstance(name.parent, exp.Column):
+            tree.swap(name, lambda bare: exp.Column(this=bare))
+    return node
+
+
+def _comprehension(node: Node) -> Node:
+    """`[f(x) FOR x IN items IF test]`"""
+    items, name = node.args["iterator"], node.expression
+    if node.args.get("position"):
+        raise tree.refuse("a list comprehension with a position", node)
+    if test := node.args.get("condition"):
+        items = tree.call("list_filter", items, exp.Lambda(this=test, expressions=[name.copy()]))
+    return tree.call("list_transform", items, exp.Lambda(this=node.this, expressions=[name]))
 
 
 def _bracket(node: Node) -> Node:
@@ -239,6 +288,8 @@ def _interval(node: Node) -> Node:
 
 
 def _list(node: Node) -> Node:
+    if node.expressions and isinstance(node.expressions[0], exp.Comprehension):
+        return _comprehension(node.expressions[0])
     is_query = any(isinstance(item, exp.Select | exp.SetOperation) for item in node.expressions)
     return node if is_query else tree.call("list_value", *node.expressions)
 
@@ -268,6 +319,11 @@ _SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
     exp.Dot: _dot,
     exp.Bracket: _bracket,
     exp.Array: _list,
+    exp.Struct: _struct,
+    exp.ToMap: _map,
+    exp.Map: _function("map", "keys", "values"),
+    exp.Lambda: _lambda,
+    exp.ArrayFilter: _function("list_filter", "this", "expression"),
     exp.Case: _simple_case,
     exp.Interval: _interval,
     exp.Like: _like,

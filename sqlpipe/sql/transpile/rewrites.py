@@ -243,8 +243,9 @@ def _is_before(pairs: list[list[Node]], comparison: Node) -> Node:
     return exp.Case(ifs=arms, default=exp.Boolean(this=isinstance(comparison, exp.LTE | exp.GTE)))
 
 
-def compared_types(node: Node) -> None:
-    """Writes out the casts that DuckDB makes before it compares."""
+def compared_values(node: Node) -> list[Node]:
+    """The single values that a node compares with each other, if it does."""
+    values: list[Node] = []
     if isinstance(node, exp.In):
         query = node.args.get("query")
         values = [
@@ -257,10 +258,12 @@ def compared_types(node: Node) -> None:
         values = [node.this, node.expression]
     elif tree.is_call(node, "nullif"):
         values = list(node.expressions)
-    else:
-        return
-    if any(isinstance(value, exp.Any | exp.All | exp.Tuple) for value in values):
-        return
+    return [] if any(isinstance(value, exp.Any | exp.All | exp.Tuple) for value in values) else values
+
+
+def compared_types(node: Node) -> None:
+    """Writes out the casts that DuckDB makes before it compares."""
+    values = compared_values(node)
     kinds = {type_of(value) for value in values} - {NULL_TYPE}
     if len(kinds) > 1 and not all(map(types.digits, kinds)) and {types.family(kind) for kind in kinds} != {"time"}:
         common = oracle.united_type(*sorted(kinds - {"VARCHAR"}))
@@ -296,6 +299,17 @@ def conditions(node: Node) -> None:
         values = [node.this] if not isinstance(node, exp.Is) or isinstance(node.expression, exp.Boolean) else []
     for value in filter(None, values):
         convert(value, "BOOLEAN")
+
+
+def grouped_subqueries(select: exp.Select) -> None:
+    """A subquery sees the columns that a query groups by, but not the expressions."""
+    if group := select.args.get("group"):
+        hidden = {column for column in group.find_all(exp.Column) if isinstance(column.parent, exp.Func | exp.Binary)}
+        hidden -= set(group.expressions)
+        for part in (*select.expressions, *filter(None, map(select.args.get, ("having", "order")))):
+            for inner in part.walk(prune=tree.is_aggregate):
+                if isinstance(inner, exp.Column) and inner in hidden and inner.parent_select is not select:
+                    raise tree.refuse("a subquery that reads an expression of GROUP BY", inner)
 
 
 COMMON: tuple[Rewrite, ...] = (

@@ -43,7 +43,7 @@ STRUCTURE: dict[str | type[Node], Rule] = dict.fromkeys(
     )
 )
 """The nodes that most targets can leave to sqlglot."""
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\[[^\]]*\]""")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]""")
 _NESTING = re.compile(r"[()]|\bCASE\b|\bEND\b|[^\w.()]")
 
 
@@ -62,6 +62,8 @@ class Target:
     """The statements that do the work of one, after the rewrites."""
     stored_column: Callable[[Column], Column] = lambda column: column
     """A column of the target as a query should see it."""
+    syntax: type[Dialect] | None = None
+    """What writes the nodes that have no rule, if not sqlglot's dialect of that name."""
 
     def rule(self, *keys: str | type[Node]) -> Callable[[F], F]:
         def register(function: F) -> F:
@@ -130,7 +132,7 @@ class Call:
 class Writer:
     def __init__(self, target: Target, *, exact_text: bool, pretty: bool, extra: Mapping[str, Rule]) -> None:
         self.target, self.exact_text, self._extra = target, exact_text, extra
-        dialect = Dialect.get_or_raise(target.name)
+        dialect = Dialect.get_or_raise(target.syntax or target.name)
         self._inline, self._whole = (
             dialect.generator(unsupported_level=ErrorLevel.IMMEDIATE, pretty=each) for each in (False, pretty)
         )

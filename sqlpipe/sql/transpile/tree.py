@@ -1,7 +1,8 @@
 """The tree that the stages pass along: sqlglot's, in which every function is a call by its DuckDB name.
 
 A call is an `exp.Anonymous`. Beside its arguments it may have `distinct`, `ignore_nulls`, `order` (an `exp.Order`),
-`where` (the condition of its FILTER) and `over` (an `exp.Window`).
+`where` (the condition of its FILTER) and `over` (an `exp.Window`). An `exp.Struct` holds only its values, and has their
+`names` in its meta.
 """
 
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ Node = exp.Expr
 N = TypeVar("N", bound=exp.Expr)
 NULL_TYPE = '"NULL"'
 NEW_ROWS = "_sqlpipe_new_rows"
+VARIABLE = "_variable"
+"""The call that stands for a lambda's parameter, whose name is its argument."""
 AGGREGATES = frozenset(
     """any_value approx_count_distinct arbitrary arg_max arg_min array_agg avg bit_and bit_or bit_xor bool_and bool_or
     corr count count_if covar_pop covar_samp first geomean last list max median min mode product quantile_cont
@@ -150,7 +153,7 @@ def is_constant(node: Node) -> bool:
     return not any(
         (isinstance(each, exp.Column) and each.meta.get("type") != NULL_TYPE)
         or isinstance(each, exp.Select)
-        or is_call(each, "uuid")
+        or is_call(each, "uuid", "random", "unnest", VARIABLE)
         or (isinstance(each, exp.Anonymous) and (each.name in (*AGGREGATES, "grouping") or each.args.get("over")))
         for each in node.walk()
     )

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlpipe.spec.errors import SqlError
-from sqlpipe.spec.tables import Column, Columns
+from sqlpipe.spec.tables import Column, Columns, quote
 from sqlpipe.sql.transpile import oracle, tree
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Node
+from sqlpipe.sql.types import TIMESTAMPTZ
 
+FLOATS = ("FLOAT", "DOUBLE")
+MOMENTS = ("DATE", "TIMESTAMP", TIMESTAMPTZ)
 _OPERATORS: dict[type[Node], str] = {
     exp.Add: "{} + {}",
     exp.Sub: "{} - {}",
@@ -24,7 +27,13 @@ _OPERATORS: dict[type[Node], str] = {
     exp.BitwiseNot: "~ {}",
     exp.Neg: "- {}",
 }
-_FIXED: dict[type[Node], str] = {exp.Null: NULL_TYPE, exp.Interval: "INTERVAL", exp.Star: NULL_TYPE, exp.Tuple: "ROW"}
+_FIXED: dict[type[Node], str] = {
+    exp.Var: NULL_TYPE,
+    exp.Null: NULL_TYPE,
+    exp.Interval: "INTERVAL",
+    exp.Star: NULL_TYPE,
+    exp.Tuple: "ROW",
+}
 
 
 def type_of(node: Node) -> str:
@@ -50,11 +59,11 @@ def outputs(query: Node) -> Columns:
 
 def operands(node: Node) -> list[Node]:
     """What a call or an operator is applied to."""
-    if isinstance(node, exp.Anonymous):
+    if isinstance(node, exp.Anonymous | exp.Struct):
         return list(node.expressions)
     if isinstance(node, exp.Binary):
         return [node.this, node.expression]
-    return [node.this] if isinstance(node, exp.Unary | exp.Cast | exp.Interval | exp.Ordered) else []
+    return [node.this] if isinstance(node, exp.Unary | exp.Cast | exp.Interval | exp.Ordered | exp.Lambda) else []
 
 
 def results(case: Node) -> list[Node]:
@@ -66,8 +75,11 @@ def _infer(node: Node) -> str:
         return _of_call(node)
     if isinstance(node, exp.Predicate | exp.Connector | exp.Not | exp.Boolean | exp.Escape):
         return "BOOLEAN"
-    if isinstance(node, exp.Paren | exp.Alias | exp.Ordered):
+    if isinstance(node, exp.Paren | exp.Alias | exp.Ordered | exp.Lambda):
         return type_of(node.this)
+    if isinstance(node, exp.Struct):
+        names = (quote(name).replace("{", "{{").replace("}", "}}") for name in node.meta["names"])
+        return _ask(f"struct_pack({', '.join(f'{name} := {{}}' for name in names)})", node.expressions)
     if isinstance(node, exp.Literal):
         is_small = node.name.isdigit() and len(node.name) < 10
         return "VARCHAR" if node.is_string else "INTEGER" if is_small else oracle.result_type(node.name)
@@ -99,6 +111,10 @@ def _of_call(node: Node) -> str:
     arguments = [each for each in node.expressions if not isinstance(each, exp.Star)]
     if node.name in ("count", "grouping"):
         return "BIGINT"
+    if node.name == "try" and len(arguments) == 1:
+        return type_of(arguments[0])
+    if node.name == "list_extract" and arguments and type_of(arguments[0]).endswith(")"):
+        return _ask("{}" + "[{}]" * (len(arguments) - 1), arguments)
     if node.name == "coalesce":
         return common_type(arguments)
     over = " OVER ()" if node.args.get("over") and node.name not in tree.AGGREGATES else ""
@@ -113,6 +129,9 @@ def _ask(form: str, values: Sequence[Node]) -> str:
             texts.append(f"({value.sql('duckdb')})")
         elif tree.is_call(value, "list_value") and all(tree.constant(item) is not None for item in value.expressions):
             texts.append(value.sql("duckdb"))
+        elif isinstance(value, exp.Lambda):
+            texts.append(f"lambda {', '.join(f'p{n}' for n in range(len(value.expressions)))}: c{len(types)}")
+            types.append(type_of(value))
         else:
             texts.append(f"c{len(types)}")
             types.append(type_of(value))

@@ -3,12 +3,12 @@
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import oracle, tree
+from sqlpipe.sql.transpile.notations import CLOCK, DAY, FALSE_WORDS, NOT_FINITE, NUMBER, SPACE, TRUE_WORDS, UUID
 from sqlpipe.sql.transpile.target import Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Untranslatable
+from sqlpipe.sql.transpile.typing import FLOATS, MOMENTS
 from sqlpipe.sql.values import string
 
-FLOATS = ("FLOAT", "DOUBLE")
-MOMENTS = ("DATE", "TIMESTAMP", types.TIMESTAMPTZ)
 _NAMES = {
     "BOOLEAN": "boolean",
     "TINYINT": "smallint",
@@ -32,14 +32,7 @@ _NAMES = {
     "UUID": "uuid",
     "JSON": "json",
 }
-_DIGITS = "[0-9]+(_[0-9]+)*"
-_SPACE = r"[ \t-\r]*"
-_NUMBER = rf"^{_SPACE}[-+]?({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})([eE][-+]?[0-9]{{1,4}})?{_SPACE}$"
-_NOT_FINITE = rf"^{_SPACE}[-+]?(inf|infinity|nan){_SPACE}$"
-_CLOCK = r"([01]?[0-9]|2[0-3]):[0-5]?[0-9](:[0-5]?[0-9](\.[0-9]*)?)?"
-_DAY = rf"^{_SPACE}([0-9]{{1,6}})([-/ ])(0?[1-9]|1[0-2])\2(0?[1-9]|[12][0-9]|3[01])"
 _ZONE = r"(Z|[-+][0-9]{2}(:?[0-9]{2})?| UTC)?"
-_UUID = r"^(\{(-*[0-9a-f]){32}-*\}|(-*[0-9a-f]){32}-*)$"
 
 
 def type_name(hub: str) -> str | None:
@@ -182,36 +175,36 @@ def _fits(number: str, to: str) -> str:
 def _try_text(value: Operand, to: str) -> str | None:
     number = f"CAST(replace({value}, '_', '') AS numeric)"
     if types.digits(to):
-        arms = f"WHEN {value} ~ '{_NUMBER}' THEN {number}"
+        arms = f"WHEN {value} ~ '{NUMBER}' THEN {number}"
         if to in types.INTEGERS:
             hexadecimal, binary = (f"lpad(substr(ltrim({value}), 3), {width}, '0')" for width in (16, 64))
             for shape, bits in (("x[0-9a-f]{1,15}", f"'x' || {hexadecimal}"), ("b[01]{1,63}", binary)):
                 arms += f" WHEN {value} ~* '^ *0{shape}$' THEN CAST(CAST({bits} AS bit(64)) AS bigint)"
         return f"CASE WHEN {_fits(f'CASE {arms} END', to)} THEN {plain(f'CASE {arms} END', to)} END"
     if to in FLOATS:
-        return f"CASE WHEN {value} ~* '{_NUMBER}|{_NOT_FINITE}' THEN {plain(f'''replace({value}, '_', '')''', to)} END"
+        return f"CASE WHEN {value} ~* '{NUMBER}|{NOT_FINITE}' THEN {plain(f'''replace({value}, '_', '')''', to)} END"
     if to == "BOOLEAN":
-        words = "'t', 'true', 'y', 'yes', '1'", "'f', 'false', 'n', 'no', '0'"
+        words = TRUE_WORDS, FALSE_WORDS
         return f"CASE WHEN lower({value}) IN ({words[0]}) THEN TRUE WHEN lower({value}) IN ({words[1]}) THEN FALSE END"
     if to in MOMENTS:
         return _try_moment(value, to)
     if to == "TIME":
-        return f"CASE WHEN {value} ~ '^ *{_CLOCK} *$' THEN CAST({value} AS time) END"
+        return f"CASE WHEN {value} ~ '^ *{CLOCK} *$' THEN CAST({value} AS time) END"
     if to == "UUID":
-        return f"CASE WHEN {value} ~* '{_UUID}' THEN CAST(replace({value}, '-', '') AS uuid) END"
+        return f"CASE WHEN {value} ~* '{UUID}' THEN CAST(replace({value}, '-', '') AS uuid) END"
     return None
 
 
 def _try_moment(value: Operand, to: str) -> str:
-    year, month, day = (f"CAST((regexp_match({value}, '{_DAY}'))[{group}] AS integer)" for group in (1, 3, 4))
+    year, month, day = (f"CAST((regexp_match({value}, '{DAY}'))[{group}] AS integer)" for group in (1, 3, 4))
     date = f"make_date(nullif({year}, 0), {month}, 1) + ({day} - 1)"
-    clock = f"regexp_replace({value}, '{_DAY}T?', '')"
+    clock = f"regexp_replace({value}, '{DAY}T?', '')"
     moment = (
         date
         if to == "DATE"
         else rf"CAST({date} AS text) || ' ' || regexp_replace({clock}, '(\.[0-9]{{6}})[0-9]+', '\1')"
     )
     return (
-        f"CASE WHEN {value} ~ '{_DAY}([ T] *{_CLOCK}{_ZONE})?{_SPACE}$' "
+        f"CASE WHEN {value} ~ '{DAY}([ T] *{CLOCK}{_ZONE})?{SPACE}$' "
         f"THEN CASE WHEN extract(day FROM {date}) = {day} THEN {plain(moment, to)} END END"
     )

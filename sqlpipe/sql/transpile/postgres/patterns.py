@@ -6,22 +6,17 @@ DuckDB takes the first match that it tries, and Postgres the longest, so a patte
 import re
 from itertools import combinations
 
+from sqlpipe.sql.transpile.notations import CLASSES, NAMED_CLASSES, REGEX_TOKEN, refuse_empty_matches
 from sqlpipe.sql.transpile.postgres.casts import text
 from sqlpipe.sql.transpile.postgres.structure import rule
 from sqlpipe.sql.transpile.postgres.text import recased
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string
 
-_TOKEN = re.compile(
-    r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\(\?P?<\w+>|\(\?.?|(?:[*+?]|\{\d+(?:,\d*)?\})\??|.", re.DOTALL
-)
 _QUANTIFIER = re.compile(r"([*+?]|\{\d+,\d*\})(\??)")
-_CLASSES = {r"\d": "0-9", r"\w": "0-9A-Za-z_", r"\s": r" \t\n\f\r"}
-_NAMED_CLASSES = {"alpha": "A-Za-z", "digit": "0-9", "alnum": "0-9A-Za-z", "upper": "A-Z", "lower": "a-z"}
-_NAMED_CLASSES |= {"space": r" \t-\r", "punct": r"!-/:-@\[-`{-~", "xdigit": "0-9A-Fa-f"}
 _ESCAPES = {r"\b": r"\y", r"\B": r"\Y", r"\A": "^", r"\z": "$", **{f"\\{c}": f"\\{c}" for c in "ntrf"}}
-_ESCAPES |= {name: f"[{members}]" for name, members in _CLASSES.items()}
-_ESCAPES |= {name.upper(): f"[^{members}]" for name, members in _CLASSES.items()}
+_ESCAPES |= {name: f"[{members}]" for name, members in CLASSES.items()}
+_ESCAPES |= {name.upper(): f"[^{members}]" for name, members in CLASSES.items()}
 
 
 @rule("like_escape", "ilike_escape")
@@ -42,7 +37,7 @@ class Regex:
         if not isinstance(written := pattern.constant, str) or not isinstance(flags, str) or set(flags) - set("gics"):
             raise call.refuse("with a pattern that is not a constant, or an option other than g, i, c and s,")
         self._call, self.flags = call, flags + "i" * written.startswith("(?i)")
-        tokens = _TOKEN.findall(written.removeprefix("(?i)"))
+        tokens = REGEX_TOKEN.findall(written.removeprefix("(?i)"))
         if captures and (doubt := _doubt(tokens)):
             raise call.refuse(f"with {doubt} in its pattern")
         self.groups = sum(token == "(" or (token.endswith(">") and token.startswith("(")) for token in tokens)
@@ -69,9 +64,7 @@ class Regex:
 
     def _member(self, found: re.Match[str]) -> str:
         is_plain = not found[1] and (not found[0][1].isalnum() or found[0][1] in "ntrf")
-        return (
-            found[0] if is_plain else _NAMED_CLASSES.get(found[1]) or _CLASSES.get(found[0]) or self._refuse(found[0])
-        )
+        return found[0] if is_plain else NAMED_CLASSES.get(found[1]) or CLASSES.get(found[0]) or self._refuse(found[0])
 
     def _refuse(self, token: str) -> str:
         raise self._call.refuse(f"with {token} in its pattern")
@@ -127,7 +120,7 @@ def matches(call: Call, value: Operand, pattern: Operand, options: Operand | Non
 def replace(call: Call, value: Operand, pattern: Operand, new: Operand, options: Operand | None = None) -> str:
     regex = Regex(call, value, pattern, options, captures=True)
     if "g" in regex.flags:
-        _refuse_empty_matches(call, pattern)
+        refuse_empty_matches(call, pattern)
     whole = string(re.sub(r"\\.", lambda m: m[0].replace("0", "&"), new.constant)) if new.constant else text(new)
     flags = ", 'g'" * ("g" in regex.flags)
     return regex.finished(f"regexp_replace({regex.subject}, {regex.pattern()}, {whole}{flags})")
@@ -146,7 +139,7 @@ def extract(
     arguments = f"{regex.subject}, {regex.pattern('({})')}"
     if call.name == "regexp_extract":
         return regex.finished(f"coalesce((regexp_match({arguments}))[{number + 1}], left({regex.subject}, 0))")
-    _refuse_empty_matches(call, pattern)
+    refuse_empty_matches(call, pattern)
     found = f"ARRAY(SELECT found[{number + 1}] FROM regexp_matches({arguments}, 'g') AS found)"
     return regex.finished(f"CASE WHEN {call.for_subquery(value)} IS NOT NULL THEN {found} END")
 
@@ -154,16 +147,5 @@ def extract(
 @rule("string_split_regex")
 def split(call: Call, value: Operand, pattern: Operand, options: Operand | None = None) -> str:
     regex = Regex(call, value, pattern, options, captures=True)
-    _refuse_empty_matches(call, pattern)
+    refuse_empty_matches(call, pattern)
     return regex.finished(f"regexp_split_to_array({regex.subject}, {regex.pattern()})")
-
-
-def _refuse_empty_matches(call: Call, pattern: Operand) -> None:
-    """After a match, the two engines disagree on whether an empty one may follow."""
-    tokens = ["a" if token.startswith(("[", "\\")) else token for token in _TOKEN.findall(pattern.constant)]
-    try:
-        is_empty = tokens[:1] != ["^"] and bool(re.fullmatch("".join(tokens), ""))
-    except re.error:
-        is_empty = True
-    if is_empty:
-        raise call.refuse("of every match, with a pattern that can match nothing,")

@@ -9,7 +9,7 @@ from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.postgres import casts, windows
-from sqlpipe.sql.transpile.rewrites import COMPARISONS, lift_inputs, nest
+from sqlpipe.sql.transpile.rewrites import COMPARISONS, grouped_subqueries, lift_inputs, nest
 from sqlpipe.sql.transpile.target import Call, Operand, Target
 from sqlpipe.sql.transpile.tree import NEW_ROWS, NULL_TYPE, Node
 from sqlpipe.sql.transpile.typing import type_of
@@ -90,17 +90,6 @@ def nested_unnest(select: exp.Select) -> None:
             lift_inputs(each, lift)
         select.set("expressions", fields)
         select.set("order", order)
-
-
-def grouped_subqueries(select: exp.Select) -> None:
-    """A subquery sees the columns that a query groups by, but not the expressions."""
-    if group := select.args.get("group"):
-        hidden = {column for column in group.find_all(exp.Column) if isinstance(column.parent, exp.Func | exp.Binary)}
-        hidden -= set(group.expressions)
-        for part in (*select.expressions, *filter(None, map(select.args.get, ("having", "order")))):
-            for inner in part.walk(prune=tree.is_aggregate):
-                if isinstance(inner, exp.Column) and inner in hidden and inner.parent_select is not select:
-                    raise tree.refuse("a subquery that reads an expression of GROUP BY", inner)
 
 
 def comparable_types(node: Node) -> None:

@@ -5,19 +5,15 @@ import re
 from sqlglot import exp
 
 from sqlpipe.sql import types
+from sqlpipe.sql.transpile import notations
 from sqlpipe.sql.transpile.postgres.casts import cast, double, exact_value, integer, plain, text
 from sqlpipe.sql.transpile.postgres.structure import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string
 
-_SPACES = (
-    "U&' " + "".join(f"\\{code:04X}" for code in (0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)) + "'"
-)
-# These have no single capital, so they wait in code points that Unicode keeps for such inner use.
-_EXPANDING = "ﬀﬁﬂﬃﬄŉǰΐΰև"
-_HIDDEN = "".join(f"\\FDD{index}" for index in range(len(_EXPANDING)))
-_PATH_STEP = re.compile(r'\.([^."\[*]+)|\."([^"\\]*)"|\[(\d+|-\d+)\]|\[#(-\d+)\]')
-_FIELD = {"format": re.compile(r"(\{\{|\}\}|\{[^}]*\})"), "printf": re.compile(r"(%[^a-zA-Z%]*.)")}
+_SPACES = "U&' " + "".join(f"\\{code:04X}" for code in notations.TRIMMED) + "'"
+# Those with no single capital wait in code points that Unicode keeps for such inner use.
+_HIDDEN = "".join(f"\\FDD{index}" for index in range(len(notations.EXPANDING)))
 
 
 @rule("lower", "upper")
@@ -29,8 +25,8 @@ def recased(function: str, value: str) -> str:
     """By ICU, whatever the database's locale, but one letter for one: ICU would write ß as SS."""
     if function == "lower":
         return f"""(lower(translate({value}, 'İΣ', 'iσ') COLLATE "und-x-icu") COLLATE "C")"""  # noqa: RUF001
-    changed = f"""upper(translate({value}, 'ß{_EXPANDING}', U&'ẞ{_HIDDEN}') COLLATE "und-x-icu")"""
-    return f"""(translate({changed}, U&'{_HIDDEN}', '{_EXPANDING}') COLLATE "C")"""
+    changed = f"""upper(translate({value}, 'ß{notations.EXPANDING}', U&'ẞ{_HIDDEN}') COLLATE "und-x-icu")"""
+    return f"""(translate({changed}, U&'{_HIDDEN}', '{notations.EXPANDING}') COLLATE "C")"""
 
 
 @rule("trim", "ltrim", "rtrim")
@@ -153,17 +149,7 @@ def normalize(call: Call, value: Operand) -> str:
 @rule("format", "printf")
 def format_(call: Call, form: Operand, *values: Operand) -> str:
     """Plain fields, zero padding, fixed decimals and thousands."""
-    if not isinstance(form.constant, str):
-        raise call.refuse("with a format that is not a constant")
-    pending, pieces = list(values), ["''"]
-    for index, piece in enumerate(_FIELD[call.name].split(form.constant)):
-        if index % 2 == 0 or piece in ("{{", "}}", "%%"):
-            pieces += [string(piece[0] if index % 2 else piece)] if piece else []
-        elif pending and (field := _field(piece, pending.pop(0))):
-            pieces.append(field)
-        else:
-            raise call.refuse(f"with the field {piece} for a value of this type")
-    return " || ".join(pieces[1:] or pieces)
+    return notations.formatted(call, form, values, string, _field)
 
 
 def _half_to_even(number: str, places: int) -> str:
@@ -202,15 +188,4 @@ def json_array_length(call: Call, document: Operand, path: Operand | None = None
 
 
 def _steps(call: Call, path: Operand) -> list[str]:
-    if isinstance(path.constant, int):
-        return [path]
-    if not isinstance(written := path.constant, str) or written.startswith("/"):
-        raise call.refuse("with a path that is not a constant key or $.path")
-    if not written.startswith("$"):
-        return [string(written)]
-    if _PATH_STEP.sub("", written) != "$":
-        raise call.refuse(f"with the path {written}")
-    return [
-        f"({index or last})" if index or last else string(key or quoted)
-        for key, quoted, index, last in _PATH_STEP.findall(written)
-    ]
+    return [string(step) if isinstance(step, str) else f"({step})" for step in notations.json_steps(call, path)]

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
+from sqlpipe.sql.transpile import notations
 from sqlpipe.sql.transpile.postgres.casts import text
 from sqlpipe.sql.transpile.postgres.structure import rule
 from sqlpipe.sql.transpile.postgres.times import moment
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string
 
-_PIECES = re.compile(r"%-?.|[^%]+", re.DOTALL)
-_SHORTHANDS = {"%c": "%Y-%m-%d %H:%M:%S", "%x": "%Y-%m-%d", "%X": "%H:%M:%S", "%T": "%H:%M:%S", "%F": "%Y-%m-%d"}
 _WRITTEN = {"Y": "YYYY", "y": "YY", "m": "MM", "d": "DD", "H": "HH24", "I": "HH12", "M": "MI", "S": "SS", "j": "DDD"}
 _WRITTEN |= {f"-{code}": f"FM{form}" for code, form in _WRITTEN.items()}
 _WRITTEN |= {"f": "US", "g": "MS", "p": "AM", "a": "Dy", "A": "FMDay", "b": "Mon", "h": "Mon", "B": "FMMonth"}
@@ -21,23 +20,7 @@ _COMPUTED = {
     "%U": "to_char(div(extract(doy FROM {0}) + 6 - extract(dow FROM {0}), 7), 'FM00')",
     "%W": "to_char(div(extract(doy FROM {0}) + 7 - extract(isodow FROM {0}), 7), 'FM00')",
 }
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_READ = {
-    "Y": "[0-9]{4}|[0-9]{1,3}(?![0-9])",
-    **dict.fromkeys("ymdHIMS", "[0-9]{2}|[0-9](?![0-9])"),
-    "f": "[0-9]{1,6}",
-    "g": "[0-9]{1,3}",
-    "p": "am|pm",
-    "b": "|".join(month[:3] for month in _MONTHS),
-    "B": "|".join(_MONTHS),
-}
 _LIMITS = {"Y": (1, 9999), "m": (1, 12), "d": (1, 31), "H": (0, 23), "I": (1, 12), "M": (0, 59), "S": (0, 59)}
-
-
-def _pieces(call: Call, form: Operand) -> list[str]:
-    if not isinstance(form.constant, str):
-        raise call.refuse("with a format that is not one constant")
-    return [each for piece in _PIECES.findall(form.constant) for each in _PIECES.findall(_SHORTHANDS.get(piece, piece))]
 
 
 @rule("strftime")
@@ -45,7 +28,7 @@ def strftime(call: Call, value: Operand, form: Operand) -> str:
     if value.type == "VARCHAR" and form.type != "VARCHAR":
         value, form = form, value
     parts = []
-    for is_computed, pieces in groupby(_pieces(call, form), _COMPUTED.__contains__):
+    for is_computed, pieces in groupby(notations.time_pieces(call, form), _COMPUTED.__contains__):
         if is_computed:
             parts += [_COMPUTED[piece].format(moment(value)) for piece in pieces]
         else:
@@ -69,16 +52,8 @@ def _picture(call: Call, pieces: Iterable[str]) -> str:
 @rule("strptime", "try_strptime")
 def strptime(call: Call, value: Operand, form: Operand) -> str:
     """By a regular expression, because to_timestamp() takes what DuckDB rejects, and cannot give NULL."""
-    pattern, codes = "", list[str]()
-    for piece in _pieces(call, form):
-        if not piece.startswith("%") or piece == "%%":
-            pattern += re.sub(r"(\\\s)+", r"\\s+", re.escape(piece.replace("%%", "%")))
-        elif piece[-1] in _READ and piece[-1] not in codes:
-            codes.append(piece[-1])
-            pattern += f"({_READ[piece[-1]]})"
-        else:
-            raise call.refuse(f"with {piece}")
-    whole = string(rf"(?i)^\s*{pattern}\s*$")
+    pattern, codes = notations.time_pattern(call, form)
+    whole = string(pattern)
     found = {code: f"(regexp_match({text(value)}, {whole}))[{index}]" for index, code in enumerate(codes, 1)}
     checks = [
         f"CAST({found[code]} AS integer) BETWEEN {low} AND {high}"
@@ -99,7 +74,7 @@ def _assembled(found: dict[str, str]) -> tuple[str, str, str]:
     year = number.get("Y") or (f"({number['y']} + 31) % 100 + 1969" if "y" in found else "1900")
     month, day, hour = number.get("m", "1"), number.get("d", "1"), number.get("H", "0")
     if name := found.get("b") or found.get("B"):
-        month = f"array_position(ARRAY{[each[:3] for each in _MONTHS]}, lower(left({name}, 3)))"
+        month = f"array_position(ARRAY{[each[:3] for each in notations.MONTH_NAMES]}, lower(left({name}, 3)))"
     if "I" in found:
         hour = (
             f"({number['I']} % 12 + 12 * CAST(lower({found['p']}) = 'pm' AS integer))" if "p" in found else number["I"]

@@ -1,36 +1,15 @@
 """Dates, times and intervals on Postgres."""
 
-from sqlpipe.sql.transpile.postgres.casts import MOMENTS, cast, double, integer, plain
+from sqlpipe.sql.transpile import notations
+from sqlpipe.sql.transpile.notations import MONTHS
+from sqlpipe.sql.transpile.postgres.casts import cast, double, integer, plain
 from sqlpipe.sql.transpile.postgres.structure import TARGET, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
+from sqlpipe.sql.transpile.typing import MOMENTS
 
-_SPELLINGS = {
-    "year": "y yr yrs years",
-    "month": "mon mons months",
-    "day": "d days dayofmonth",
-    "week": "w weeks weekofyear",
-    "quarter": "quarters",
-    "hour": "h hr hrs hours",
-    "minute": "m min mins minutes",
-    "second": "s sec secs seconds",
-    "millisecond": "ms msec msecs milliseconds",
-    "microsecond": "us usec usecs microseconds",
-    "decade": "decades",
-    "century": "centuries",
-    "millennium": "millennia",
-    "dow": "dayofweek weekday",
-    "doy": "dayofyear",
-    "isodow": "",
-    "isoyear": "",
-    "yearweek": "",
-    "epoch": "",
-}
-_PARTS = {spelling: part for part, others in _SPELLINGS.items() for spelling in (part, *others.split())}
 _SECONDS = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 0.001}
 _SECONDS |= {"microsecond": 0.000001}
-_MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120, "century": 1200, "millennium": 12000}
-_FUNCTIONS = (*_SPELLINGS, "dayofmonth", "dayofweek", "dayofyear", "weekday", "weekofyear")
 
 TARGET.rules |= {"today": "CURRENT_DATE", "now": "CURRENT_TIMESTAMP", "current_localtimestamp": "LOCALTIMESTAMP"}
 
@@ -40,21 +19,14 @@ def moment(value: Operand) -> Operand:
     return cast(value, "TIMESTAMP") if value.type in ("DATE", "VARCHAR", NULL_TYPE) else value
 
 
-def _part(call: Call, written: Operand, *allowed: str) -> str:
-    part = _PARTS.get(str(written.constant).lower())
-    if part is None or (allowed and part not in allowed):
-        raise call.refuse(f"of the part {written}")
-    return part
-
-
 @rule("date_part")
 def date_part(call: Call, part: Operand, value: Operand) -> str:
-    return _extract(call, _part(call, part), value)
+    return _extract(call, notations.date_part(call, part), value)
 
 
-@rule(*_FUNCTIONS)
+@rule(*notations.PART_FUNCTIONS)
 def named_part(call: Call, value: Operand) -> str:
-    return _extract(call, _PARTS[call.name], value)
+    return _extract(call, notations.PARTS[call.name], value)
 
 
 def _extract(call: Call, part: str, value: Operand) -> str:
@@ -70,7 +42,8 @@ def _extract(call: Call, part: str, value: Operand) -> str:
 def date_trunc(call: Call, part: Operand, value: Operand) -> str:
     if value.type == "INTERVAL":
         raise call.refuse("of an interval")
-    return f"date_trunc('{_part(call, part, *_SECONDS, 'month', 'quarter', 'year', 'decade')}', {moment(value)})"
+    unit = notations.date_part(call, part, *_SECONDS, "month", "quarter", "year", "decade")
+    return f"date_trunc('{unit}', {moment(value)})"
 
 
 def _months(value: Operand) -> str:
@@ -80,19 +53,19 @@ def _months(value: Operand) -> str:
 @rule("date_diff")
 def date_diff(call: Call, written: Operand, start: Operand, end: Operand) -> str:
     """How many boundaries lie between; but weeks are whole ones."""
-    part = _part(call, written, *_SECONDS, *_MONTHS)
+    part = notations.date_part(call, written, *_SECONDS, *MONTHS)
     if part in ("day", "week"):
         days = f"{cast(end, 'DATE')} - {cast(start, 'DATE')}"
         return plain(days if part == "day" else f"({days}) / 7", "BIGINT")
-    size = _MONTHS.get(part) or f"{_SECONDS[part]:f}"
-    counts = (_months(each) if part in _MONTHS else f"extract(epoch FROM {each})" for each in map(moment, (end, start)))
+    size = MONTHS.get(part) or f"{_SECONDS[part]:f}"
+    counts = (_months(each) if part in MONTHS else f"extract(epoch FROM {each})" for each in map(moment, (end, start)))
     return plain(" - ".join(count if size == 1 else f"floor({count} / {size})" for count in counts), "BIGINT")
 
 
 @rule("date_sub")
 def date_sub(call: Call, written: Operand, start: Operand, end: Operand) -> str:
     """How many whole parts fit between."""
-    part, start, end = _part(call, written, *_SECONDS, *_MONTHS), moment(start), moment(end)
+    part, start, end = notations.date_part(call, written, *_SECONDS, *MONTHS), moment(start), moment(end)
     if part in _SECONDS:
         return plain(f"div(extract(epoch FROM {end} - {start}), {_SECONDS[part]:f})", "BIGINT")
 
@@ -101,7 +74,7 @@ def date_sub(call: Call, written: Operand, start: Operand, end: Operand) -> str:
         return f"({months} - CAST({early} + make_interval(months => {months}) > {late} AS integer))"
 
     return plain(
-        f"CASE WHEN {start} > {end} THEN -{whole(end, start)} ELSE {whole(start, end)} END / {_MONTHS[part]}", "BIGINT"
+        f"CASE WHEN {start} > {end} THEN -{whole(end, start)} ELSE {whole(start, end)} END / {MONTHS[part]}", "BIGINT"
     )
 
 

@@ -5,7 +5,9 @@ from fractions import Fraction
 from sqlglot import exp
 
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile import oracle, rewrites, tree
+from sqlpipe.sql.transpile import rewrites, tree
+from sqlpipe.sql.transpile.constants import constant_interval, is_early_in_month
+from sqlpipe.sql.transpile.notations import MICROSECONDS
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.tsql.casts import in_utc
@@ -14,8 +16,6 @@ from sqlpipe.sql.transpile.typing import type_of
 
 Parts = list[tuple[str, Node]]
 """Counts of DATEADD's units, in the order in which DuckDB adds them."""
-MICROSECONDS = {"microsecond": 1, "millisecond": 10**3, "second": 10**6, "minute": 60 * 10**6, "hour": 3600 * 10**6}
-MICROSECONDS |= {"day": 86400 * 10**6, "week": 7 * 86400 * 10**6}
 _MAKERS = {f"to_{unit}s": unit for unit in ("year", "quarter", "month", *MICROSECONDS)}
 
 
@@ -27,24 +27,9 @@ def _is_interval(node: Node) -> bool:
     return isinstance(node, exp.Binary | exp.Unary | exp.Cast | exp.Anonymous) and type_of(node) == "INTERVAL"
 
 
-def _constant(node: Node) -> dict[str, int] | None:
-    """DuckDB's own reading of a constant interval."""
-    if not tree.is_constant(node) or any(tree.is_call(each, "now", "today") for each in node.walk()):
-        return None
-    span = f"({node.sql('duckdb')})"
-    months, days = f"year({span}) * 12 + month({span})", f"day({span})"
-    rest = f"epoch_us({span} - to_months(CAST({months} AS INT)) - to_days(CAST({days} AS INT)))"
-    counts = [oracle.as_text(each) for each in (months, days, rest)]
-    return (
-        None
-        if None in counts
-        else dict(zip(("month", "day", "microsecond"), map(int, filter(None, counts)), strict=True))
-    )
-
-
 def _parts(node: Node) -> Parts:
     node = tree.bare(node)
-    if (counts := _constant(node)) is not None:
+    if (counts := constant_interval(node)) is not None:
         seconds = int(Fraction(counts["microsecond"], 10**6))
         counts |= {"microsecond": counts["microsecond"] - seconds * 10**6, "second": seconds}
         return [(unit, _number(count)) for unit, count in counts.items() if count]
@@ -86,7 +71,7 @@ def bucket(call: Node) -> None:
     if call.name != "time_bucket" or len(call.expressions) != 2 or types.family(type_of(call)) != "time":
         return
     width, moment = call.expressions
-    parts = _parts(width) if _constant(tree.bare(width)) else []
+    parts = _parts(width) if constant_interval(tree.bare(width)) else []
     if len(parts) != 1 or parts[0][0] == "microsecond" or not parts[0][1].is_int:
         return
     unit, size = parts[0]
@@ -150,20 +135,12 @@ def _span_part(call: Call, part: Operand, length: Operand) -> str:
 
 def stepping(start: Node, stop: Node, step: Node, count: Node) -> tuple[Node, Node]:
     """For a series of times: how many steps reach `stop` at most, and the time after `count` of them."""
-    counts = _constant(tree.bare(step)) if _is_interval(step) else None
+    counts = constant_interval(tree.bare(step)) if _is_interval(step) else None
     parts = _parts(step) if counts and min(counts.values()) >= 0 else []
     # DuckDB adds a month at a time, so after a short month it stays on an earlier day.
-    if len(parts) != 1 or (parts[0][0] == "month" and not _is_early_in_month(start)):
+    if len(parts) != 1 or (parts[0][0] == "month" and not is_early_in_month(start)):
         raise tree.refuse("a series with this step, or by months from a day that not every month has,", step)
     unit, size = parts[0]
     distance = tree.call("date_diff", exp.Literal.string(unit), start.copy(), stop)
     value = _shift(start, [(unit, exp.Mul(this=count, expression=size.copy()))], type_of(start))
     return exp.IntDiv(this=distance, expression=size), value
-
-
-def _is_early_in_month(moment: Node) -> bool:
-    while isinstance(moment, exp.Cast | exp.Paren):
-        moment = moment.this
-    if tree.is_call(moment, "date_trunc"):
-        return tree.constant(moment.expressions[0]) in ("month", "quarter", "year")
-    return moment.is_string and int(oracle.as_text(f"day(CAST({moment.sql('duckdb')} AS DATE))") or 31) <= 28

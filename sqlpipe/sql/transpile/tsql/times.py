@@ -3,9 +3,9 @@
 from collections.abc import Container
 
 from sqlpipe.sql import types
+from sqlpipe.sql.transpile.notations import MICROSECONDS
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tsql.casts import converted
-from sqlpipe.sql.transpile.tsql.intervals import MICROSECONDS
 from sqlpipe.sql.transpile.tsql.target import TARGET, cast, fixed_text, need, rule
 
 _A_MONDAY, _EPOCH = "CAST('0001-01-01' AS date)", "CAST('1970-01-01' AS datetime2(6))"
