@@ -32,7 +32,7 @@ def apply(root: Node, rewrites: Sequence[Rewrite]) -> None:
             nodes = []
 
 
-def nest(select: Node, *moved: str) -> Callable[[Node], Node]:
+def nest(select: Node, *moved: str) -> Callable[..., Node]:
     """Moves the work of a SELECT, and the `moved` clauses, into a subquery. Its ORDER BY and LIMIT stay outside.
 
     Returns a function that has the subquery compute a value, and gives the column that holds it.

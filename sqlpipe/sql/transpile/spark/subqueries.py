@@ -9,8 +9,8 @@ from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import outputs, type_of
 
-_OPPOSITES = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
-_OPPOSITES |= {value: key for key, value in _OPPOSITES.items()}  # type: ignore[misc]
+_OPPOSITES: dict[type[Node], type[Node]] = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
+_OPPOSITES |= {value: key for key, value in _OPPOSITES.items()}
 
 
 def _is_null(value: Node) -> Node:
@@ -40,7 +40,7 @@ def quantified(node: exp.Any | exp.All) -> None:
     test, rows = node.parent, node.this.unnest()
     if test is None or type(test) not in _OPPOSITES:
         raise tree.refuse(f"this use of {node.key.upper()}", node)
-    value, operator = tree.grouped(test.this), type(test) if isinstance(node, exp.Any) else _OPPOSITES[type(test)]  # type: ignore[index]
+    value, operator = tree.grouped(test.this), type(test) if isinstance(node, exp.Any) else _OPPOSITES[type(test)]
     found: Node
     if not isinstance(rows, exp.Select | exp.SetOperation):
         item = helper(tree.VARIABLE, type_of(rows).removesuffix("[]"), exp.Var(this="_any"))
