@@ -45,7 +45,7 @@ def describe(cli: Invocation, file: str, **options: Any) -> None:
     "compile",
     click.argument("pipeline", required=False, shell_complete=completion.pipelines),
     click.option("--inline", metavar="SQL", help="Compile this instead."),
-    click.option("--to", metavar="DIALECT", help="Write it for duckdb, postgres or tsql, and not for the target."),
+    click.option("--to", metavar="DIALECT", help="Write it for duckdb, postgres, tsql or spark, not for the target."),
     PARAMETERS,
     *SELECTION,
 )

@@ -36,7 +36,7 @@ class Port(Rehearsal):
 
     @cached_property
     def _schemas(self) -> set[str | None]:
-        return {"public", "dbo"}
+        return {"default"} if self.dialect == "spark" else {"public", "dbo"}
 
     def sql(self, *pieces: str | SqlText, note: str = "") -> list[str]:
         statements = [sql for each in self.script(SqlText.join(*pieces)) for sql in each.statements]
@@ -163,7 +163,8 @@ class Port(Rehearsal):
         stage = replace(table, name="_sqlpipe_stage")
         note += "\nsqlpipe reads only the rows past its checkpoint; this script reads them all" * bool(write.cursor)
         statements += self.sql(f"CREATE OR REPLACE TABLE {stage} AS\n", later, note=note)
-        for sql in ("BEGIN", *_publish(table, stage, write, columns), "COMMIT", f"DROP TABLE {stage}"):
+        steps = list(_publish(table, stage, write, columns))
+        for sql in (*(steps if self.dialect == "spark" else ("BEGIN", *steps, "COMMIT")), f"DROP TABLE {stage}"):
             statements += self.sql(sql)
         return statements
 

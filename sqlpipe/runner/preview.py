@@ -27,7 +27,7 @@ from sqlpipe.sql.values import bind
 if TYPE_CHECKING:
     from sqlpipe.runner.porting import Port
 
-DIALECTS = ("duckdb", "postgres", "tsql")
+DIALECTS = ("duckdb", "postgres", "tsql", "spark")
 StatementsOf = Callable[[Action, Context], Iterator[Statement]]
 
 

@@ -27,7 +27,7 @@ from sqlpipe.sql.locate import located
 from sqlpipe.sql.transpile import Source, Translation, Transpiler, Untranslatable
 from sqlpipe.sql.values import bind
 
-_DEFAULT_SCHEMAS = {"duckdb": "main", "postgres": "public", "tsql": "dbo"}
+_DEFAULT_SCHEMAS = {"duckdb": "main", "postgres": "public", "tsql": "dbo", "spark": "default"}
 
 
 class Rehearsal:

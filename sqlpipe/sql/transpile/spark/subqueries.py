@@ -3,7 +3,6 @@
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import rewrites, tree
-from sqlpipe.sql.transpile.binding import convert
 from sqlpipe.sql.transpile.spark.target import helper, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
@@ -71,8 +70,6 @@ def membership(node: exp.In) -> None:
         for value, column in zip(list(node.this.expressions), outputs(query), strict=False):
             if type_of(value) != column.type:
                 raise tree.refuse("IN of a row whose types differ from those of the subquery", node)
-    else:
-        convert(node.this, type_of(query) if type_of(node.this) == tree.NULL_TYPE else type_of(node.this))
     around = node.parent
     for kinds in ((exp.Paren, exp.Not), (exp.Paren, exp.And)):
         while isinstance(around, kinds):
@@ -84,28 +81,24 @@ def membership(node: exp.In) -> None:
     tree.swap(node, lambda found: _with_nulls(found, node.this, query.unnest()))
 
 
-def _sources(select: Node) -> set[str]:
-    """Those of an UPDATE, DELETE or MERGE too."""
-    return {each.name for each in tree.own(select) if isinstance(each, exp.TableAlias)}
+def _is_derived(select: Node) -> bool:
+    """Whether a query is a plain source of rows, which sees just what the query around it does."""
+    while isinstance(select.parent, exp.Subquery | exp.SetOperation):
+        select = select.parent
+    return isinstance(select.parent, exp.From | exp.Join | exp.CTE) and select.arg_key == "this"
 
 
 def correlations(column: exp.Column) -> None:
     """A subquery sees only the query just around it, and from few places in itself."""
-    depth, inner, places = 0, tree.typed(column, type_of(column)), list[Node]()
-    node: Node = inner
-    while column.table and (parent := node.parent):
-        places.append(parent)
-        if isinstance(parent, exp.Select | exp.Update | exp.Delete | exp.Merge):
-            if column.table in _sources(parent):
+    crossed, node, is_awkward = list[Node](), column.parent, False
+    while column.table and node:
+        if isinstance(node, exp.Select):
+            if any(isinstance(each, exp.TableAlias) and each.name == column.table for each in tree.own(node)):
                 break
-            around = parent.find_ancestor(exp.Select, exp.From, exp.Join, exp.CTE, exp.Lateral)
-            is_joined = isinstance(around, exp.Join) and around.this.find(exp.Select) is parent
-            depth += not (isinstance(around, exp.From | exp.CTE) or is_joined)
-        node = parent
-    if depth > 1:
-        raise tree.refuse("a subquery that reads a column from two queries out", column)
-    if depth:
-        outermost = max(index for index, each in enumerate(places[:-1]) if isinstance(each, exp.Select))
-        for place in places[:outermost]:
-            if isinstance(place, exp.Order | exp.Group | exp.Window) or tree.is_aggregate(place):
+            if is_awkward:
                 raise tree.refuse("a subquery that sorts, groups or aggregates by a column from outside", column)
+            crossed += [] if _is_derived(node) else [node]
+        is_awkward |= isinstance(node, exp.Order | exp.Group | exp.Window) or tree.is_aggregate(node)
+        node = node.parent
+    if len(crossed) > 1:
+        raise tree.refuse("a subquery that reads a column from two queries out", column)

@@ -12,11 +12,11 @@ from sqlpipe.sql.transpile import oracle, tree
 from sqlpipe.sql.transpile.target import Call, F, Operand, Target
 from sqlpipe.sql.transpile.tree import NEW_ROWS, NULL_TYPE, Node, Untranslatable
 from sqlpipe.sql.transpile.typing import MOMENTS
+from sqlpipe.sql.values import spark_string
 
 _OTHER_TYPES = ("VARCHAR", "BOOLEAN", "BLOB", "UUID", "JSON", NULL_TYPE)
 _REPEATED_CHARACTERS = 1500
 _VOLATILE = re.compile(r"\b(uuid|rand)\(\)")
-_ESCAPED = re.compile(r"['\0]|\$(?=\{)")
 _STRING = re.compile(r"'[^']*'")
 
 
@@ -102,8 +102,8 @@ def helper(name: str, hub: str, *arguments: Node) -> Node:
 
 
 def quoted(text: str) -> str:
-    """With no quote inside, however escaped, and nothing that Spark could take for one of its ${variables}."""
-    return "'" + _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04X}", text.replace("\\", "\\\\")) + "'"
+    """With no quote inside, so that `enclosed` can tell where it ends."""
+    return "'" + spark_string(text)[1:-1].replace("\\'", "\\u0027") + "'"
 
 
 def plain(sql: str, hub: str, function: str = "CAST") -> Operand:
