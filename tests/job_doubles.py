@@ -33,7 +33,7 @@ class Workspace:
         if url.path == "/.well-known/databricks-config":
             return 200, {"oidc_endpoint": f"{self.web.url}/oidc", "workspace_id": "42"}
         if url.path == "/oidc/.well-known/oauth-authorization-server":
-            return 200, {key: f"{self.web.url}/oidc/v1/token" for key in ("authorization_endpoint", "token_endpoint")}
+            return 200, dict.fromkeys(("authorization_endpoint", "token_endpoint"), f"{self.web.url}/oidc/v1/token")
         if url.path == "/oidc/v1/token":
             return 200, {"access_token": TOKEN, "token_type": "Bearer", "expires_in": 3600}
         if request.headers.get("Authorization") != f"Bearer {TOKEN}":
@@ -115,7 +115,7 @@ class MachineLearning:
 
 
 class Client:
-    """Stands for spark-submit, pig, hadoop, mapred or yarn. It notes its arguments, and what the files among them hold."""
+    """Stands for spark-submit, pig, hadoop, mapred or yarn. It notes its arguments, and the files among them."""
 
     def __init__(self, folder):
         self._log = folder / "calls.jsonl"
@@ -123,7 +123,8 @@ class Client:
     def program(self, then=""):
         script = (
             "import json, os, sys, time\n"
-            "files = {os.path.basename(p): open(p).read() for a in sys.argv[1:] for p in a.split(',') if os.path.isfile(p)}\n"
+            "paths = filter(os.path.isfile, ','.join(sys.argv[1:]).split(','))\n"
+            "files = {os.path.basename(path): open(path).read() for path in paths}\n"
             f"with open({str(self._log)!r}, 'a') as log: print(json.dumps([sys.argv[1:], files]), file=log)\n{then}"
         )
         return [sys.executable, "-S", "-c", script]

@@ -50,7 +50,7 @@ def _handler(web):
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = answer
+        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
         def log_message(self, *_):
             pass

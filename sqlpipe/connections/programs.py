@@ -13,6 +13,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
 
 PROGRAMS = ("submit", "pig", "hadoop", "mapred", "yarn", "shell")
+_USUAL = {"submit": "spark-submit", "shell": "/bin/sh"}
 
 
 class ProgramSettings(Spec):
@@ -54,10 +55,17 @@ class ProgramSettings(Spec):
 
     def program(self, key: str, folder: Path) -> list[str]:
         """The start of a command line; empty if the profile names no such program."""
-        words = list(getattr(self, key)) or (["spark-submit"] if key == "submit" and self.master else [])
+        words = list(getattr(self, key)) or ([_USUAL[key]] if key == "submit" and self.master else [])
         if words and "/" in words[0]:
             words[0] = str(folder / os.path.expanduser(words[0]))
         return words
+
+    def found(self, folder: Path) -> str:
+        """The programs that are named, each of which must be there."""
+        named = [words[0] for key in PROGRAMS if (words := self.program(key, folder))]
+        if missing := [each for each in named if not shutil.which(each, path=self.env.get("PATH"))]:
+            raise SqlpipeError(f"there is no program '{missing[0]}'", hint="Give its path.")
+        return ", ".join(named)
 
 
 class Programs(Connection):
@@ -69,10 +77,12 @@ class Programs(Connection):
         return f"programs:{self.name}"
 
     def probe(self, control: Control) -> str:
-        named = [words[0] for key in PROGRAMS if (words := self.settings.program(key, self.folder))]
-        if missing := [each for each in named if not shutil.which(each, path=self.settings.env.get("PATH"))]:
-            raise SqlpipeError(f"there is no program '{missing[0]}'", hint="Give its path.")
-        return ", ".join(named) or "no program is named"
+        return self.settings.found(self.folder) or "no program is named"
+
+
+def naming(key: str) -> str:
+    """How a profile would name the usual program."""
+    return f"{key}: {_USUAL.get(key, key)}"
 
 
 def program_of(connection: Connection, key: str) -> list[str]:
@@ -82,7 +92,6 @@ def program_of(connection: Connection, key: str) -> list[str]:
             f"connection '{connection.name}' runs no programs", hint="Use one of type spark or programs."
         )
     if not (words := settings.program(key, connection.folder)):
-        example = {"submit": "spark-submit", "shell": "/bin/sh"}.get(key, key)
-        hint = f"To allow it, add `{key}: {example}` to that connection in profiles.yml."
+        hint = f"To allow it, add `{naming(key)}` to that connection in profiles.yml."
         raise SqlpipeError(f"connection '{connection.name}' names no '{key}' program", hint=hint)
     return words

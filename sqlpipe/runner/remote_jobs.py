@@ -81,7 +81,7 @@ def see_through(job: RemoteJob, context: Context) -> tuple[str, Ending]:
             if control.reason is None:
                 hint = "It may still be going. A retry takes it up, and starts no other."
                 raise SqlpipeError(f"lost sight of run {job_id}: {error.message}", hint=hint) from error
-            if _cancel(job, job_id, control):
+            if _cancel(job, job_id, control.reason, control):
                 save(failed=True)
             raise
     if not ending.succeeded:
@@ -120,13 +120,14 @@ def _watch(job: RemoteJob, job_id: str, control: Control) -> Ending:
         control.sleep(min(0.05 + (time.monotonic() - started) / 4, _LONGEST_PAUSE))
 
 
-def _cancel(job: RemoteJob, job_id: str, stopped: Control) -> bool:
+def _cancel(job: RemoteJob, job_id: str, reason: SqlpipeError, stopped: Control) -> bool:
     """Whether the job is done for. It may have succeeded first."""
     with Control().child(stopped.notice, _GRACE_SECONDS) as control:
         try:
             job.cancel(job_id, control)
         except SqlpipeError as error:
-            stopped.notice(f"run {job_id} could not be cancelled, and may still be going: {error.message}")
+            reason.hint = f"run {job_id} could not be cancelled, and may still be going: {error.message}"
+            stopped.notice(reason.hint)
             return False
         with suppress(SqlpipeError):
             return not _watch(job, job_id, control).succeeded

@@ -47,6 +47,8 @@ class Spark(Database):
         return self.settings.default_schema
 
     def probe(self, control: Control) -> str:
+        if not self.settings.url and (programs := self.settings.found(self.folder)):
+            return programs
         with self.session(control) as session:
             return f"Spark {session.line.version} at {self.settings.server}"
 

@@ -6,13 +6,14 @@ from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
+from sqlpipe.connections.programs import ProgramSettings
 from sqlpipe.connections.remote import Patience
 from sqlpipe.spec.base import Text
 
 _URL = re.compile(r"sc://(?P<server>(?P<host>\[[\w:]+\]|[\w.-]+)(:\d{1,5})?)(/(;[^;=]+=[^;=]*)*)?")
 
 
-class SparkSettings(Patience):
+class SparkSettings(Patience, ProgramSettings):
     synonyms: ClassVar[dict[str, str]] = {"remote": "url", "file_format": "format"}
 
     url: Text | None = Field(default=None, repr=False)
@@ -26,8 +27,6 @@ class SparkSettings(Patience):
     """`rewrite` lets a merge into a table whose format has no MERGE write the whole table again."""
     shares_files: bool | None = None
     """Whether the cluster sees this machine's folders under the same paths. By default, if it is on this machine."""
-    conf: dict[Text, Text] = {}
-    """Spark's own settings."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

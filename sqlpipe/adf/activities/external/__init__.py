@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from sqlpipe.adf.stores import ServiceField, ServiceName
+from sqlpipe.connections.programs import naming
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text
@@ -21,27 +23,30 @@ from sqlpipe.spec.runs import Status
 class _Kind(NamedTuple):
     home: str
     """`module:class` in this package: an Action whose keys are those under `with`, and `connection`."""
-    bindings: Mapping[str, str]
-    """The types of connection that can run it, each with the keys that matter."""
+    program: str | None = None
+    """The key by which a `spark` or `programs` connection lets it run here."""
+    others: Mapping[str, str] = {}
+    """The other types of connection that can run it, each with the keys that matter."""
+
+    def runs_on(self, entry: ConnectionEntry) -> bool:
+        return entry.type in self.others or bool(self.program and entry.type in ("spark", "programs"))
 
 
 _ON_DATABRICKS = {"databricks": "host: URL, token: TOKEN, cluster_id: ID"}
-_SUBMITTED = {"spark": "submit: spark-submit", **_ON_DATABRICKS, "programs": ""}
+_JOB = _Kind("spark:Job", "submit", _ON_DATABRICKS)
 _NOTEBOOK = {"spark": "url: sc://HOST", **_ON_DATABRICKS}
+_FUNCTION = {"rest": "url: URL, auth: {header: x-functions-key, key: KEY}"}
 _KINDS = {
-    "hdinsightspark": _Kind("spark:Job", _SUBMITTED),
-    "sparkjob": _Kind("spark:Job", _SUBMITTED),
-    "databrickssparkpython": _Kind("spark:Job", _SUBMITTED),
-    "databrickssparkjar": _Kind("spark:Job", _SUBMITTED),
-    "databricksjob": _Kind("spark:DatabricksJob", _ON_DATABRICKS),
-    "databricksnotebook": _Kind("notebooks:DatabricksNotebook", _NOTEBOOK),
-    "synapsenotebook": _Kind("notebooks:SynapseNotebook", _NOTEBOOK),
-    "azurefunctionactivity": _Kind("azure:Function", {"rest": "url: URL, auth: {header: x-functions-key, key: KEY}"}),
-    "azuremlexecutepipeline": _Kind("azure:MachineLearning", {"rest": "url: URL, auth: {token: TOKEN}"}),
-    "custom": _Kind("custom:Custom", {"programs": "shell: /bin/sh"}),
-    "hdinsightpig": _Kind("hadoop:Pig", {"programs": "pig: pig", "spark": ""}),
-    "hdinsightmapreduce": _Kind("hadoop:MapReduce", {"programs": "hadoop: hadoop", "spark": ""}),
-    "hdinsightstreaming": _Kind("hadoop:Streaming", {"programs": "mapred: mapred", "spark": ""}),
+    **dict.fromkeys(("hdinsightspark", "sparkjob", "databrickssparkpython", "databrickssparkjar"), _JOB),
+    "databricksjob": _Kind("spark:DatabricksJob", others=_ON_DATABRICKS),
+    "databricksnotebook": _Kind("notebooks:DatabricksNotebook", others=_NOTEBOOK),
+    "synapsenotebook": _Kind("notebooks:SynapseNotebook", others=_NOTEBOOK),
+    "azurefunctionactivity": _Kind("azure:Function", others=_FUNCTION),
+    "azuremlexecutepipeline": _Kind("azure:MachineLearning", others={"rest": "url: URL, auth: {token: TOKEN}"}),
+    "custom": _Kind("custom:Custom", "shell"),
+    "hdinsightpig": _Kind("hadoop:Pig", "pig"),
+    "hdinsightmapreduce": _Kind("hadoop:MapReduce", "hadoop"),
+    "hdinsightstreaming": _Kind("hadoop:Streaming", "mapred"),
 }
 _RETIRED = {
     "datalakeanalyticsu-sql": ("Data Lake Analytics", "{build: {select: MODEL}}"),
@@ -49,8 +54,8 @@ _RETIRED = {
     "azuremlupdateresource": ("ML Studio (classic)", "{output: {}}"),
 }
 SUBSTITUTE = "a substitute"
-_LIVE = ("databricks", "rest")
-"""An export's own settings can make these. Only a profile can name a program."""
+_LIVE = ("databricks", "azurefunction")
+"""The types that begin so have linked services that a live target connects to. Only a profile can name a program."""
 
 
 class External(Action):
@@ -73,10 +78,10 @@ class External(Action):
             return stub(self.type, context)
         kind, name = _KINDS.get(self.type.lower()), self.connection or ""
         entry = _binding(name, workspace.connections.entries)
-        if kind and self.settings and not entry and workspace.outside.is_live and kind.bindings.keys() & _LIVE:
+        if kind and self.settings and not entry and workspace.outside.is_live and self.type.lower().startswith(_LIVE):
             given = name.parameters() if isinstance(name, ServiceName) else {}
             workspace.connections.add(entry := workspace.catalog.linked_service(name, given))
-        if not (kind and self.settings and entry and entry.type in kind.bindings):
+        if not (kind and self.settings and entry and kind.runs_on(entry)):
             written = {"type": self.type, "with": self.settings, "refused": self.refused}
             need = need_of(context.result.name, written, name, workspace.connections.entries)
             return stub(self.type, context, "" if need == SUBSTITUTE else f"It needs {need}. ")
@@ -103,10 +108,16 @@ def need_of(activity: str, tree: Mapping[str, Any], service: str, entries: Mappi
         return f"a substitute, since {refused}"
     if not ((kind := _KINDS.get(type_name)) and tree.get("with")):
         return SUBSTITUTE
-    if (entry := _binding(service, entries)) and entry.type in kind.bindings:
+    named = kind.program and naming(kind.program)
+    if (entry := _binding(service, entries)) and kind.runs_on(entry):
+        with suppress(SqlpipeError):
+            if kind.program and entry.type not in kind.others and not entry.asks_vault:
+                keys = {kind.program, "master"} if kind.program == "submit" else {kind.program}
+                return None if keys & entry.settings().keys() else f"`{named}` on the connection {entry.name}"
         return None
-    choices = " or ".join(f"{{type: {name}, {keys}}}" for name, keys in kind.bindings.items() if keys)
-    return f"a connection named {service} ({choices})"
+    choices = {"programs": named, **kind.others}
+    shown = " or ".join(f"{{type: {name}, {keys}}}" for name, keys in choices.items() if keys)
+    return f"a connection named {service} ({shown})"
 
 
 def _binding(service: str, entries: Mapping[str, ConnectionEntry]) -> ConnectionEntry | None:
