@@ -54,7 +54,8 @@ def test_the_notebook_of_the_example_export(tmp_path, spark):
 
 def test_widgets_sql_cells_and_other_notebooks(bound, spark):
     text = 'it\'s \\ "${env:HOME}"; -- :name'
-    table = "CREATE WIDGET TEXT n DEFAULT '3'; -- a comment;\nCREATE TABLE $name USING parquet AS SELECT '${text}' AS a, ${n} AS b"
+    table = "CREATE WIDGET TEXT n DEFAULT '3'; -- a comment;\n"
+    table += "CREATE TABLE $name USING parquet AS SELECT '${text}' AS a, ${n} AS b"
     bound.write("notebooks/shared/setup.sql", source(table, "%python\nfrom_setup = 1", mark="--").replace("\n", "\r\n"))
     inner = jupyter(
         "n = 0", "%%sql\nSELECT 1", "from notebookutils import mssparkutils as m\nm.notebook.exit(n + 1)", parameters=0

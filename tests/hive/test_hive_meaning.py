@@ -56,6 +56,16 @@ def test_queries(hive):
         assert arranged(hive.lines(str(number))) == arranged(rows), query
 
 
+def test_escapes_and_line_ends(hive):
+    hive.write("lake/data/in/rows", b"a@,b,c@@,-\r\n@x,\0,1\rlast@\n\r\n")
+    layout = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '@!' NULL DEFINED AS '-'"
+    hive.script(
+        f"""CREATE EXTERNAL TABLE t (a STRING, b VARCHAR(2), n INT) {layout} LOCATION '/in';
+        INSERT OVERWRITE DIRECTORY '/out' {layout} SELECT *, length(a), a FROM t"""
+    )
+    assert hive.lines("out") == ["a@,b,c@@,-,3,a@,b", "x,\0,1,1,x", "last@@,-,-,5,last@@", ",-,-,0,"]
+
+
 def test_partitions(hive):
     hive.write("lake/data/t/k=found/n=1/rows", "0\n")
     hive.write("lake/data/elsewhere/rows", "9\n")

@@ -128,7 +128,7 @@ def test_an_inline_query_takes_the_storage_of_its_cluster(factory):
 
 def test_a_metastore_of_this_format_opens(hive):
     kind = {"name": "integer", "precision": 0, "scale": 0, "parts": [], "names": []}
-    layout = {"format": "text", "separators": ",\x02", "null": "-", "header": 1}
+    layout = {"format": "text", "separators": ",\x02", "null": "-", "header": 1, "escape": ""}
     table = {"columns": {"n": kind}, "keys": {"k": kind}, "layout": layout, "location": "data/t"}
     table |= {"is_managed": False, "partitions": {"k=2": "data/two"}, "view": "", "database": ""}
     record = {"version": 1, "databases": {"default": "data/hive/warehouse"}, "tables": {"default.t": table}}

@@ -37,6 +37,7 @@ _AS_HIVE = {
 _ROWS_OF_A_TASK = 2**33
 _MONTHS_LATER = "IF(m.d = last_day(m.d), last_day(add_months(m.d, m.n)), add_months(m.d, m.n))"
 """In Hive, the last day of a month leads to the last day of another."""
+_EXACT_DIGITS = 15
 _PATHS = ("path", "location", "avro.schema.url")
 _OF_POPULATION = {"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop"}
 """In Spark these names mean a sample's."""
@@ -107,19 +108,19 @@ def _named(projection: Node, *, may_repeat: bool) -> Iterator[Edit]:
 
 
 def _compared_as_numbers(node: Node) -> Iterator[Edit]:
-    """Beside a decimal, Spark reads text as a double, as Hive does beside any number."""
+    """Beside a double, Spark reads text as a double, as Hive does beside any number."""
     if node.data == "between" or (node.data == "binary" and parts(node)[1].type == "COMPARISON"):
-        yield from (_instead_of(number, f"{parts(number)[0]}BD") for number in map(_whole, parts(node)) if number)
+        yield from (_instead_of(number, f"{parts(number)[0]}D") for number in map(_whole, parts(node)) if number)
     elif node.data == "among" and all(map(_whole, parts(node)[3:])):
         at = (parts(node)[1] or parts(node)[2]).start_pos
-        yield at, at, " + 0BD "
+        yield at, at, " + 0D "
 
 
 def _whole(node: Any) -> Node | None:
     kind = getattr(node, "data", "")
     if kind == "unary":
         return _whole(parts(node)[1])
-    return node if kind == "number" and parts(node)[0].isdecimal() else None
+    return node if kind == "number" and parts(node)[0].isdecimal() and len(parts(node)[0]) <= _EXACT_DIGITS else None
 
 
 def _location(path: str, storage: Storage, *, is_here: bool) -> str:

@@ -58,7 +58,7 @@ def rows(session: DuckDBSession, table: Table, files: Mapping[Path, str]) -> tup
 def _lines(_: DuckDBSession, table: Table, files: list[Path]) -> tuple[str, Items]:
     if packed := next((file for file in files if file.suffix in _CODECS), None):
         raise NotBuilt(f"reading {packed.name}, for its compression,", "Text may be plain or gzip.")
-    cells = text.split(Value("coalesce(line, '')", types.STRING), table.layout)
+    cells = text.cells(Value("coalesce(line, '')", types.STRING), table.layout)
     lines = f"read_csv({file_list(files)}, {_WHOLE_LINES}, skip = {table.layout.header}, filename = '{_FILE}')"
     items = [
         (name, text.read(Value(f"cells[{index}]", types.STRING), kind, table.layout))

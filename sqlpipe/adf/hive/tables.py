@@ -13,9 +13,13 @@ from sqlpipe.sql.types import MAX_DIGITS
 HEADER = "skip.header.line.count"
 _TYPES = {"tinyint": types.BYTE, "smallint": types.SHORT, "int": types.INTEGER, "bigint": types.LONG}
 _TYPES |= {each: Type(each) for each in types.SCALARS if each not in ("byte", "short", "long")}
-_FORMATS = {"textfile": "text", "parquet": "parquet", "orc": "orc", "org.apache.hadoop.mapred.textinputformat": "text"}
+_FORMATS = {"textfile": "text", "parquet": "parquet", "orc": "orc", "textinputformat": "text"}
+_FORMATS |= {"mapredparquetinputformat": "parquet", "orcinputformat": "orc"}
+_SERDES = ("LazySimpleSerDe", "ParquetHiveSerDe", "OrcSerde")
 _MARKS = {"fields": 0, "collection": 1, "map": 2}
 _PROPERTIES = {"field.delim": "fields", "serialization.null.format": "null", "line.delim": "lines"}
+_PROPERTIES |= {"escape.delim": "escaped", "collection.delim": "collection", "mapkey.delim": "map"}
+_AS_USUAL = (("serialization.encoding", "utf-8"), ("external.table.purge", "false"))
 _CHANGES_ROWS = r"skip\.footer\..*|serialization\..*|timestamp\.formats|.*\.delim|external(\..*)?|textinputformat\..*"
 _IN_FOLDER_NAMES = re.compile(r"""[\x00-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
 
@@ -27,6 +31,7 @@ class Layout:
     """Between fields, and then between the parts of each deeper level."""
     null: str = "\\N"
     header: int = 0
+    escape: str = ""
 
 
 @dataclass
@@ -105,15 +110,19 @@ def mark_of(value: str) -> str:
 
 def layout_of(row_format: Node | None, stored: Node | None, properties: Node | None = None) -> Layout:
     given = parts(stored)[0] if stored else "textfile"
-    if (kind := _FORMATS.get(name(given).strip("'\""))) is None:
+    if (kind := _FORMATS.get(name(given).strip("'\"").rpartition(".")[2])) is None:
         raise NotBuilt(f"STORED AS {given}, on DuckDB,", "TEXTFILE, PARQUET and ORC are.")
     layout, settings = Layout(kind), pairs_in(row_format) | pairs_in(properties)
     marks = {
         name(parts(each)[0]): text(parts(each)[-1]) for each in (row_format.find_data("mark") if row_format else ())
     }
-    if row_format and row_format.data == "serde" and not text(parts(row_format)[0]).endswith(".LazySimpleSerDe"):
+    if row_format and row_format.data == "serde" and not text(parts(row_format)[0]).endswith(_SERDES):
         raise NotBuilt(f"the SerDe {parts(row_format)[0]}, on DuckDB,", "Bind the cluster to Spark.")
+    if "serialization.format" in settings:
+        marks.setdefault("fields", settings.pop("serialization.format"))
     for key, value in settings.items():
+        if (key.lower(), value.lower()) in _AS_USUAL:
+            continue
         if key in _PROPERTIES:
             marks[_PROPERTIES[key]] = value
         elif key == HEADER and value.isdecimal():
@@ -124,6 +133,8 @@ def layout_of(row_format: Node | None, stored: Node | None, properties: Node | N
     for what, value in marks.items():
         if what in _MARKS and value and mark_of(value).isascii():
             separators[_MARKS[what]] = mark_of(value)
+        elif what == "escaped" and value and mark_of(value).isascii():
+            layout = replace(layout, escape=mark_of(value))
         elif what != "null" and (what, mark_of(value)) != ("lines", "\n"):
             raise NotBuilt(f"{what.upper()} ... BY {value!r}, on DuckDB,")
     return replace(layout, separators="".join(separators), null=marks.get("null", layout.null))

@@ -11,6 +11,7 @@ from sqlpipe.adf.dataflow.types import STRING, Type
 from sqlpipe.adf.hive.tables import Layout
 
 TEXTS = types.array(STRING)
+_STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDD9)))
 _TIME = "%Y-%m-%d %H:%M:%S"
 _READ = {
     "boolean": "CASE lower($0) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
@@ -37,8 +38,27 @@ def _separator(layout: Layout, level: int) -> Value:
     return literal(layout.separators[level])
 
 
-def split(text: Value, layout: Layout, level: int = 0) -> Value:
+def _split(text: Value, layout: Layout, level: int = 0) -> Value:
     return fill("string_split($0, $1)", TEXTS, text, _separator(layout, level))
+
+
+def cells(line: Value, layout: Layout) -> Value:
+    """Until its cell is read, a mark that was escaped is one of Unicode's noncharacters."""
+    for mark, stand_in in zip(layout.escape and layout.escape + layout.separators, _STAND_INS, strict=False):
+        line = fill("replace($0, $1, $2)", STRING, line, literal(layout.escape + mark), literal(stand_in))
+    return _split(line, layout)
+
+
+def _unescaped(cell: Value, layout: Layout) -> Value:
+    pattern, marks = f"\\x{ord(layout.escape):02x}(.)", layout.escape + layout.separators
+    template = "translate(regexp_replace($0, $1, '\\1', 'g'), $2, $3)"
+    return fill(template, STRING, cell, *map(literal, (pattern, _STAND_INS, marks)))
+
+
+def _escaped(text: Value, layout: Layout) -> Value:
+    marks = "".join(f"\\x{ord(mark):02x}" for mark in layout.escape + layout.separators)
+    new = layout.escape.replace("\\", "\\\\") + "\\0"
+    return fill("regexp_replace($0, $1, $2, 'g')", STRING, text, literal(f"[{marks}]"), literal(new))
 
 
 def read(cell: Value, kind: Type, layout: Layout, level: int = 1) -> Value:
@@ -50,16 +70,16 @@ def read(cell: Value, kind: Type, layout: Layout, level: int = 1) -> Value:
     if kind.name in _READ:
         return fill(f"CAST({_READ[kind.name]} AS {kind.sql})", kind, cell)
     if not kind.parts:
-        return stored_as(cell, kind)
-    items = split(cell, layout, level)
+        return stored_as(_unescaped(cell, layout) if layout.escape and kind.name == "string" else cell, kind)
+    items = _split(cell, layout, level)
     if kind.name == "struct":
 
-        def members(cells: Value) -> Value:
+        def members(texts: Value) -> Value:
             found = {
-                name: read(Value(f"{cells.sql}[{index}]", STRING), member, layout, level + 1)
+                name: read(Value(f"{texts.sql}[{index}]", STRING), member, layout, level + 1)
                 for index, (name, member) in enumerate(kind.members.items(), 1)
             }
-            return fill("CASE WHEN $0 IS NOT NULL THEN $1 END", kind, cells, struct_of(found))
+            return fill("CASE WHEN $0 IS NOT NULL THEN $1 END", kind, texts, struct_of(found))
 
         return let(members, items)
     items = fill("CASE WHEN $0 = '' THEN [] ELSE $1 END", TEXTS, cell, items)
@@ -79,14 +99,14 @@ def read(cell: Value, kind: Type, layout: Layout, level: int = 1) -> Value:
 
 
 def line(values: Iterable[Value], layout: Layout, level: int = 0) -> Value:
-    cells = ", ".join(_written(each, layout, level + 1).sql for each in values)
-    return Value(f"concat_ws({_separator(layout, level).sql}, {cells})", STRING)
+    listed = ", ".join(_written(each, layout, level + 1).sql for each in values)
+    return Value(f"concat_ws({_separator(layout, level).sql}, {listed})", STRING)
 
 
 def _written(value: Value, layout: Layout, level: int) -> Value:
     def entry(item: Value) -> Value:
-        cells = (_written(member_of(item, name), layout, level + 2) for name in ("key", "value"))
-        return fill("($1 || $0 || $2)", STRING, _separator(layout, level + 1), *cells)
+        halves = (_written(member_of(item, name), layout, level + 2) for name in ("key", "value"))
+        return fill("($1 || $0 || $2)", STRING, _separator(layout, level + 1), *halves)
 
     def members(owner: Value) -> Value:
         joined = line((member_of(owner, name) for name in owner.type.names), layout, level)
@@ -101,6 +121,8 @@ def _written(value: Value, layout: Layout, level: int) -> Value:
     elif kind.name == "map":
         entries = fill("map_entries($0)", types.array(types.struct({"key": kind.parts[0], "value": kind.item})), value)
         text = fill("array_to_string($0, $1)", STRING, each_item(entries, entry), _separator(layout, level))
+    elif kind == STRING and layout.escape:
+        text = _escaped(value, layout)
     else:
         text = fill("to_base64($0)", STRING, value) if kind == types.BINARY else cast(value, STRING)
     return fill("coalesce($0, $1)", STRING, text, literal(layout.null))

@@ -1,6 +1,6 @@
 """Changes a table's folder through the record beside it, so that readers see all of a statement's files or none."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -38,7 +38,8 @@ class Folder(ExitStack):
             self._staging = opening.enter_context(self._sidecar.staging())
             self.push(opening.pop_all())
         self._record = self._sidecar.read()
-        self._appends: dict[str, list[str]] = self._record.get(_APPENDS, {})
+        self._earlier: dict[str, list[str]] = self._record.get(_APPENDS, {})
+        self._appends: dict[str, list[str]] = {}
         self._moves: dict[Path, Path] = {}
         self._obsolete: set[Path] = set()
 
@@ -46,18 +47,13 @@ class Folder(ExitStack):
         return self._staging / str(next(self._numbers))
 
     def clear(self, inner: str = "") -> None:
-        self._forget(data_files(self.path / inner))
+        self._obsolete.update(data_files(self.path / inner))
         # The checkpoint of another writer does not describe what is here now.
         self._record = {}
 
-    def _forget(self, files: Iterable[Path]) -> None:
-        self._obsolete |= set(files)
-        gone = {str(file.relative_to(self.path)) for file in self._obsolete}
-        self._appends = {load: [name for name in names if name not in gone] for load, names in self._appends.items()}
-
     def add(self, load: str, staged: Mapping[Path, str]) -> None:
         """Each draft comes with the name that it should have. What an earlier try of this load added is replaced."""
-        self._forget(self.path / name for name in self._appends.pop(load, ()))
+        self._obsolete.update(self.path / name for name in self._earlier.get(load, ()))
         taken = {*data_files(self.path)} - self._obsolete | {*self._moves.values()}
         for draft, name in staged.items():
             self._moves[draft] = next(each for each in _copies(self.path / name) if each not in taken)
@@ -65,7 +61,9 @@ class Folder(ExitStack):
         self._appends[load] = [str(self._moves[draft].relative_to(self.path)) for draft in staged]
 
     def publish(self) -> None:
-        appends = dict([(load, names) for load, names in self._appends.items() if names][-MAX_REMEMBERED:])
+        gone = {str(file.relative_to(self.path)) for file in self._obsolete}
+        left = [(load, [name for name in names if name not in gone]) for load, names in self._earlier.items()]
+        appends = dict([each for each in (*left, *self._appends.items()) if each[1]][-MAX_REMEMBERED:])
         obsolete = sorted(self._obsolete - {*self._moves.values()})
         self._sidecar.publish(self._record | {_APPENDS: appends}, self._moves, obsolete)
 
