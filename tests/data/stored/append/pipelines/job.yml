@@ -1,0 +1,3 @@
+activities:
+  - name: appended
+    copy: {from: {table: orders}, to: {table: appended}, mode: append}

@@ -1,0 +1,17 @@
+CREATE TABLE _sqlpipe(destination VARCHAR, "version" INTEGER, state VARCHAR);
+INSERT INTO main._sqlpipe VALUES
+    ('appended', 1, '{"loads": {"2737e2d9d85abb9a": 5}}');
+CREATE TABLE appended(id INTEGER, at_ TIMESTAMP, amount DECIMAL(6,2));
+INSERT INTO main.appended VALUES
+    (1, '2026-01-10 00:00:00', '1.50'),
+    (2, '2026-01-19 00:00:00', '3.00'),
+    (3, '2026-01-28 00:00:00', '4.50'),
+    (4, '2026-02-06 00:00:00', '6.00'),
+    (5, '2026-02-15 00:00:00', '7.50');
+CREATE TABLE orders(id INTEGER, at_ TIMESTAMP, amount DECIMAL(6,2));
+INSERT INTO main.orders VALUES
+    (1, '2026-01-10 00:00:00', '1.50'),
+    (2, '2026-01-19 00:00:00', '3.00'),
+    (3, '2026-01-28 00:00:00', '4.50'),
+    (4, '2026-02-06 00:00:00', '6.00'),
+    (5, '2026-02-15 00:00:00', '7.50');

@@ -1,0 +1,2 @@
+{{ config(materialized='table') }}
+select rate * 2 as rate from {{ ref('rates') }}

@@ -1,0 +1,2 @@
+{{ config(materialized='incremental', cursor='at_', unique_key='id') }}
+select * from orders
