@@ -123,6 +123,13 @@ def spark(spark_url):
         yield schema
 
 
+@pytest.fixture
+def sail(sail_url):
+    """Its catalog lasts as long as a session does, so all clients name the same one."""
+    with schema_on(f"{sail_url}/;session_id={uuid.uuid4()}", format="delta") as schema:
+        yield schema
+
+
 @pytest.fixture(scope="session")
 def sail_url(tmp_path_factory):
     port = free_port()

@@ -28,10 +28,13 @@ class PartitionedDestination(FileDestination):
             self._published = self._published or self.reader.files(self.dataset, self.session)
         return super()._rows()
 
+    def _key_columns(self, columns: Columns) -> Columns:
+        return key_columns(columns, self._keys)
+
     def _write(self, sql: str, *, in_parts: bool = False) -> tuple[list[Path], int]:
         if not self._keys:
             return super()._write(sql, in_parts=in_parts)
-        place, keys = self._new_place(), key_columns(columns := self.session.describe(sql), self._keys)
+        place, keys = self._new_place(), self._key_columns(columns := self.session.describe(sql))
         rows = self._format.write_partitions(self.session, sql, place, keys)
         if not rows:
             # So that the folder still tells its columns.

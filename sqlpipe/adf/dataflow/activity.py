@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import InstanceOf
 
@@ -14,10 +14,11 @@ from sqlpipe.adf.dataflow.running.engine import Endpoint, Engine
 from sqlpipe.adf.dataflow.running.sinks import Written, shown, write
 from sqlpipe.adf.dataflow.sinks import REJECTED
 from sqlpipe.adf.dataflow.texts import Script, Texts
+from sqlpipe.connections.reader import Reader
 from sqlpipe.runner.activities import Action, Portable, Statement
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text
-from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import BadRow, Cancelled, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Leaf
 from sqlpipe.sql.layout import laid_out
@@ -49,6 +50,8 @@ class Dataflow(Action):
     """For Power Query: how text spells numbers and dates."""
     continue_on_error: bool = False
     """The other sinks are written before the activity fails."""
+    engine: Literal["duckdb"] | None = None
+    """On a Spark target, `duckdb` computes the flow on this machine."""
 
     @classmethod
     def problems(cls, tree: Mapping[str, Any]) -> Problems:
@@ -67,7 +70,7 @@ class Dataflow(Action):
     def _write(self, context: Context, *, counts_sources: bool, mends: bool = False) -> dict[str, Written]:
         written, failures = {}, Problems()
         with context.reader() as reader:
-            engine = Engine(self._endpoints(), reader, context, counts_sources=counts_sources, mends=mends)
+            engine = self._engine(reader, context, counts_sources=counts_sources, mends=mends)
             flow = self._flow(engine)
             for step in flow.sinks():
                 try:
@@ -100,9 +103,10 @@ class Dataflow(Action):
     def preview(self, context: Context, step: str, limit: int) -> "pa.Table":
         """The first rows that leave a step. Nothing is written, moved or deleted."""
         with context.reader() as reader:
-            engine = Engine(self._endpoints(), reader, context)
+            engine = self._engine(reader, context)
             stream = (flow := self._flow(engine)).rows_of(step)
-            with flow.blaming(stream), engine.session.run(f"{flow.query(stream)} LIMIT {limit}") as batches:
+            sql = engine.query(f"{flow.query(stream)} LIMIT {limit}").sql
+            with flow.blaming(stream), engine.near.run(sql) as batches:
                 return batches.read_all()
 
     def statements(self, context: Context) -> Iterator[Statement]:
@@ -131,6 +135,13 @@ class Dataflow(Action):
         keys = {step.name: program.dataset_key(step) for step in program.steps}
         keys |= {name + REJECTED: key + REJECTED for name, key in keys.items()}
         return {name: found[key] for name, key in keys.items() if key in found}
+
+    def _engine(self, reader: Reader, context: Context, *, counts_sources: bool = False, mends: bool = False) -> Engine:
+        if self.engine or reader.connections.entries[TARGET].type != "spark":
+            return Engine(self._endpoints(), reader, context, counts_sources=counts_sources, mends=mends)
+        from sqlpipe.adf.dataflow.running.cluster import Cluster
+
+        return Cluster(self._endpoints(), reader, context, counts_sources=counts_sources, mends=mends)
 
     def _flow(self, engine: Engine) -> Flow:
         run = engine.context.run

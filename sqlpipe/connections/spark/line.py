@@ -3,7 +3,7 @@
 import logging
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -41,6 +41,8 @@ class Line:
         """The one that it is in, if it has left the default."""
         self.made_schemas: set[str] = set()
         self.spark: Any = SparkSession(settings.remote)
+        # A session that the URL names is someone else's to end.
+        self.spark.release_session_on_close = ";session_id=" not in settings.url
         # The client's own policy keeps trying for ten minutes.
         first_wait = int(settings.retry_interval * 1000)
         self.spark.client.set_retry_policies([DefaultPolicy(settings.retries, 2, first_wait)])
@@ -51,7 +53,7 @@ class Line:
             self.version: str = self._watched(greeting, lambda: self.spark.version, control, "")
             self.call(lambda: self._configure(fixed), control)
         except BaseException:
-            self.spark.release_session_on_close = not greeting.is_abandoned
+            self.spark.release_session_on_close &= not greeting.is_abandoned
             self.close()
             raise
 
@@ -98,7 +100,7 @@ class Line:
         """A DataFrame. A command has been run by now, and a query has not."""
         return self.call(lambda: self.spark.sql(sql), control, sql)
 
-    def tables(self, frame: Any, control: Control, sql: str = "") -> Iterator[pa.Table]:
+    def tables(self, frame: Any, control: Control, sql: str = "") -> Generator[pa.Table, None, None]:
         """A DataFrame's rows as they arrive. Its own `toArrow` would hold them all."""
         client = self.spark.client
         replies = client.to_table_as_iterator(frame._plan.to_proto(client), {})

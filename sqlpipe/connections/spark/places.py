@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from sqlpipe.connections import moving
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.stores.paths import RemotePath
 
@@ -19,6 +20,11 @@ def url_of(path: Path, session: SparkSession) -> str:
     if not session.database.settings.sees_local_files:
         raise OutOfReach("the cluster does not see this machine's files")
     return f"file://{path.absolute()}"
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """The files of rows that Spark has written, less its markers and checksums."""
+    return [file for file in moving.files_under(folder) if file.name[0] not in "._"]
 
 
 def pattern_of(url: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -226,11 +226,24 @@ class SparkSession(Catalog):
     def schema_text(self, columns: Columns) -> str:
         return ", ".join(f"{backticked(column.name)} {self.type_name(column)}" for column in columns)
 
-    def save(self, sql: str, format: str, url: str, partition_by: Sequence[str] = (), **options: str) -> None:
-        """Has the cluster write a SELECT into a new folder."""
+    def save(
+        self,
+        sql: str,
+        format: str,
+        url: str,
+        keys: Sequence[str],
+        options: Mapping[str, str],
+        *,
+        in_one_part: bool = False,
+    ) -> int:
+        """Has the cluster write a SELECT into a new folder, partitioned by `keys`, and counts the rows."""
+        from pyspark.sql.connect import functions, observation
+
         self.control.sent.append(sql)
-        writer = self.frame(sql).write.format(format).options(**options)
-        self.line.call(lambda: writer.save(url, partitionBy=list(partition_by) or None), self.control, sql)
+        frame = self.frame(sql).observe(tally := observation.Observation(), functions.expr("count(*) AS rows"))
+        writer = (frame.coalesce(1) if in_one_part else frame).write.format(format).options(**options)
+        self.line.call(lambda: writer.save(url, partitionBy=list(keys) or None), self.control, sql)
+        return int(tally.get["rows"])
 
     def create_as(self, table: Table, sql: str, *, layout: str = "") -> int:
         self.execute(f"CREATE TABLE {table} {layout or f'USING {self.format}'} AS SELECT * FROM {subquery(sql)}")

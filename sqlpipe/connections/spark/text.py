@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlpipe.connections.duckdb import DuckDBSession
+from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats.csv import Csv
 from sqlpipe.connections.formats.csv.records import open_bytes
 from sqlpipe.connections.formats.csv.source import is_utf8
@@ -17,7 +18,7 @@ from sqlpipe.connections.spark import casts
 from sqlpipe.connections.spark.places import OutOfReach
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.stores.paths import RemotePath
-from sqlpipe.spec.errors import Unsupported
+from sqlpipe.spec.errors import Place, SqlpipeError, Unsupported
 from sqlpipe.spec.tables import Column, quote
 from sqlpipe.sql.spark_types import backticked
 from sqlpipe.sql.values import spark_string
@@ -83,21 +84,21 @@ def _value(cell: str, name: str, scan: "Scan", nulls: list[str]) -> str:
 
 def _glance(engine: DuckDBSession, kind: Csv, files: list[Path]) -> "Scan":
     """sqlpipe's own reading of the first lines of some of the files."""
-    chosen = files[:: -(-len(files) // _HEADS)]
+    kind = copy.copy(kind)
     with tempfile.TemporaryDirectory(prefix="sqlpipe-") as folder:
-        heads = {Path(folder, str(number)): file for number, file in enumerate(chosen)}
-        for head, file in heads.items():
-            with open_bytes(head, kind.compression, "wb") as out:
-                out.write(_head(file, kind))
-        kind.labels = {head: str(file) for head, file in heads.items()}
-        if any(file.stat().st_size > _HEAD_BYTES for file in chosen):
-            kind = copy.copy(kind)
-            kind.dataset = kind.dataset.model_copy(update={"footer": 0})
+        heads = {Path(folder, str(number)): file for number, file in enumerate(files[:: -(-len(files) // _HEADS)])}
+        for place, file in heads.items():
+            head, is_whole = head_of(file, is_gzip=bool(kind.compression))
+            with open_bytes(place, kind.compression, "wb") as out:
+                out.write(head if is_whole else _whole_rows(head, kind.dataset.quote))
+            if not is_whole:
+                kind.dataset = kind.dataset.model_copy(update={"footer": 0})
+        kind.labels = {place: shown(file, engine.database.folder) for place, file in heads.items()}
         return kind.scan(engine, list(heads))
 
 
-def _head(file: Path, kind: Csv) -> bytes:
-    """Whole rows only."""
+def head_of(file: Path, *, is_gzip: bool) -> tuple[bytes, bool]:
+    """A file's first bytes, and whether they are all."""
     size = file.stat().st_size
     if isinstance(file, RemotePath):
 
@@ -109,15 +110,17 @@ def _head(file: Path, kind: Csv) -> bytes:
     else:
         with file.open("rb") as stream:
             head = stream.read(_HEAD_BYTES)
-    is_whole = size <= _HEAD_BYTES
-    if kind.compression:
-        head = (unpacker := zlib.decompressobj(31)).decompress(head, 8 * _HEAD_BYTES)
-        is_whole = unpacker.eof
-    if is_whole:
-        return head
-    lines, mark = head.splitlines(keepends=True)[:-1], kind.dataset.quote.encode() or b"\0"
-    ends, quotes = [0], 0
+    if not is_gzip:
+        return head, size <= _HEAD_BYTES
+    try:
+        return (unpacker := zlib.decompressobj(31)).decompress(head, _HEAD_BYTES), unpacker.eof
+    except zlib.error as error:
+        raise SqlpipeError(f"this is not a gzip file: {error}", Place(str(file))) from error
+
+
+def _whole_rows(head: bytes, quote: str) -> bytes:
+    lines, end, quotes = head.splitlines(keepends=True)[:-1], 0, 0
     for number, line in enumerate(lines, 1):
-        if not (quotes := quotes + line.count(mark)) % 2:
-            ends.append(number)
-    return b"".join(lines[: ends[-1]])
+        quotes += line.count(quote.encode()) if quote else 0
+        end = end if quotes % 2 else number
+    return b"".join(lines[:end] or lines)

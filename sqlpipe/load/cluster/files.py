@@ -10,13 +10,13 @@ from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark import files
-from sqlpipe.connections.spark.places import OutOfReach, pattern_of, url_of
+from sqlpipe.connections.spark.places import OutOfReach, parts_in, pattern_of, url_of
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.load.cluster.changes import Increment
 from sqlpipe.load.cluster.refusals import check_partitions
 from sqlpipe.load.destination import Audit, Change, Counts, Stage
-from sqlpipe.load.files import FileDestination, in_order
+from sqlpipe.load.files import FileDestination
 from sqlpipe.load.partitions import key_columns
 from sqlpipe.load.state import State
 from sqlpipe.spec.datasets import Dataset
@@ -77,19 +77,19 @@ class ClusterFiles(FileDestination):
     def _staged_rows(self, sql: str, inferred: bool) -> Stage:
         session, place = self.session, self._staging / str(next(self._numbers))
         keys = key_columns(columns := session.describe(sql), self.dataset.partition_by)
-        self._save(check_partitions(sql, columns, self.dataset.partition_by), place, keys)
-        if not _parts(place):
+        rows = self._save(check_partitions(sql, columns, self.dataset.partition_by), place, keys)
+        if not parts_in(place):
             # So that the folder still tells its columns.
             blank = f"SELECT {names(each for each in columns if each not in keys)} FROM {subquery(sql)} LIMIT 0"
             self._save(blank, place / partitioned.folder_of_nulls([key.name for key in keys]), ())
         schema = session.schema_text(columns)
         view = files.load(session, "parquet", [pattern_of(url_of(place, session))], {}, schema)
         relation = f"(SELECT {names(columns)} FROM {view})"
-        self._staged[relation] = _parts(place), columns
-        return Stage(session, relation, session.count(view), inferred, known_columns=columns)
+        self._staged[relation] = parts_in(place), columns
+        return Stage(session, relation, rows, inferred, known_columns=columns)
 
-    def _save(self, sql: str, place: Path, keys: Columns) -> None:
-        self.session.save(sql, "parquet", url_of(place, self.session), [key.name for key in keys])
+    def _save(self, sql: str, place: Path, keys: Columns) -> int:
+        return self.session.save(sql, "parquet", url_of(place, self.session), [key.name for key in keys], {})
 
     def _expose(self, view: str) -> None:
         """Its stages can be read already."""
@@ -110,9 +110,3 @@ class ClusterFiles(FileDestination):
         obsolete = [file for file in self._existing if partitioned.values_in(self._folder_of(file)) in filled]
         self._publish(state, increment.columns, self._name(staged, self._free_numbers()), obsolete)
         counts.rows_written += change.stage.rows
-
-
-def _parts(place: Path) -> list[Path]:
-    return in_order(
-        file for file in moving.files_under(place) if file.suffix == ".parquet" and file.name[0] not in "._"
-    )

@@ -6,6 +6,7 @@ completes one that was cut short.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark.catalog import Stored, has_merge
@@ -49,11 +50,16 @@ class SparkTable(TableDestination):
                 if self._views.pending:
                     self._complete()
                 self._drop_stages()
-                self._stored = session.stored(self.table)
+                vars(self).pop("_stored", None)
                 yield
             finally:
                 with session.tidying():
                     self._drop_stages()
+
+    @cached_property
+    def _stored(self) -> Stored | None:
+        """As the load found it."""
+        return self.session.stored(self.table)
 
     def _stage_name(self, purpose: object) -> str:
         return f"{super()._stage_name('')}_{purpose}"

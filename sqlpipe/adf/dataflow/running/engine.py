@@ -3,7 +3,8 @@
 import glob
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sqlpipe.adf import databases, reading
 from sqlpipe.adf.dataflow import types
@@ -17,12 +18,16 @@ from sqlpipe.adf.stores import ODATA, REST, Store, database_of
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDB
 from sqlpipe.connections.reader import Reader
-from sqlpipe.connections.session import Query
+from sqlpipe.connections.session import Query, Session
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlError, SqlpipeError, unsupported
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.sql.statements import subquery
+
+if TYPE_CHECKING:
+    from sqlpipe.adf.dataflow.flow import Flow
+    from sqlpipe.adf.dataflow.sinks import Sink
 
 Endpoint = Store | Dataset
 
@@ -47,7 +52,11 @@ class Engine(Ground):
         homes = (self._database(each) for each in reversed(list(datasets.values())) if each.table or each.query)
         home = next((each for each in homes if isinstance(each, DuckDB)), None)
         self.session = reader.engine(reader.session(home) if home else None)
+        self.near: Session = self.session
+        """Where its queries run."""
         self.rows_kept: dict[Stream, int] = {}
+        self.rows_read: dict[str, int] = {}
+        """By the name of a source that was counted, and not kept."""
         self.afterwards: list[Callable[[], None]] = []
         """What sources do with their files once the flow has succeeded."""
 
@@ -87,9 +96,25 @@ class Engine(Ground):
             raise Mistake(error.message + f" ({error.place})" * bool(error.place), error.hint) from error
         if query is None:
             return Rows("(SELECT 1 WHERE FALSE) AS nothing", ())
-        query = databases.in_duckdb(query, self.reader, self.session)
         is_nameless = isinstance(endpoint, Store) and endpoint.format in ("csv", "excel") and not endpoint.header
-        return Rows(subquery(query.sql, "stored"), query.columns(), is_nameless, endpoint.format == "excel")
+        return self.stored(query, source)._replace(is_nameless=is_nameless, is_sheet=endpoint.format == "excel")
+
+    def stored(self, query: Query, source: Source) -> Rows:
+        """A source's rows, brought to where the flow runs."""
+        query = databases.in_duckdb(query, self.reader, self.session)
+        return Rows(subquery(query.sql, "stored"), query.columns())
+
+    def query(self, sql: str) -> Query:
+        """Of a SELECT that the flow has written."""
+        return Query(self.session, sql)
+
+    def read_files(self, place: Place, files: list[Path], source: Source) -> Query | None:
+        """None leaves them to DuckDB."""
+        return None
+
+    def write_files(self, sink: "Sink", store: Store, flow: "Flow") -> int | None:
+        """None leaves them to DuckDB."""
+        return None
 
     def _open(self, endpoint: Endpoint, source: Source) -> Query | None:
         if isinstance(endpoint, Dataset):
@@ -100,20 +125,20 @@ class Engine(Ground):
             return answers and Query(self.session, f"SELECT answer AS body FROM {subquery(answers.sql, 'answer')}")
         if endpoint.format:
             return from_files.rows(endpoint, source, self)
-        return databases.rows(endpoint, self.reader, self.context, self.session)
+        return databases.rows(endpoint, self.reader, self.context, self.near)
 
     def _native(self, dataset: Dataset, source: Source) -> Query | None:
         if source.wildcards or source.is_file_list or source.move or source.purges:
             raise unsupported("choosing, moving or deleting files in the script of a native dataset")
         if not dataset.path:
-            return self.reader.dataset(dataset, self.session)
+            return self.reader.dataset(dataset, self.near)
         if source.may_have_no_files and not self.reader.connections.files(dataset.connection).match(dataset).files:
             return None
         # Left to be inferred, text such as 1.50 would come back as 1.5.
         texts = {name: "text" for name, kind in source.declared.items() if kind == types.STRING}
         stated = {"columns": texts | dataset.columns} if self.reader.format_of(dataset)[0].sets_rows_aside else {}
         more = stated | ({"file_column": source.file_column} if source.file_column else {})
-        return self.reader.dataset(dataset.model_copy(update=more), self.session)
+        return self.reader.dataset(dataset.model_copy(update=more), self.near)
 
     def constant(self, sql: str) -> list[tuple[Any, ...]]:
         try:
@@ -122,7 +147,7 @@ class Engine(Ground):
             raise Mistake(error.message) from error
 
     def look(self, sql: str) -> list[tuple[Any, ...]] | None:
-        return self.session.fetch(sql)
+        return self.near.fetch(self.query(sql).sql)
 
     def keep(self, stream: Stream, sql: str) -> None:
         self.rows_kept[stream] = self.session.execute(f"CREATE TEMPORARY TABLE {stream.alias} AS {sql}")

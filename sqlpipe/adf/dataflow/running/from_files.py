@@ -42,6 +42,8 @@ def rows(store: Store, source: Source, engine: "Engine") -> Query | None:
         )
     if source.move or source.purges:
         engine.afterwards.append(partial(_clear_away, place, files, source.move))
+    if there := engine.read_files(place, files, source):
+        return there
     # Spark goes by the name, whatever the dataset says.
     is_zipped = files and store.format in ("csv", "json") and all(file.suffix == ".gz" for file in files)
     packing = "gzip" if is_zipped else store.compression

@@ -52,8 +52,12 @@ def write(sink: Sink, flow: Flow, engine: Engine) -> Written:
                 "errorHandlingOption: 'allErrors' skips no rows in sqlpipe. Split such rows off before the sink."
             )
         raise
-    ends = (each for each in sink.stream.lineage() if not each.inputs and each in engine.rows_kept)
-    return Written(count, {each.name: engine.rows_kept[each] for each in ends}, rows)
+    read = {
+        each.name: engine.rows_kept.get(each, engine.rows_read.get(each.name))
+        for each in sink.stream.lineage()
+        if not each.inputs
+    }
+    return Written(count, {name: size for name, size in read.items() if size is not None}, rows)
 
 
 def _output(sink: Sink, flow: Flow, engine: Engine) -> list[dict[str, Any]]:
@@ -63,7 +67,7 @@ def _output(sink: Sink, flow: Flow, engine: Engine) -> list[dict[str, Any]]:
             f"the activity's output would have more than the limit of {MAX_OUTPUT_ROWS:,} rows", hint=hint
         )
     names = [each.name for each in sink.stream.fields]
-    return [dict(zip(names, row, strict=True)) for row in engine.session.fetch(flow.query(sink.stream))]
+    return [dict(zip(names, row, strict=True)) for row in engine.look(flow.query(sink.stream)) or ()]
 
 
 def shown(sink: Sink) -> str:

@@ -31,6 +31,8 @@ def write(sink: Sink, store: Store, flow: Flow, engine: Engine) -> int:
     """As in ADF, the dataset gives only the folder: the sink names the files."""
     if store.format not in _EXTENSIONS:
         raise unsupported(f"a data flow's sink of the format '{store.format}'")
+    if (rows := engine.write_files(sink, store, flow)) is not None:
+        return rows
     own = {"newline": store.newline or "\n", "quote_all": bool(sink.settings.get("quote_all"))}
     store = store.model_copy(update=own | {"header": store.header and bool(sink.stream.fields)})
     place, rows = Place.of(store, engine.context), 0
@@ -121,8 +123,13 @@ def _path(sink: Sink, place: Place, part: list[str | None], unique: str) -> Path
         f"{key}={escaped(value, ' ') if value else _NO_VALUE}" for key, value in zip(naming.keys, part, strict=False)
     )
     folders = [part[0] or ""] if naming.by_row else keyed
+    return place.locate(store.folder, *folders, name_of(sink, store, number, unique))
+
+
+def name_of(sink: Sink, store: Store, number: int, unique: str) -> str:
+    naming = sink.naming
     own = f"part-{number:05}-{unique}-c000.{store.format}{store.packing}"
     name = naming.names[number] if naming.names else naming.pattern.replace("[n]", str(number + 1)) or own
     if naming.count > 1 and naming.pattern and "[n]" not in naming.pattern:
-        name = f"{Path(name).stem}{number + 1:05}{Path(name).suffix}"
-    return place.locate(store.folder, *folders, name)
+        return f"{Path(name).stem}{number + 1:05}{Path(name).suffix}"
+    return name

@@ -16,7 +16,7 @@ from sqlpipe.adf.dataflow.scope import CHANGE, Field
 from sqlpipe.adf.dataflow.sinks import Sink
 from sqlpipe.adf.stores import Store, database_of
 from sqlpipe.connections.scripts import Script
-from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.session import Session
 from sqlpipe.load.destination import Destination
 from sqlpipe.load.marks import MARK
 from sqlpipe.load.state import digest
@@ -38,7 +38,7 @@ def write(sink: Sink, endpoint: Endpoint, flow: Flow, engine: Engine) -> int:
         flow.keep(sink.stream)
     destination, load_id = _destination(sink, endpoint, engine), digest(engine.context.load_id, sink.name)
     existing = destination.columns() or () if isinstance(destination, TableDestination) and not sink.recreates else ()
-    query = Query(engine.session, _rows(sink, existing, flow, engine))
+    query = engine.query(_rows(sink, existing, flow, engine))
     around = partial(_scripted, sink, endpoint, destination, load_id, engine)
     counts = load(lambda *_: WholeQuery(query), destination, _how(sink, endpoint, existing), load_id, around=around)
     if isinstance(destination, TableDestination) and isinstance(endpoint, Store) and counts.rows_written:
@@ -84,14 +84,14 @@ def _scripted(sink: Sink, endpoint: Endpoint, to: Destination, load_id: str, eng
 
 def _destination(sink: Sink, endpoint: Endpoint, engine: Engine) -> Destination:
     if isinstance(endpoint, Store):
-        session = engine.reader.session(database_of(endpoint.connection, engine.context), engine.session)
+        session = engine.reader.session(database_of(endpoint.connection, engine.context), engine.near)
         return table_destination(session, session.find(endpoint.table_in(session.database)))
     naming = sink.naming
     if naming.names or naming.pattern or naming.by_row:
         raise unsupported("naming the files of a native dataset or a Delta table in the script")
     is_partitioned = naming.keys and endpoint.path
     dataset = endpoint.model_copy(update={"partition_by": naming.keys}) if is_partitioned else endpoint
-    return destination_of(engine.reader, dataset, engine.session)
+    return destination_of(engine.reader, dataset, engine.near, _how(sink, endpoint, ()))
 
 
 def _rows(sink: Sink, existing: Columns, flow: Flow, engine: Engine) -> str:
