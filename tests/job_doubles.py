@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import threading
+from importlib import import_module
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -149,6 +150,8 @@ def cancel_latest(project):
 
 @pytest.fixture
 def workspace(web, monkeypatch):
+    # Or else the first test's timeout would go on importing it.
+    import_module("databricks.sdk")
     for name in [name for name in os.environ if name.startswith(("DATABRICKS_", "ARM_"))]:
         monkeypatch.delenv(name)
     return Workspace(web)

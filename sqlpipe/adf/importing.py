@@ -98,7 +98,7 @@ class _Importer:
                 self._script(script_of(resource))
         if not files:
             raise (*export.problems, *problems, SqlpipeError(f"there is no pipeline in {export.path}"))[0]
-        for resource in export.all("notebook"):
+        for resource in (each for each in export.all("notebook") if "cells" in each.properties):
             text = json.dumps({"name": resource.name, "properties": resource.properties}, indent=2, ensure_ascii=False)
             self._code(f"notebook/{_file_name(resource.name)}.json", text)
         datasets = self._tidied(dict(sorted(self.uses.declarations.items())), ["datasets"])

@@ -219,6 +219,17 @@ def test_jobs_and_notebooks_on_databricks(factory, workspace):
     assert jar["libraries"] == [{"jar": "/Volumes/x/code/job/a.jar"}, {"jar": "/Volumes/x/code/job/jars/c.jar"}]
 
 
+def test_a_notebook_is_the_file_whose_path_ends_most_like_it(export):
+    export.bind(ls={"type": "spark"})
+    book = on("DatabricksNotebook", notebookPath="/Shared/sales/clean")
+    assert "is not in" in export.go(book, ok=False).error
+    for folder in ("a", "b"):
+        export.write(f"export/{folder}/clean.scala", "// Databricks notebook source\n1")
+    assert "could be" in export.go(book, ok=False).error
+    export.write("export/books/sales/clean.scala", "// Databricks notebook source\n1")
+    assert "sales/clean.scala" in export.go(book, ok=False).error
+
+
 def test_a_live_workspace_and_a_handler_of_its_failure(export, workspace):
     cluster = {"newClusterVersion": "15.4", "newClusterNodeType": "D3", "newClusterNumOfWorker": "1:4"}
     sign_in = {"domain": workspace.web.url, "accessToken": {"type": "SecureString", "value": TOKEN}}

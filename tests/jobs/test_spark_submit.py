@@ -52,9 +52,7 @@ def test_the_example_exports_python_job_runs_on_real_spark(tmp_path):
 def test_arguments_go_as_a_list(shop, client):
     shop.write("lib/a.jar", "")
     conf = {"spark.a": 1, "spark.b": 1}
-    shop.profile(
-        cluster={"type": "programs", "submit": client.program("print('done')"), "master": "yarn", "conf": conf}
-    )
+    shop.profile(cluster={"type": "spark", "submit": client.program("print('done')"), "master": "yarn", "conf": conf})
     settings = {"class": "com.shop.Main", "jars": ["lib/a.jar", "hdfs:///b.jar"], "conf": {"spark.b": "x y"}}
     assert shop.run(job(**settings, args=["$(id); a b", "--master", 7])).step("job").output["stdout"] == "done"
     options = ["--master", "yarn", "--class", "com.shop.Main", "--jars", "lib/a.jar,hdfs:///b.jar"]
