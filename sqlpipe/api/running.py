@@ -1,6 +1,7 @@
 """Starting runs, and going on from one that failed."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from sqlpipe.api.base import Call, Selectors, Values, listed
@@ -108,7 +109,11 @@ class Running(Freshening):
                 call.runner.start(command, arguments, lambda context: builds.build(plan, context), earlier)
             )
             if (folder or call.catalog.layout.is_dbt) and not is_silent:
-                self._write_artifacts(call.catalog, folder, plan, run)
+                with ThreadPoolExecutor(1) as thread:
+                    # DuckDB writes its checkpoint as it closes, which takes long and needs no Python.
+                    closing = thread.submit(call.workspace.connections.let_go)
+                    self._write_artifacts(call.catalog, folder, plan, run)
+                    closing.result()
             return run
 
     def _write_artifacts(self, catalog: ProjectCatalog, folder: str | None, plan: builds.Plan, run: Run) -> None:

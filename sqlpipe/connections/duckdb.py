@@ -43,6 +43,7 @@ _SCAN_MB_PER_COLUMN = 8
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
+_NOT_A_TABLE = re.compile(r"Catalog Error: (?!Table with name ).* is not an? table", re.DOTALL)
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
 # Keyed by file, because two projects in one process share one instance of it.
@@ -347,11 +348,15 @@ class DuckDBSession(Session):
         return tuple(Column(name, kind, kind, has_default=default is not None) for name, kind, default in rows)
 
     def kind(self, table: Table) -> TableKind | None:
-        rows = self.fetch(
-            f"SELECT 'table' FROM duckdb_tables() WHERE {_is(table)} "
-            f"UNION ALL SELECT 'view' FROM duckdb_views() WHERE {_is(table, 'view_name')}"
-        )
-        return rows[0][0] if rows else None
+        # duckdb_tables() lists every table each time. A relation that fails to bind leaves a transaction alive.
+        database = f"""'"' || replace({_database(table)}, '"', '""') || '".'"""
+        sql = f"FROM pragma_storage_info({database} || {string(str(Table(table.name, table.schema or 'main')))})"
+        with self.failures(sql):
+            try:
+                self.cursor.sql(sql)
+            except (duckdb.CatalogException, duckdb.BinderException) as error:
+                return "view" if _NOT_A_TABLE.match(str(error)) else None
+        return "table"
 
     def tables(self, schema: str | None) -> list[Table]:
         rows = self.fetch(
@@ -494,9 +499,12 @@ def _type_text(text: str) -> str:
     return text
 
 
-def _is(table: Table, name_column: str = "table_name") -> str:
-    database = string(table.database) if table.database else "current_database()" if table.schema else "'temp'"
+def _database(table: Table) -> str:
+    return string(table.database) if table.database else "current_database()" if table.schema else "'temp'"
+
+
+def _is(table: Table) -> str:
     return (
-        f"lower({name_column}) = lower({string(table.name)}) AND lower(database_name) = lower({database}) "
+        f"lower(table_name) = lower({string(table.name)}) AND lower(database_name) = lower({_database(table)}) "
         f"AND lower(schema_name) = lower({string(table.schema or 'main')})"
     )
