@@ -1,7 +1,6 @@
 """A Databricks workspace, for running jobs. Its SDK signs in, retries and reads errors."""
 
 import time
-from functools import cached_property
 from typing import Any, ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -14,6 +13,7 @@ from sqlpipe.connections.stores import threads
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 
 
 class DatabricksSettings(Spec):
@@ -90,7 +90,7 @@ class Databricks(Connection):
             answer: dict[str, Any] = threads.each(send, [f"/api/2.2/jobs/{action}"], 1)[0]
         return answer
 
-    @cached_property
+    @once
     def _client(self) -> "_Client":
         return _Client(self.settings)
 

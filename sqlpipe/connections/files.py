@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +19,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import PathText
+from sqlpipe.spec.once import once
 
 if TYPE_CHECKING:
     from sqlpipe.connections.stores.base import Store
@@ -65,13 +65,13 @@ class Files(Connection):
     def address(self) -> str:
         return f"files:{self.store.address if self.store else self.settings.path}"
 
-    @cached_property
+    @once
     def store(self) -> "Store | None":
         """None for a folder on this machine."""
         scheme = stores.scheme_of(self.settings.path)
         return stores.STORES.load(scheme)(self.settings, self.folder) if scheme else None
 
-    @cached_property
+    @once
     def root(self) -> Path:
         return self.store.path(self.store.base) if self.store else self.folder / _local(self.settings.path)
 

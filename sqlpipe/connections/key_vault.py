@@ -1,7 +1,6 @@
 """Azure Key Vault's secrets."""
 
 import re
-from functools import cached_property
 from typing import ClassVar
 
 from azure.core.exceptions import ResourceNotFoundError
@@ -13,6 +12,7 @@ from sqlpipe.connections.vaults import Vault
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 
 _NAME = re.compile(r"[0-9A-Za-z-]{1,127}")
 _PROBED = "sqlpipe-probe"
@@ -44,7 +44,7 @@ class KeyVault(Vault):
     def is_remote(self) -> bool:
         return self.settings.url is not None
 
-    @cached_property
+    @once
     def _client(self) -> SecretClient:
         return SecretClient(self.settings.url or "", self.settings.identity(), **self.settings.client_options)
 

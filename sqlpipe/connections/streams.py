@@ -4,7 +4,7 @@ import datetime as dt
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -97,17 +97,17 @@ def _python_values(column: "pa.Array") -> list[Any]:
     try:
         values: list[Any] = column.to_pylist(maps_as_pydicts="lossy" if pa.types.is_nested(column.type) else None)
     except (OverflowError, ValueError):
-        return [_python_value(column.slice(index, 1)) for index in range(len(column))]
+        return _values_or_texts(column)
     return [_interval(span) if span else None for span in values] if pa.types.is_interval(column.type) else values
 
 
-def _python_value(cell: "pa.Array") -> Any:
-    import pyarrow as pa
-
-    try:
-        return cell.to_pylist()[0]
-    except (OverflowError, ValueError):
-        return duckdb.cursor().from_arrow(pa.table({"value": cell})).select("value::VARCHAR").fetchall()[0][0]
+def _values_or_texts(column: "pa.Array") -> list[Any]:
+    """For a column with values that Python cannot hold, such as the date `infinity`."""
+    values: list[Any] = compute(column, "CAST(v AS VARCHAR)", Column("", "")).to_pylist()
+    for index, cell in enumerate(column):
+        with suppress(OverflowError, ValueError):
+            values[index] = cell.as_py()
+    return values
 
 
 def _interval(span: Any) -> dt.timedelta | str:

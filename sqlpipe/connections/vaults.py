@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -32,6 +33,7 @@ class Vaults:
         self._folder, self._secrets = folder, secrets
         self._made: dict[str, Vault] = {}
         self._fetched: dict[tuple[str, str, str | None], str | None] = {}
+        self._guard = threading.RLock()
 
     def secret(
         self, vault: str, name: str, version: str | None = None, unbound: Callable[[], ConnectionEntry] | None = None
@@ -39,11 +41,10 @@ class Vaults:
         """`unbound` gives the vault, should no connection have its name."""
         variable = _variable(f"{vault}_{name}")
         if (value := os.environ.get(variable)) is None:
-            found = self._find(vault, unbound)
+            with self._guard:
+                found = self._find(vault, unbound)
             if found and found.is_remote:
-                if (key := (found.name, name, version)) not in self._fetched:
-                    self._fetched[key] = found.get(name, version)
-                value, remedy = self._fetched[key], "add it to the vault"
+                value, remedy = self._fetch(found, name, version), "add it to the vault"
             else:
                 # Beside a real vault this would be too easy to set by chance: a secret `user` would be $USER.
                 value, remedy = os.environ.get(_variable(name)), f"give a key_vault connection named {vault} its 'url'"
@@ -52,6 +53,12 @@ class Vaults:
                 raise SqlpipeError(f"there is no secret '{name}' in '{vault}'", hint=hint)
         self._secrets.add(value)
         return value
+
+    def _fetch(self, vault: Vault, name: str, version: str | None) -> str | None:
+        with self._guard:
+            if (key := (vault.name, name, version)) not in self._fetched:
+                self._fetched[key] = vault.get(name, version)
+            return self._fetched[key]
 
     def _find(self, name: str, unbound: Callable[[], ConnectionEntry] | None) -> Vault | None:
         bound = next((entry for each, entry in self.entries.items() if each.lower() == name.lower()), None)

@@ -1,7 +1,6 @@
 """A dataset as the source of a load."""
 
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from sqlpipe.connections.fetching import Fetch
@@ -15,6 +14,7 @@ from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.models import CopySource
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, find_column, pick_columns, quote
 from sqlpipe.sql.values import literal
 
@@ -96,7 +96,7 @@ class CopyReading(Reading):
         if self._arrivals:
             self._arrivals.confirm()
 
-    @cached_property
+    @once
     def _dataset(self) -> Query:
         source = self.copy.source
         if source.path and not self.fetches:
@@ -129,13 +129,13 @@ class CopyReading(Reading):
                 texts[column.name] = there.type
         return texts
 
-    @cached_property
+    @once
     def _query(self) -> Query:
         query = self._mapped(self._dataset)
         return self.reader.shape(query, self._to) if self._to else query
 
-    @cached_property
-    def writer(self) -> str:  # type: ignore[override]
+    @once
+    def writer(self) -> str:
         return digest(self.identity)
 
     @property
@@ -172,7 +172,7 @@ class CopyReading(Reading):
             raise SqlpipeError(f"'mapping' and 'add' give two columns named '{twice[0]}'")
         return query.select(", ".join(f"{sql} AS {quote(name)}" for name, sql in fields))
 
-    @cached_property
+    @once
     def _columns(self) -> Columns:
         query, columns = self._query, self._query.columns()
         cursor = find_column(columns, self.copy.cursor or "")

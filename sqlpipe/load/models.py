@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sqlpipe.connections.fetching import Fetch
@@ -16,6 +15,7 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.models import NewRows, Node, Renderer
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, find_column
 from sqlpipe.sql import types
 from sqlpipe.sql.lexer import split_statements, words
@@ -83,7 +83,7 @@ class ModelReading(Reading):
         dialect = self.reader.connections.dialect
         return words(bind(node.render(timeless=True), dialect, digest), dialect)
 
-    @cached_property
+    @once
     def identity(self) -> object:
         connections = self.reader.connections
         addresses = [
@@ -91,7 +91,7 @@ class ModelReading(Reading):
         ]
         return self._wording(self.node), addresses
 
-    @cached_property
+    @once
     def definition(self) -> object:
         """The views that it reads through, whose SQL decides its rows as much as its own does."""
         nodes = self._graph.nodes
@@ -102,16 +102,16 @@ class ModelReading(Reading):
         views = (nodes[name] for name in sorted(reach(unstored, unstored[self.node.name])))
         return [self._wording(view) for view in views if view.materialized == "view" and not view.missing_vars]
 
-    @cached_property
+    @once
     def _remote(self) -> dict[str, Query]:
         found = {key: self.reader.dataset(dataset, self.session) for key, dataset in self._datasets.items()}
         return {key: query for key, query in found.items() if query.session is not self.session}
 
-    @cached_property
+    @once
     def _lineage(self) -> "Lineage":
         return lineage_of(self.text, "duckdb" if self.node.local_render else self.reader.connections.dialect)
 
-    @cached_property
+    @once
     def _origin(self) -> tuple[str, Column] | None:
         """The remote dataset, and its column, that the watermark can be sent to."""
         if not (self._cursor and self._remote):
@@ -120,7 +120,7 @@ class ModelReading(Reading):
         column = find_column(self._remote[key].columns(), name) if key in self._remote else None
         return (key, self._remote[key].session.as_cursor(self._remote[key], column)) if column else None
 
-    @cached_property
+    @once
     def _is_ordered_remotely(self) -> bool:
         origin = self._origin and self._lineage.origin(self._cursor or "")
         return bool(
@@ -129,7 +129,7 @@ class ModelReading(Reading):
             and (origin[0], origin[1].lower()) == (self._origin[0], self._origin[1].name.lower())
         )
 
-    @cached_property
+    @once
     def _picked(self) -> tuple[str, str] | None:
         """If the model only picks columns of a dataset in another database: that, and the list to SELECT there."""
         if len(self._datasets) != 1:
@@ -150,7 +150,7 @@ class ModelReading(Reading):
             fields.append(f"{there[found, name.lower()].sql} AS {output.sql}")
         return key, ", ".join(fields)
 
-    @cached_property
+    @once
     def _outputs(self) -> Columns:
         return self._bind(lambda _: "TRUE", lambda _, query: query.select(rest="WHERE FALSE")).columns()
 
@@ -215,6 +215,6 @@ class ModelReading(Reading):
             return bool(node.write and node.write.cursor)
         return any(checkpoint.unsettled for checkpoint in state_of(self._target, node.table).checkpoints.values())
 
-    @cached_property
+    @once
     def _target(self) -> Session:
         return self.reader.session(self.reader.connections.database(), self.session)

@@ -1,12 +1,12 @@
 """A snapshot as a way of writing: a row that changed closes its key's current version, and becomes the next."""
 
 from dataclasses import replace
-from functools import cached_property
 
 from sqlpipe.load import keys, schema
 from sqlpipe.load.destination import Change, Destination, Edit, Stage
 from sqlpipe.load.fragments import column_of, expression
 from sqlpipe.spec.errors import SqlpipeError, unsupported
+from sqlpipe.spec.once import once
 from sqlpipe.spec.snapshots import Snapshot
 from sqlpipe.spec.tables import Column, Columns, find_column, quote
 from sqlpipe.spec.writes import Write
@@ -34,7 +34,7 @@ class Versions:
             raise SqlpipeError(f"the source has a column '{name}', which the snapshot adds", hint=hint)
         self._key = [expression(text, read.columns, "unique_key") for text in self.settings.unique_key]
 
-    @cached_property
+    @once
     def _now(self) -> str:
         session, given = self.session, self.run.now
         if given:

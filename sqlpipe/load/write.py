@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import astuple, replace
-from functools import cached_property, partial
+from functools import partial
 
 from sqlpipe.connections import formats
 from sqlpipe.connections.fetching import Fetch
@@ -20,6 +20,7 @@ from sqlpipe.load.tables import table_destination
 from sqlpipe.load.watermark import Reading, Window
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, pick_columns
 from sqlpipe.spec.writes import AUTO_KEY, Write
 from sqlpipe.sql.statements import all_of, names, subquery
@@ -151,7 +152,7 @@ class _Load:
         rows = rows or (shaped.query(shaped.select) if shaped else None)
         return self.destination.stage(rows, write, whole=self.existing is None) if rows else stage
 
-    @cached_property
+    @once
     def _has_rows(self) -> bool:
         is_asked = self.has_checkpoint or self.state.checkpoints
         return self.existing is not None and (not is_asked or self.destination.has_rows())

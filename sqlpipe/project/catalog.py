@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Expression, Leaf, Scope, Unknown
 from sqlpipe.spec.graph import Graph
+from sqlpipe.spec.once import once
 from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import Secrets
@@ -98,7 +99,7 @@ class ProjectCatalog:
         """What a template logs."""
         self.listen(self._secrets.mask(text))
 
-    @cached_property
+    @once
     def _documents(self) -> tuple[list[yaml.Document], dict[str, yaml.Document]]:
         """The YAML files that are not pipelines, and the pipelines by name."""
         settings = self.layout.settings
@@ -150,7 +151,7 @@ class ProjectCatalog:
                     shared.append(yaml.Document(tree, place))
         return [*pipelines.items(), *((None, document) for document in shared if document.tree)]
 
-    @cached_property
+    @once
     def datasets(self) -> Datasets:
         others, pipelines = self._documents
         project_files = [document for document in self.layout.documents if document.tree]
@@ -161,7 +162,7 @@ class ProjectCatalog:
         _ = self.datasets
         return Problems([*self._problems, *self._project_alerts[1]])
 
-    @cached_property
+    @once
     def _project_alerts(self) -> tuple[list["Alert"], Problems]:
         problems = Problems()
         return [each for document in self.layout.documents for each in self._alerts(document, None, problems)], problems
@@ -196,7 +197,7 @@ class ProjectCatalog:
                     found[name] = self.dataset(name, {}, {})
         return found
 
-    @cached_property
+    @once
     def _node_files(self) -> NodeFiles:
         documents = {self.layout.name: self._documents[0]}
         for layout in (home.layout for home in self.homes[1:]):
@@ -209,7 +210,7 @@ class ProjectCatalog:
     def properties(self) -> Properties:
         return self._node_files.properties
 
-    @cached_property
+    @once
     def _graph(self) -> Graph:
         return self._node_files.graph(self.vars)
 
@@ -225,7 +226,7 @@ class ProjectCatalog:
     def _relation(self, name: str) -> Any:
         return Uses(Relations(self.graph().nodes, self.homes[0].naming), {})(plain(name))
 
-    @cached_property
+    @once
     def compat(self) -> "Compat":
         from sqlpipe.project.compat import Compat
 
@@ -244,7 +245,7 @@ class ProjectCatalog:
     def linked_service(self, name: str, parameters: Mapping[str, Any]) -> ConnectionEntry:
         return self.compat.linked_service(name, parameters)
 
-    @cached_property
+    @once
     def has_export(self) -> bool:
         """Whether to look for one. A native project's JSON is data, unless it is laid out as a factory's."""
         if self._export.is_file() or any(folder.is_dir() for folder in self._export.glob("[Pp]ipeline")):

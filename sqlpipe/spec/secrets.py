@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -18,6 +19,7 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 _URL_SIGNATURE = re.compile(r"[?&](?:sig|x-amz-signature)=([^&\s]+)", re.IGNORECASE)
 _SHORTEST = 4
 _FEW = 1000
+_LEARNING = threading.Lock()
 _Scalar = int | float | Decimal | dt.date
 
 
@@ -54,7 +56,8 @@ class Secrets:
         self._known.add(text)
         if len(text) >= _SHORTEST:
             start = text[:_SHORTEST]
-            self._lengths[start] = self._lengths.get(start, frozenset()) | {len(text)}
+            with _LEARNING:
+                self._lengths[start] = self._lengths.get(start, frozenset()) | {len(text)}
 
     def mask(self, text: str) -> str:
         if not self._known:

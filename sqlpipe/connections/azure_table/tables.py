@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from sqlpipe.connections.stores import threads
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.spec.writes import Write
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class AzureTable(WritableService):
     def address(self) -> str:
         return f"azure_table:{self.settings.origin}"
 
-    @cached_property
+    @once
     def _service(self) -> TableServiceClient:
         settings = self.settings
         self.secrets.add(

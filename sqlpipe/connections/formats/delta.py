@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,6 +17,7 @@ from sqlpipe.connections.session import Query, Session
 from sqlpipe.connections.stores.delta_log import LogCopy
 from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.sql.values import plain_text
 
 PLAIN_FEATURES = {"timestampNtz"}
@@ -68,12 +68,12 @@ class Snapshot:
         protocol = self.table.protocol()
         return protocol.min_reader_version == 1 or set(protocol.reader_features or ["columnMapping"]) <= PLAIN_FEATURES
 
-    @cached_property
+    @once
     def types(self) -> dict[str, str]:
         schema = pa.schema(self.table.schema().to_arrow())
         return {column.name: column.type for column in self.session.describe(rescanned(self.session, schema, list))}
 
-    @cached_property
+    @once
     def files(self) -> dict[Path, partitioned.Values]:
         """Oldest first."""
         actions = pa.table(self.table.get_add_actions())

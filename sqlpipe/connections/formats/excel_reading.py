@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from sqlpipe.connections.formats import Format, margins
 from sqlpipe.connections.formats.excel_package import MAX_ROWS, Area, Package, cell_name
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.spec.errors import Place, SqlpipeError, unknown
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql import types
 from sqlpipe.sql.values import string
@@ -78,7 +79,7 @@ class Sheet:
             if self.area.left <= column.absolute_index <= self.area.right
         }
 
-    @cached_property
+    @once
     def _flags(self) -> Grid:
         """Has a value where a cell is a number, and none where it is text that looks like one."""
         return self._grid("boolean")

@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -21,6 +20,7 @@ from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.spec.services import Paging
 from sqlpipe.spec.text import ValueOptions
 
@@ -67,7 +67,7 @@ class Rest(Service):
         *("infer", *ValueOptions.model_fields),
     )
 
-    @cached_property
+    @once
     def _base(self) -> str:
         url = urlsplit(self.settings.url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
@@ -76,7 +76,7 @@ class Rest(Service):
     def address(self) -> str:
         return f"rest:{self._base.rstrip('/')}"
 
-    @cached_property
+    @once
     def client(self) -> Client:
         settings, url = self.settings, urlsplit(self.settings.url)
         in_url = url.username and Auth(username=unquote(url.username), password=unquote(url.password or ""))

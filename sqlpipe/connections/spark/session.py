@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -17,6 +16,7 @@ from sqlpipe.connections.spark.line import Line
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, Table, quote
 from sqlpipe.sql import types
 from sqlpipe.sql.casts import exact_cast
@@ -60,7 +60,7 @@ class SparkSession(Catalog):
             with self.tidying():
                 self.line.send(spelling.portable(sql), self.control)
 
-    @cached_property
+    @once
     def format(self) -> str:
         """Of new tables."""
         default = "spark.sql.sources.default"

@@ -4,7 +4,6 @@ import errno
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -15,6 +14,7 @@ from sqlpipe.connections.stores.paths import RemotePath, StoreError
 from sqlpipe.spec.base import Seconds, Spec, Text
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Store(ABC):
         path.known = entry
         return path
 
-    @cached_property
+    @once
     def _paths(self) -> type[RemotePath]:
         # pathlib makes each new path from the class alone, so that is where the store has to be.
         return type("RemotePath", (RemotePath,), {"store": self, "depth": len(Path(self.origin).parts)})

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from pathlib import Path
 from typing import IO, NoReturn, Self
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -16,6 +15,7 @@ from pydantic import model_validator
 from sqlpipe.connections.stores.base import Entry, Failure, Store, StoreSettings, no_answer
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.spec.secrets import SECRET_NAME
 
 _MOST_REDIRECTS = 20
@@ -70,7 +70,7 @@ class Http(Store):
             self.call(self.entry, self.base)
         return f"web server {self.path(self.base)}"
 
-    @cached_property
+    @once
     def _client(self) -> httpx.Client:
         return httpx.Client(timeout=self.settings.timeout)
 
