@@ -61,7 +61,7 @@ def test_escapes_and_line_ends(hive):
     layout = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '@!' NULL DEFINED AS '-'"
     hive.script(
         f"""CREATE EXTERNAL TABLE t (a STRING, b VARCHAR(2), n INT) {layout} LOCATION '/in';
-        INSERT OVERWRITE DIRECTORY '/out' {layout} SELECT *, length(a), a FROM t"""
+        INSERT OVERWRITE DIRECTORY '/out' {layout} SELECT *, length(a), a AS again FROM t"""
     )
     assert hive.lines("out") == ["a@,b,c@@,-,3,a@,b", "x,\0,1,1,x", "last@@,-,-,5,last@@", ",-,-,0,"]
 

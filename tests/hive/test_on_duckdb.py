@@ -33,6 +33,19 @@ def test_tables_outlast_a_script_and_a_managed_one_takes_its_files_with_it(hive)
     assert (hive.lines("out"), step.rows, hive.files("hive")) == (["1.5\x01ab"], 1, [])
 
 
+def test_partitions_that_where_rules_out_are_not_read(hive):
+    hive.write("lake/data/t/k=1/rows", b"caf\xe9\n")
+    hive.write("lake/data/t/k=2/rows.gz", "not gzip")
+    hive.script(
+        """CREATE EXTERNAL TABLE t (s STRING) PARTITIONED BY (k INT) LOCATION '/t'; MSCK REPAIR TABLE t;
+        INSERT OVERWRITE DIRECTORY '/out' SELECT a.s FROM t a JOIN t b ON a.k = b.k
+        WHERE a.k < 2 AND b.k IN (1) AND a.s > ''"""
+    )
+    assert hive.lines("out") == ["caf\ufffd"]
+    outer = "SELECT * FROM t a LEFT JOIN t b ON a.k = b.k WHERE a.k = 1 AND b.k IS NULL"
+    assert "cannot be read as gzip" in hive.script(outer, ok=False).error
+
+
 def test_a_failed_statement_leaves_every_destination_as_it_was(hive):
     hive.script(f"{NUMBERS} INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)")
     both = "FROM t INSERT OVERWRITE TABLE t SELECT 3 INSERT OVERWRITE DIRECTORY '/out' SELECT (SELECT n FROM t)"

@@ -5,42 +5,17 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from sqlpipe.adf.dataflow import types
-from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.expressions.terms import null
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.hive import writing
-from sqlpipe.adf.hive.expressions import Expressions, Rows
+from sqlpipe.adf.hive.expressions import Rows
 from sqlpipe.adf.hive.storage import Storage
-from sqlpipe.adf.hive.syntax import Node, name, parts, start
 from sqlpipe.adf.hive.tables import Table
 from sqlpipe.adf.hive.text import stored_as
 from sqlpipe.connections import moving
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.load.state import digest
 from sqlpipe.spec.errors import nearest
-
-
-def fixed_values(
-    table: Table, partition: Node | None, scope: Expressions, *, is_whole: bool = False
-) -> list[str | None]:
-    """Those that PARTITION gives the table's first keys. The rest are left to the rows, unless it must be whole."""
-    given = {name(key): value for key, value in map(parts, parts(partition) if partition else ())}
-    if stray := given.keys() - table.keys.keys():
-        raise Mistake(f"the table is not partitioned by '{min(stray)}'", nearest(min(stray), table.keys))
-    fixed = [given.get(key) for key in table.keys]
-    fixed = fixed[: next((index for index, each in enumerate(fixed) if each is None), len(fixed))]
-    if len(fixed) < (len(table.keys) if is_whole else sum(each is not None for each in given.values())):
-        missing = list(table.keys)[len(fixed)]
-        raise Mistake(f"PARTITION needs a value for '{missing}'", at=start(partition) if partition else None)
-    values = [scope.value(each) for each in fixed if each]
-    checked = [stored_as(each, kind).sql for each, kind in zip(values, table.keys.values(), strict=False)]
-    texts = [cast(each, types.STRING).sql for each in values]
-    found = scope.around.fetch(f"SELECT {', '.join([*texts, *checked])}")[0] if values else ()
-    for key, text, value in zip(table.keys, found[: len(values)], found[len(values) :], strict=False):
-        if value is None or not text:
-            raise Mistake(f"{text!r} cannot be the value of the partition column '{key}'")
-    return list(found[: len(values)])
 
 
 class Changes(ExitStack):

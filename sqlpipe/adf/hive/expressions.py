@@ -57,6 +57,8 @@ class Expressions:
 
     def value(self, node: Node) -> Value:
         try:
+            if node.data == "column" and not parts(node)[1:] and name(parts(node)[0]) in self.aliases:
+                return self.aliases[name(parts(node)[0])]
             if self.groups and self.groups.keys and (key := self.groups.keys.get(self.shape(node))):
                 return key
             value: Value = getattr(self, f"_{node.data}")(*parts(node))
@@ -100,8 +102,6 @@ class Expressions:
 
     def _column(self, *tokens: str) -> Value:
         path = list(map(name, tokens))
-        if not path[1:] and path[0] in self.aliases:
-            return self.aliases[path[0]]
         if found := self._field(path):
             value, members = found[0].value, found[1]
             if self.groups:

@@ -8,6 +8,7 @@ from sqlpipe.adf.dataflow.expressions.terms import array_of, each_item, fill, kn
 from sqlpipe.adf.dataflow.scope import Value
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.hive.functions import json_at
+from sqlpipe.adf.hive.syntax import Node, name, parts
 
 Lists = dict[str, Value]
 """By the name that each column has unless it is given one."""
@@ -31,10 +32,10 @@ def _inline(*given: Value) -> Lists:
     if len(given) != 1 or given[0].type.name != "array" or given[0].type.item.name != "struct":
         raise Mistake("inline() takes one array of structs")
 
-    def members(name: str) -> Value:
-        return each_item(given[0], lambda item: member_of(item, name))
+    def members(member: str) -> Value:
+        return each_item(given[0], lambda item: member_of(item, member))
 
-    return {name: members(name) for name in given[0].type.item.names}
+    return {each: members(each) for each in given[0].type.item.names}
 
 
 def _json_tuple(*given: Value) -> Lists:
@@ -51,3 +52,7 @@ GENERATORS: dict[str, Callable[..., Lists]] = {
     "inline": _inline,
     "json_tuple": _json_tuple,
 }
+
+
+def makes_rows(node: Node) -> bool:
+    return node.data == "call" and name(parts(node)[0]) in (*GENERATORS, "stack")

@@ -9,9 +9,10 @@ from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.scope import Surroundings
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.hive import functions, metastore, reading
-from sqlpipe.adf.hive.changes import Changes, fixed_values
+from sqlpipe.adf.hive.changes import Changes
 from sqlpipe.adf.hive.expressions import Rows
 from sqlpipe.adf.hive.generators import GENERATORS
+from sqlpipe.adf.hive.partitions import fixed_values
 from sqlpipe.adf.hive.queries import Items, Queries
 from sqlpipe.adf.hive.script import Statement, blaming
 from sqlpipe.adf.hive.storage import WAREHOUSE, Storage, data_files

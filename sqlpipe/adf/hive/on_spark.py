@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
-from sqlpipe.adf.hive.generators import GENERATORS
+from sqlpipe.adf.hive.generators import makes_rows
 from sqlpipe.adf.hive.script import Statement, blaming
 from sqlpipe.adf.hive.storage import URL, Storage
 from sqlpipe.adf.hive.syntax import Node, name, parts, spelled, start, text, tokens
@@ -23,6 +23,7 @@ _AS_HIVE = {
     "spark.sql.storeAssignmentPolicy": "LEGACY",
     "spark.sql.legacy.timeParserPolicy": "LEGACY",
     "spark.sql.legacy.createHiveTableByDefault": "true",
+    "spark.sql.legacy.setopsPrecedence.enabled": "true",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.sources.partitionOverwriteMode": "dynamic",
     "spark.sql.mapKeyDedupPolicy": "LAST_WIN",
@@ -101,8 +102,7 @@ def _named(projection: Node, *, may_repeat: bool) -> Iterator[Edit]:
         if item.data == "item" and not parts(item)[1]:
             expression = parts(item)[0]
             own = name(parts(expression)[-1]) if expression.data in ("column", "member") else ""
-            makes_rows = expression.data == "call" and name(parts(expression)[0]) in (*GENERATORS, "stack")
-            if (not own and not makes_rows) or (own and own in seen and may_repeat):
+            if (not own and not makes_rows(expression)) or (own and own in seen and may_repeat):
                 yield item.meta.end_pos, item.meta.end_pos, f" AS `_c{index}`"
             seen.add(own)
 

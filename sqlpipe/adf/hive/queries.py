@@ -11,8 +11,9 @@ from sqlpipe.adf.dataflow.scope import Field, Surroundings, Value
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.hive import syntax
 from sqlpipe.adf.hive.expressions import Expressions, Groups, Rows, aggregates
-from sqlpipe.adf.hive.generators import GENERATORS
+from sqlpipe.adf.hive.generators import GENERATORS, makes_rows
 from sqlpipe.adf.hive.metastore import Metastore
+from sqlpipe.adf.hive.partitions import pruned
 from sqlpipe.adf.hive.syntax import Node, name, parts, start, words
 from sqlpipe.adf.hive.tables import Table, full_name
 from sqlpipe.spec.errors import nearest
@@ -96,7 +97,7 @@ class Queries:
         self, projection: Node, source: Node | None, clauses: Node, order: Node, outer: Expressions | None = None
     ) -> Rows:
         (is_distinct, *listed), (where, group, having, windows) = parts(projection), parts(clauses)
-        rows = self._source(parts(source)[0]) if source else Rows("(SELECT 1)", ())
+        rows = self._source(parts(source)[0], where) if source else Rows("(SELECT 1)", ())
         named = parts(windows) if windows else []
         scope = replace(
             self.expressions(rows.fields, outer), windows=dict(zip(map(name, named[::2]), named[1::2], strict=True))
@@ -106,6 +107,8 @@ class Queries:
         if is_grouped:
             scope, grouping = self._grouped(scope, group, listed)
         items = [item for index, each in enumerate(listed) for item in self._items(each, index, scope)]
+        if sum(each.data == "item" and makes_rows(parts(each)[0]) for each in listed) > 1:
+            raise Mistake("a select list takes one function that makes rows", "Use LATERAL VIEW.", start(projection))
         kept = f" WHERE {replace(scope, aliases=_new_names(items, rows)).condition(having)}" if having else ""
         ending = self._order(order, scope, items)
         if scope.groups:
@@ -138,7 +141,7 @@ class Queries:
                 return [(each.name, scope.value(Node("column", [each.origin, each.name]))) for each in fields]
             return [(each.name, each.value) for each in fields]
         expression, label = parts(item)
-        if expression.data == "call" and name(parts(expression)[0]) in GENERATORS:
+        if makes_rows(expression):
             return self._generated(expression, Node("names", [label]) if isinstance(label, str) else label, scope)
         if label and not isinstance(label, str):
             raise Mistake("only a function that makes rows takes several names", at=start(label))
@@ -172,27 +175,32 @@ class Queries:
             raise Mistake("LIMIT takes a whole number", at=limit.start_pos)
         return (f" ORDER BY {scope.sorts(sorts, key)}" if sorts else "") + (f" LIMIT {limit}" if limit else "")
 
-    def _source(self, node: Node) -> Rows:
+    def _source(self, node: Node, where: Node | None) -> Rows:
+        """Rows that `where` rules out may be left out."""
         if node.data == "join":
-            return self._join(*parts(node))
+            return self._join(node, where)
         if node.data == "lateral":
             inner, is_outer, call, label, labels = parts(node)
-            rows = self._source(inner)
+            rows = self._source(inner, where)
             items = self._generated(call, labels, self.expressions(rows.fields), is_outer=bool(is_outer))
             made = self.project(items, f"FROM {rows.sql}", "*, ")
             return Rows(made.sql, rows.fields + _under(made, label).fields)
         inner, label = parts(node)
         if node.data == "derived":
             return _under(self.query(inner), label)
-        return _under(self._table(inner), label or parts(inner)[-1])
+        label = label or parts(inner)[-1]
+        return _under(self._table(inner, name(label), where), label)
 
-    def _join(self, left: Node, kind: Node, right: Node, on: Node | None) -> Rows:
-        first, second, join = self._source(left), self._source(right), _JOINS.get(words(kind), words(kind))
+    def _join(self, node: Node, where: Node | None) -> Rows:
+        left, kind, right, on = parts(node)
+        join = _JOINS.get(words(kind), words(kind))
+        first = self._source(left, None if join.startswith(("RIGHT", "FULL")) else where)
+        second = self._source(right, where if join.startswith(("JOIN", "INNER", "RIGHT")) else None)
         fields = first.fields + second.fields
         sql = f"{first.sql} {join} {second.sql} ON {self.expressions(fields).condition(on) if on else 'TRUE'}"
         return Rows(sql, first.fields if join in ("SEMI JOIN", "ANTI JOIN") else fields)
 
-    def _table(self, node: Node) -> Rows:
+    def _table(self, node: Node, label: str, where: Node | None) -> Rows:
         if len(parts(node)) == 1 and (cte := self.ctes.get(name(parts(node)[0]))):
             return cte()
         try:
@@ -203,7 +211,7 @@ class Queries:
             # A view's place is in another statement.
             mistake.at = start(node)
             raise
-        source, items = self.scan(table)
+        source, items = self.scan(pruned(table, label, where, self.expressions()))
         return self.project(items, f"FROM {source}")
 
     def view(self, statement: Node) -> Rows:

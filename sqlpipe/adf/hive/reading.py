@@ -1,29 +1,32 @@
 """A table's files, as rows in DuckDB."""
 
+import gzip
 import re
+import shutil
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
 from sqlpipe.adf.dataflow import types
-from sqlpipe.adf.dataflow.expressions import literal
 from sqlpipe.adf.dataflow.expressions.terms import null
 from sqlpipe.adf.dataflow.scope import Value
 from sqlpipe.adf.dataflow.tree import NotBuilt
-from sqlpipe.adf.hive import text
+from sqlpipe.adf.hive import partitions, text
 from sqlpipe.adf.hive.queries import Items
 from sqlpipe.adf.hive.tables import Table
 from sqlpipe.connections import formats
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import file_list, partitioned
+from sqlpipe.connections.formats import file_list
 from sqlpipe.connections.stores import copies
 from sqlpipe.spec.datasets import Dataset
+from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.sql.values import string
 
 _FILE = "_sqlpipe_file"
 _WHOLE_LINES = (
     "columns = {'line': 'VARCHAR'}, delim = '\U0010ffff', quote = '', escape = '', header = false, auto_detect = false,"
-    f" strict_mode = false, max_line_size = {2**24}, hive_partitioning = false"
+    f" new_line = '\\n', strict_mode = false, max_line_size = {2**24}, hive_partitioning = false"
 )
 """The delimiter is not a character. DuckDB would skip an empty line of several columns, which Hive keeps."""
 _CODECS = (".bz2", ".deflate", ".snappy", ".lz4", ".lzo", ".lzo_deflate")
@@ -40,24 +43,46 @@ def rows(session: DuckDBSession, table: Table, files: Mapping[Path, str]) -> tup
         everything = (table.columns | table.keys).items()
         return "(SELECT 1 WHERE FALSE)", [(name, text.stored_as(null(kind), kind)) for name, kind in everything]
     local = copies.local(session, files)
-    source, items = (_lines if table.layout.format == "text" else _columns)(session, table, local)
+    if table.layout.format == "text":
+        source, items = _lines(table, local := _plain(session, local))
+    else:
+        source, items = _columns(session, table, local)
     if not table.keys:
         return source, items
-    # As in Hive, text that was NULL or empty is read as its folder's name.
-    named = (partitioned.values_in(Path(partition)).values() for partition in files.values())
-    values = [[value or partitioned.NULL_FOLDER for value in each] for each in named]
-    lists = [[str(file) for file in local], *zip(*values, strict=True)]
-    unnested = (f"unnest({literal(list(each), text.TEXTS).sql}) AS _sqlpipe_key{i}" for i, each in enumerate(lists))
-    keys = [
-        (name, text.stored_as(Value(f"_sqlpipe_key{index}", types.STRING), kind))
-        for index, (name, kind) in enumerate(table.keys.items(), 1)
-    ]
-    return f"{source} JOIN (SELECT {', '.join(unnested)}) ON _sqlpipe_key0 = {_FILE}", [*items, *keys]
+    listed, keys = partitions.listing(table, dict(zip(map(str, local), files.values(), strict=True)))
+    return f"{source} JOIN {listed} ON {partitions.TAG} = {_FILE}", [*items, *keys]
 
 
-def _lines(_: DuckDBSession, table: Table, files: list[Path]) -> tuple[str, Items]:
+def _plain(session: DuckDBSession, files: list[Path]) -> list[Path]:
+    """Each file, or a copy in UTF-8 whose lines all end in LF. Where ends are mixed, DuckDB loses characters."""
     if packed := next((file for file in files if file.suffix in _CODECS), None):
         raise NotBuilt(f"reading {packed.name}, for its compression,", "Text may be plain or gzip.")
+    scratch, found = session.scratch_file(), list(files)
+    for index, file in enumerate(files):
+        session.control.check()
+        if file.suffix == ".gz" or not _is_plain(file):
+            found[index] = scratch.with_name(str(index))
+            opener = gzip.open if file.suffix == ".gz" else open
+            try:
+                with (
+                    opener(file, "rt", encoding="utf-8", errors="replace") as lines,
+                    found[index].open("w", encoding="utf-8") as copy,
+                ):
+                    shutil.copyfileobj(lines, copy)
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise SqlpipeError(f"{file} cannot be read as gzip: {error}") from error
+    return found
+
+
+def _is_plain(file: Path) -> bool:
+    with file.open(encoding="utf-8", newline="") as content:
+        try:
+            return not any("\r" in block for block in iter(lambda: content.read(2**20), ""))
+        except UnicodeDecodeError:
+            return False
+
+
+def _lines(table: Table, files: list[Path]) -> tuple[str, Items]:
     cells = text.cells(Value("coalesce(line, '')", types.STRING), table.layout)
     lines = f"read_csv({file_list(files)}, {_WHOLE_LINES}, skip = {table.layout.header}, filename = '{_FILE}')"
     items = [
