@@ -3,7 +3,6 @@
 import re
 import tempfile
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -47,8 +46,8 @@ _NOT_A_TABLE = re.compile(r"Catalog Error: (?!Table with name ).* is not an? tab
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
 # Keyed by file, because two projects in one process share one instance of it.
-_WRITERS: defaultdict[tuple[object, str], threading.Lock] = defaultdict(threading.Lock)
-_CACHES: defaultdict[object, dict[object, Any]] = defaultdict(dict)
+_WRITERS: dict[tuple[str | int, str], threading.Lock] = {}
+_CACHES: dict[str | int, dict[object, Any]] = {}
 
 
 class DuckDBSettings(Setup):
@@ -98,8 +97,13 @@ class DuckDB(Database):
         return None if self.settings.path == MEMORY else (self.folder / Path(self.settings.path).expanduser()).resolve()
 
     @property
+    def identity(self) -> str | int:
+        """Not a path, whose hash is Python code: `setdefault` would then let two threads each add their own."""
+        return str(self.file) if self.file else id(self)
+
+    @property
     def cache(self) -> dict[object, Any]:
-        return _CACHES[self.file or id(self)]
+        return _CACHES.setdefault(self.identity, {})
 
     def probe(self, control: Control) -> str:
         with self.session(control) as session:
@@ -393,7 +397,7 @@ class DuckDBSession(Session):
 
     @contextmanager
     def lock(self, table: Table) -> Iterator[None]:
-        lock = _WRITERS[self.database.file or id(self.database), table.label.lower()]
+        lock = _WRITERS.setdefault((self.database.identity, table.label.lower()), threading.Lock())
         self.control.acquire(lambda: None if lock.acquire(timeout=0.05) else f"another step is writing {table.label}")
         self._described = None
         try:
