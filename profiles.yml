@@ -21,3 +21,11 @@ shop:
       connections:
         erp: *server
         lake: {type: files, path: data/postgres-lake}
+    spark:
+      type: spark
+      url: "{{ env_var('SPARK_REMOTE', 'sc://localhost:15002') }}"
+      schema: "{{ env_var('SPARK_SCHEMA', 'analytics') }}"
+      merge: rewrite   # for a cluster with no Delta or Iceberg
+      connections:
+        erp: {type: duckdb, path: data/erp.duckdb}
+        lake: {type: files, path: data/spark-lake}

@@ -68,14 +68,14 @@ def start_spark(folder, port, master="local[2]", settings=QUICK):
 class Schema:
     """A fresh schema, with a profile for it and a client of the test's own."""
 
-    def __init__(self, url, **settings):
+    def __init__(self, url, location="", **settings):
         from pyspark.sql.connect.session import SparkSession
 
         self.url, self.name = url, f"test_{uuid.uuid4().hex[:10]}"
         self.profile = {"type": "spark", "url": url, "schema": self.name, **settings}
         self.client = SparkSession.builder.remote(url).create()
         self.client.conf.set("spark.sql.session.timeZone", "UTC")
-        self.client.sql(f"CREATE SCHEMA {self.name}")
+        self.client.sql(f"CREATE SCHEMA {self.name}" + f" LOCATION '{location}'" * bool(location))
         self.client.sql(f"USE SCHEMA {self.name}")
 
     def sql(self, *statements):
@@ -124,9 +124,9 @@ def spark(spark_url):
 
 
 @pytest.fixture
-def sail(sail_url):
+def sail(sail_url, tmp_path):
     """Its catalog lasts as long as a session does, so all clients name the same one."""
-    with schema_on(f"{sail_url}/;session_id={uuid.uuid4()}", format="delta") as schema:
+    with schema_on(f"{sail_url}/;session_id={uuid.uuid4()}", location=tmp_path / "sail", format="delta") as schema:
         yield schema
 
 

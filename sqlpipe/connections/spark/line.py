@@ -18,6 +18,8 @@ with warnings.catch_warnings(action="ignore"):
     from pyspark.errors import PySparkException
     from pyspark.logger import PySparkLogger
     from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.dataframe import DataFrame
+    from pyspark.sql.connect.plan import LocalRelation
     from pyspark.sql.connect.session import SparkSession
 
 T = TypeVar("T")
@@ -99,6 +101,10 @@ class Line:
     def send(self, sql: str, control: Control) -> Any:
         """A DataFrame. A command has been run by now, and a query has not."""
         return self.call(lambda: self.spark.sql(sql), control, sql)
+
+    def holding(self, rows: pa.Table, schema: str) -> Any:
+        """A DataFrame of these rows. `createDataFrame` first asks for settings that older servers lack."""
+        return DataFrame(LocalRelation(rows, schema), self.spark)
 
     def tables(self, frame: Any, control: Control, sql: str = "") -> Generator[pa.Table, None, None]:
         """A DataFrame's rows as they arrive. Its own `toArrow` would hold them all."""

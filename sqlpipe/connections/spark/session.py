@@ -134,7 +134,6 @@ class SparkSession(Catalog):
     def append(self, table: Table, stream: Stream) -> int:
         """Only ever into a stage, since each piece commits by itself."""
         rows, view = 0, self._unique("_sqlpipe_upload")
-        schema = self.schema_text(stream.columns)
         fields = ", ".join(f"{_storable(each)} AS {each.sql}" for each in stream.columns)
         with (
             self.database.engine.session(self.control) as engine,
@@ -142,7 +141,7 @@ class SparkSession(Catalog):
             engine.run(f"SELECT {fields} FROM {subquery(sql)}") as batches,
         ):
             for piece in _pieces(batches):
-                self.show(self.line.call(lambda: self.line.spark.createDataFrame(piece, schema), self.control), view)  # noqa: B023
+                self.show(self.line.holding(piece, self.schema_text(stream.columns)), view)
                 self.insert(table, stream.columns, f"SELECT * FROM {view}")
                 rows += piece.num_rows
         return rows

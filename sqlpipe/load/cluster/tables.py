@@ -4,6 +4,7 @@ Rows and state cannot change as one. So a publish first records what it means to
 completes one that was cut short.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -31,7 +32,7 @@ class SparkTable(TableDestination):
 
     def __init__(self, session: SparkSession, table: Table) -> None:
         super().__init__(session, table)
-        self._views, self._old = ViewLedger(session, table), table.beside(self._stage_name("old"))
+        self._views = ViewLedger(session, table)
         self._write = Write(mode="replace")
 
     def accept(self, write: Write) -> None:
@@ -61,8 +62,10 @@ class SparkTable(TableDestination):
         """As the load found it."""
         return self.session.stored(self.table)
 
-    def _stage_name(self, purpose: object) -> str:
-        return f"{super()._stage_name('')}_{purpose}"
+    def _new_stage(self) -> Table:
+        """Never the same name twice, since a failed statement can leave its folder behind."""
+        self._stages.append(self.table.beside(f"{self._stage_name('')}_{os.urandom(4).hex()}"))
+        return self._stages[-1]
 
     def _drop_stages(self) -> None:
         """Less one that holds the only copy of the rows."""
@@ -99,12 +102,11 @@ class SparkTable(TableDestination):
         return bool(self._stored and self._stored.kind == "view")
 
     def stage(self, query: Query, write: Write, *, whole: bool) -> Stage:
-        session, table = self.session, self.table.beside(self._stage_name(len(self._stages)))
         if whole and self._is_kept(write) and self.is_view():
             raise SqlpipeError(
                 f"{self.label} is a view, and rows go into a table", hint="Drop it, or use another name."
             )
-        self._stages.append(table)
+        session, table = self.session, self._new_stage()
         keys = write.partition_by if whole and not self._is_kept(write) else ()
         if query.session is not session and not keys:
             return Stage(session, str(table), session.receive(table, query), query.inferred, table)
@@ -176,8 +178,7 @@ class SparkTable(TableDestination):
         if stored and stored.kind == "view":
             session.drop(table)
         elif stored:
-            session.execute(f"ALTER TABLE {table} RENAME TO {self._old}")
-            self._stages.append(self._old)
+            session.execute(f"ALTER TABLE {table} RENAME TO {self._new_stage()}")
         # Readers have no table until the next statement, so a stop must not come between them.
         with session.unstoppable():
             session.execute(f"ALTER TABLE {stage} RENAME TO {table}")

@@ -1,0 +1,147 @@
+"""Files that Spark reads and writes by itself, and whole projects, beside DuckDB."""
+
+import datetime as dt
+import gzip
+import json
+import runpy
+import shutil
+
+import pytest
+from conftest import ROOT, Shop
+
+import sqlpipe
+from sqlpipe.connections.spark.session import SparkSession
+
+
+@pytest.fixture
+def direct(monkeypatch):
+    """Fails a test in which rows are sent to the cluster, or fetched from it in bulk."""
+
+    def refuse(*_, **__):
+        raise AssertionError("rows passed through sqlpipe")
+
+    monkeypatch.setattr(SparkSession, "append", refuse)
+    monkeypatch.setattr(SparkSession, "read", refuse)
+
+
+def rows(shop, sql, target):
+    with sqlpipe.Project(shop.folder, target=target) as project:
+        table = project.query(sql)
+    return table.column_names, sorted(map(repr, table.to_pylist()))
+
+
+def both(shop, spark, **settings):
+    outputs = {"duckdb": {"type": "duckdb", "path": "warehouse.duckdb"}, "spark": spark.profile | settings}
+    shop.write("profiles.yml", {"shop": {"target": "spark", "outputs": outputs}})
+
+
+FILES = {
+    "plain.csv": ('id,code,price,day,at,ok,note\n1,007,1.50,2024-01-31,2024-01-31 10:00:00.5,true,""\n\n,,,,,,\n'
+    '-2,12, .25 ,,2024-02-01T00:00,FALSE,"two\nlines, ""quoted"" \\"\n', {}),
+    "excel.csv": ("\ufeffNr;Betrag;Datum\r\n1;1.234,50;31.01.2024\r\n2;(3,00);1.2.2024\r\n", {}),
+    "nulls.csv.gz": (gzip.compress(b"a,b\nNA,x\n2,NA\n"), {"null_values": ["NA"], "columns": {"a": "double"}}),
+    "odd [1].tsv": ("a\tb c\n1\t2024-01-01 10:00+02\n", {}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_delimited_text_is_read_as_duckdb_reads_it(shop, spark, direct, name):
+    both(shop, spark)
+    content, options = FILES[name]
+    shop.write(f"in/{name}", content if isinstance(content, bytes) else content.encode())
+    shop.write("models/data.yml", {"datasets": {"d": {"path": f"in/*{name[name.index('.') :]}", **options}}})
+    sql = "select * from {{ dataset('d') }}"
+    assert rows(shop, sql, "spark") == rows(shop, sql, "duckdb")
+
+
+@pytest.mark.parametrize(
+    ("last", "complaint"),
+    [(b"1.5,x\n", "the value '1.5' is not a BIGINT"), (b"1,x,y\n", "Malformed"), (b"1,\xe9\n", "not UTF-8")],
+)
+def test_a_bad_row_past_the_first_lines_is_an_error(shop, spark, direct, monkeypatch, last, complaint):
+    both(shop, spark)
+    monkeypatch.setattr("sqlpipe.connections.spark.text._HEAD_BYTES", 100)
+    shop.write("in.csv", b"a,b\n" + b"1,x\n" * 100 + last)
+    assert complaint in shop.copy({"path": "in.csv"}, {"table": "t"}, ok=False, mode="replace").error
+    assert spark.sql("show tables") == []
+
+
+def test_a_later_file_with_its_columns_in_another_order_is_an_error(shop, spark, direct, monkeypatch):
+    both(shop, spark)
+    monkeypatch.setattr("sqlpipe.connections.spark.text._HEADS", 1)
+    shop.write("in/1.csv", "a,b\nx,y\n")
+    shop.write("in/2.csv", "b,a\ny,x\n")
+    assert "header does not conform" in shop.copy({"path": "in/*.csv"}, {"table": "t"}, ok=False, mode="replace").error
+
+
+def test_what_the_cluster_cannot_read_is_sent_to_it(shop, spark):
+    both(shop, spark, shares_files=False)
+    shop.write("in.csv", "Report\n\na,b\n1,x\n2,y\n")
+    shop.copy({"path": "in.csv"}, {"table": "t"}, mode="replace")
+    shop.copy({"table": "t"}, {"path": "out.csv"}, mode="replace")
+    assert sorted((shop.folder / "out.csv").read_text().splitlines()) == ["1,x", "2,y", "a,b"]
+
+
+def test_the_cluster_writes_a_partitioned_lake_that_both_engines_read(shop, spark, direct):
+    both(shop, spark)
+    config = "materialized='external', location='lake/', partition_by='code', incremental_strategy='insert_overwrite'"
+    shop.write("models/m.sql", f"{{{{ config({config}) }}}} select code, id, at from given")
+    shop.write("models/data.yml", {"datasets": {"lake": {"path": "lake/"}}})
+    for values in ("(1, '007'), (2, 'a b/c'), (3, null)", "(4, '007'), (5, 'Köln')"):
+        moment = "timestamp_ntz '2024-03-31 02:30:00'"
+        spark.sql(f"create or replace view given as select *, {moment} as `at` from values {values} as t(id, code)")
+        shop.build()
+    found = rows(shop, sql := "select * from {{ dataset('lake') }}", "spark")
+    assert found == rows(shop, sql, "duckdb")
+    moment = dt.datetime(2024, 3, 31, 2, 30)
+    wanted = [(2, "a b/c"), (3, None), (4, "007"), (5, "Köln")]
+    assert found[1] == sorted(repr({"code": code, "id": id, "at": moment}) for id, code in wanted)
+    assert len(list(shop.folder.glob("lake/**/*.parquet"))) == 4
+
+
+DAYS = (("2027-01-03", 300), ("2027-01-02", 400))
+
+
+@pytest.fixture
+def customers(tmp_path, spark):
+    """The root project, with two days' files, of which the earlier comes late."""
+    shop = Shop(tmp_path / "root")
+    for name in ("models", "macros", "data_tests", "pipelines"):
+        shutil.copytree(ROOT / name, shop.folder / name)
+    for name in ("sqlpipe.yml", "profiles.yml"):
+        shutil.copy(ROOT / name, shop.folder)
+    write = runpy.run_path(str(ROOT / "demo/customers.py"))["write"]
+    for day, size in DAYS:
+        write(shop.folder / "data/landing", dt.date.fromisoformat(day), size)
+        shop.run("daily_customers", {"day": day})
+    return shop
+
+
+def test_the_root_project_gives_the_same_rows(customers, spark, direct, monkeypatch):
+    monkeypatch.setenv("SPARK_REMOTE", spark.url)
+    monkeypatch.setenv("SPARK_SCHEMA", spark.name)
+    with sqlpipe.Project(customers.folder, target="spark") as project:
+        for day, _ in DAYS:
+            run = project.run("daily_customers", {"day": day})
+            assert run.succeeded, run.error
+    found = rows(customers, "select * from customers", "spark")
+    assert found == rows(customers, "select * from customers", "dev")
+    assert len(found[1]) > 300
+
+
+def test_the_customer_flow_gives_the_same_rows(customers, spark, direct, tmp_path):
+    leftovers = shutil.ignore_patterns(".sqlpipe", "*.duckdb", "lake", "archive")
+    factory = Shop(shutil.copytree(ROOT / "examples/factory", tmp_path / "factory", ignore=leftovers))
+    factory.profile(
+        spark.profile, ls_blob={"type": "files", "path": "blob"}, ls_sql=spark.profile | {"merge": "rewrite"}
+    )
+    table = factory.folder / "dataset/ds_table.json"
+    table.write_text(table.read_text().replace('"dbo"', json.dumps(spark.name)))
+    spark.sql(
+        "create table Customers (customer_id string, name string, email string, phone string, born date, joined date, "
+        "spend decimal(12,2), as_of date, age bigint, tenure_days bigint, age_group string, segment string) using parquet"
+    )
+    for day, _ in DAYS:
+        shutil.copy(customers.folder / f"data/landing/done/customers_{day}.csv", factory.folder / "blob/inbox")
+        factory.run("pl_daily_customers", {"day": day})
+    assert rows(factory, "select * from Customers", "dev") == rows(customers, "select * from customers", "dev")
