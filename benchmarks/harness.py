@@ -33,6 +33,8 @@ class Contender:
     """What its output must hold."""
     runs: int | None = None
     """Fewer than its row's, for a slow peer."""
+    counts_cpu: bool = False
+    """Its seconds are its own processor time, which leaves out its waits for a server."""
     statuses: Sequence[int] = (0,)
     env: Mapping[str, str] = field(default_factory=dict)
 
@@ -100,7 +102,8 @@ def once(contender: Contender) -> Measure:
             raise
     if process.returncode or int(figures.split()[0]) not in contender.statuses or contender.prints not in output:
         raise Failed(f"{contender.name} failed", output[-3000:])
-    return Measure(*map(float, figures.split()[1:]))
+    wall, cpu, peak_mb = map(float, figures.split()[1:])
+    return Measure(cpu if contender.counts_cpu else wall, peak_mb)
 
 
 def run(*command: object, cwd: Path | None = None) -> None:
