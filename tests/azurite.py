@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from ports import free_port
 
 ACCOUNT = "testaccount"
 KEY = base64.b64encode(b"a throwaway key that opens only the emulator of these tests").decode()
@@ -29,11 +30,6 @@ class Service:
     def connection_string(self):
         account = f"DefaultEndpointsProtocol={self.url.partition(':')[0]};AccountName={self.account}"
         return f"{account};AccountKey={self.key};{self.kind.title()}Endpoint={self.url};"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from ports import free_port
 from relay import Relay
 
 USER, PASSWORD = "etl", "throwaway-password"
@@ -23,11 +24,6 @@ def program(name, package):
     found = shutil.which(name, path=f"{Path(sys.prefix, package, 'bin')}:{os.environ['PATH']}:/usr/sbin")
     assert found, f"{name} is not installed; `make test` installs it"
     return found
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

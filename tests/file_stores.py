@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 import sftp_server
-from azurite import free_port, listening
+from azurite import listening
+from ports import free_port
 
 S3_KEYS = {"access_key_id": "throwaway-id", "secret_access_key": "throwaway-s3-secret", "region": "us-east-1"}
 _NUMBERS = itertools.count()

@@ -1,6 +1,5 @@
 """A real SMTP server on loopback, in each of the ways that one is secured."""
 
-import socket
 import ssl
 from dataclasses import dataclass, field
 from email import message_from_bytes, policy
@@ -9,6 +8,7 @@ import pytest
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from ports import free_port
 
 USERNAME, PASSWORD = "etl", "mail-pass-8731"
 
@@ -48,8 +48,7 @@ def serve_mail(tmp_path):
     def start(security="starttls"):
         authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(tls)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         authority.cert_pem.write_to_path(ca_file := tmp_path / f"ca-{port}.pem")
         mail = Mail({"to": "ops@example.com", "from": "etl@example.com", "host": "127.0.0.1", "port": port})
         mail.settings["security"] = security

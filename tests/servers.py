@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from ports import free_port
 
 ROOT = Path(__file__).parent.parent
 USER, PASSWORD = "etl", "throwaway-password"
@@ -29,8 +29,7 @@ def binaries():
 class Server:
     def __init__(self, folder, settings):
         self.folder, self.settings, self._numbers = folder, settings, itertools.count()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         (folder / "password").write_text(PASSWORD)
         # PostgreSQL will not run as root.
         self._identity = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}

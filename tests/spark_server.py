@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from ports import free_port
 
 HOME = Path(sys.prefix) / "spark"
 """An environment of its own, since the full pyspark and its client cannot share one. `make test` installs it."""
@@ -24,11 +25,6 @@ QUICK = {
     "spark.sql.adaptive.enabled": "false",
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def start(command, folder, port, **variables):

@@ -2,12 +2,14 @@
 
 import datetime as dt
 import json
+import time
 from itertools import islice
 
 import pytest
 import yaml
 from conftest import ROOT
 from factories import activity, expression, reference, setting
+from test_stopping import until
 from ticking import subject, utc
 
 from sqlpipe.adf.exports import Export, Resource
@@ -80,8 +82,15 @@ def test_tumbling_windows_run_after_their_delay(factory):
     assert [len(tick(factory, f"2024-03-01T06:{minute}")) for minute in (24, 25)] == [0, 1]
 
 
-def test_no_more_windows_go_at_once_than_max_concurrency(export):
-    pipeline(export, "p", activity("pause", "Wait", waitTimeInSeconds=2))
+def test_no_more_windows_go_at_once_than_max_concurrency(export, web):
+    def once_twelve_are_in(_):
+        until(lambda: len(web.requests) >= 12)
+        time.sleep(0.3)
+        return 200, {}
+
+    web.answer = once_twelve_are_in
+    export.bind({"linked_services": "live"})
+    pipeline(export, "p", activity("pause", "WebActivity", url=web.url, method="GET"))
     trigger(export, "t", "TumblingWindowTrigger", HOURS | {"maxConcurrency": 12})
     spans = [
         (run.started_at, run.started_at + dt.timedelta(seconds=run.duration))

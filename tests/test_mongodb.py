@@ -301,7 +301,8 @@ def test_a_connection_that_fails_mid_stream_changes_nothing(shop, db, mongodb, h
     before = list(db.c.find().sort("id"))
     with failing(mongodb.port, how, after=1_500_000 if options is None else 1_000_000) as port:
         url = mongodb.url.replace(f":{mongodb.port}/", f":{port}/")
-        shop.profile(mongo=mongodb.profile | {"url": url, "connect_timeout": 1, "retries": int(how == "drop")})
+        patience = {"connect_timeout": 2, "retries": 0} if how == "hang" else {"retries": 1}
+        shop.profile(mongo=mongodb.profile | {"url": url} | patience)
         if options is None:
             shop.copy(C, {"table": "read"}, mode="replace", ok=how == "drop")
             assert shop.sql("select count(*) from duckdb_tables() where estimated_size = 20000") == [

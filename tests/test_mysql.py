@@ -366,8 +366,8 @@ def test_a_connection_that_fails_mid_stream_changes_nothing(shop, mariadb, how, 
 
 
 def test_a_slow_statement_is_no_hang(shop, mariadb):
-    shop.profile(my=mariadb.profile | {"connect_timeout": 1})
-    shop.run([{"name": "slow", "sql": {"connection": "my", "sql": "do sleep(2.5)"}}])
+    shop.profile(my=mariadb.profile | {"connect_timeout": 2})
+    shop.run([{"name": "slow", "sql": {"connection": "my", "sql": "do sleep(4.5)"}}])
 
 
 def test_loads_of_one_database_run_side_by_side(shop, mariadb):

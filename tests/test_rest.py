@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_stopping import until
 
 import sqlpipe
 from sqlpipe.connections.http.messages import Answer, Request
@@ -111,7 +112,7 @@ def test_many_pages_are_fetched_side_by_side_and_a_missing_one_ends_them(api):
 
     def answer(request):
         busy.append(page := int(asked(request)["page"]))
-        time.sleep(0.01)
+        time.sleep(0.01 if most[0] > 1 else 0.2)
         most[0] = max(most[0], len(busy))
         busy.remove(page)
         return (200, [{"id": page}]) if page <= 40 else (404, "")
@@ -430,6 +431,7 @@ def test_a_bad_server_gets_a_clear_error_and_changes_nothing(api, answer, source
     api.connect(retries=1, timeout=0.2 if "no answer" in expected else 30)
     api.web.answer = answer
     assert expected in api.copy(LINKED | source, False)
+    until(lambda: len(api.web.requests) >= requests)
     assert (api.ids(), len(api.web.requests)) == ([0], requests)
 
 

@@ -60,8 +60,14 @@ def test_a_timeout_stops_a_request(shop, web):
     assert "timed out" in shop.run([{"name": "slow", "timeout": 1, "web": f"{web.url}/hang"}], ok=False).error
 
 
+def has_pid(shop):
+    return (shop.folder / "pid").exists()
+
+
 def test_a_timeout_kills_a_command_and_its_children(shop):
-    shop.run([{"name": "slow", "timeout": 1, "command": ["sh", "-c", "sleep 600 & echo $! > pid; wait"]}], ok=False)
+    command = ["sh", "-c", "sleep 600 & echo $! > new; mv new pid; wait"]
+    # On a busy machine the time may be up before the shell has started its child.
+    until(lambda: shop.run([{"name": "slow", "timeout": 1, "command": command}], ok=False) and has_pid(shop))
     until(lambda: is_gone((shop.folder / "pid").read_text().strip()))
 
 
@@ -152,11 +158,11 @@ def test_runs_past_a_pipelines_concurrency_queue(shop):
 
 
 def test_a_terminal_gets_a_live_view_and_cron_gets_timestamped_lines(shop):
-    shop.write(
-        "pipelines/p.yml",
-        {"activities": [{"name": "nap", "wait": 0.5}, {"name": "rows", "lookup": "from range(1234)"}]},
-    )
+    gate = {"name": "gate", "wait_for": {"of": {"path": "open"}, "poll": 0.02}, "timeout": 60}
+    shop.write("pipelines/p.yml", {"activities": [gate, {"name": "rows", "lookup": "from range(1234)"}]})
+    opened = shop.write("open", "")
     plain = shop.cli("run", "p").out
+    opened.unlink()
     assert all(time.strptime(line[:20], "%Y-%m-%dT%H:%M:%SZ") for line in plain.splitlines())
     assert "Succeeded rows (1,234 rows" in plain
     assert "\x1b" not in plain
@@ -165,7 +171,10 @@ def test_a_terminal_gets_a_live_view_and_cron_gets_timestamped_lines(shop):
     with subprocess.Popen(command, stdout=terminal, env=os.environ | {"TERM": "xterm"}):
         shown = b""
         while b"2 succeeded" not in shown:
+            assert b"timed out" not in shown
             shown += os.read(screen, 4096)
+            if b"Running" in shown:
+                opened.touch()
     os.close(screen)
     os.close(terminal)
     assert b"Running" in shown

@@ -1,33 +1,19 @@
-"""The three kinds of trigger, on a driven clock."""
+"""Schedules and windows, on a driven clock."""
 
 import datetime as dt
-import os
 import random
-import shutil
-import threading
-import time
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ticking import NOTHING, keep_state, subject, utc
+from ticking import DAILY, FAILS_ON_THE_SECOND, NOTHING, subject, utc
 
 from sqlpipe import Refused
-from sqlpipe.runner.triggers import files
 from sqlpipe.runner.triggers.kinds import Schedule, Window
 
 WARSAW = ZoneInfo("Europe/Warsaw")
-DAILY = {"window": "1 day", "start": "2027-01-01"}
-FAILS_ON_THE_SECOND = [
-    {
-        "name": "note",
-        "sql": "create table if not exists t (day date); insert into t values ({{ trigger.start.date() }})",
-    },
-    {"name": "check", "lookup": "from {{ ('fixed' if trigger.start.day == 2 else 't') | ident }}"},
-]
-CSV = {"file": {"path": "in/*.csv"}}
 
 
 @pytest.mark.slow
@@ -169,84 +155,6 @@ def test_no_edit_of_a_window_runs_a_stretch_of_time_twice(clock, state):
     assert clock.fired("2027-01-05") == ["01-04/01-04 12:00", "01-04 12:00/01-05"]
 
 
-def rename(shop, old="job", new="task"):
-    (shop.folder / f"pipelines/{old}.yml").rename(shop.folder / f"pipelines/{new}.yml")
-
-
-def test_a_renamed_pipeline_is_held_until_told_and_then_goes_on_with_its_failed_window(clock, shop, state):
-    clock.pipeline(DAILY, activities=FAILS_ON_THE_SECOND)
-    clock.tick("2027-01-03", ok=False)
-    rename(shop)
-    assert "trigger job/window --renamed task/window" in shop.cli("tick", "--now", "2027-01-03", code=2).err
-    assert clock.fired("2027-02-01", ok=False) == []
-    with pytest.raises(Refused, match="'job/window' has gone"):
-        clock.at("2027-01-03").backfill("task", "2027-01-01", "2027-01-03")
-    assert "task/window" in shop.cli("trigger", "job/window", "--renamed", "task/windw", code=2).err
-    shop.cli("trigger", "job/window", "--renamed", "task/window")
-    assert clock.fired("2027-01-04") == ["01-03/01-04"]
-    shop.cli("query", "create table fixed as select 1")
-    shop.cli("retry")
-    assert clock.tick("2027-01-04").failed_windows == []
-
-
-def test_a_trigger_that_is_renamed_and_retimed_at_once_repeats_nothing(clock, shop):
-    clock.pipeline(DAILY)
-    clock.tick("2027-01-03")
-    clock.pipeline(DAILY | {"name": "halves", "window": "12 hours"})
-    assert clock.fired("2027-01-03T12:00", ok=False) == []
-    shop.cli("trigger", "job/window", "--renamed", "job/halves")
-    assert clock.fired("2027-01-03T12:00") == ["01-03/01-03 12:00"]
-
-
-@pytest.mark.parametrize(
-    ("trigger", "then", "is_held"),
-    [
-        ({"schedule": "@daily", "start": "2027-01-01"}, "2027-01-03T01:00", True),
-        ({"schedule": "@daily", "start": "2027-01-01"}, "2027-01-04", False),
-        ({"schedule": "@daily"}, "2027-01-03T01:00", False),
-        ({"schedule": "@daily"}, "2027-01-04T01:00", True),
-        ({"window": "1 day"}, "2027-01-05", True),
-        (CSV, "2027-01-04", True),
-    ],
-)
-def test_a_rename_is_held_only_if_it_would_repeat_or_miss_something(clock, shop, trigger, then, is_held):
-    clock.pipeline(trigger)
-    clock.tick("2027-01-03")
-    rename(shop)
-    assert len(clock.tick(then, ok=not is_held).problems) == is_held
-
-
-@pytest.mark.parametrize("is_told", [True, False])
-def test_a_new_pipeline_starts_afresh_once_the_old_is_said_to_be_removed_or_has_long_gone(clock, shop, is_told):
-    clock.pipeline({"schedule": "@yearly"}, name="other")
-    clock.pipeline(DAILY)
-    clock.tick("2027-01-02")
-    (shop.folder / "pipelines/job.yml").unlink()
-    clock.tick("2027-01-02")
-    clock.pipeline(DAILY | {"end": "2027-01-02"}, name="task")
-    if is_told:
-        assert clock.fired("2027-01-03", ok=False) == clock.fired("2027-01-10", ok=False) == []
-        shop.cli("trigger", "job/window", "--removed")
-    assert clock.fired("2027-01-10") == ["01-01/01-02"]
-
-
-def test_the_record_that_the_first_import_wrote_is_no_problem_and_starts_nothing(clock, shop):
-    clock.pipeline(DAILY)
-    record = {"name": "t", "type": "ScheduleTrigger", "pipelines": [{"name": "job"}], "settings": {"recurrence": {}}}
-    shop.write("triggers.yml", {"triggers": [record]})
-    shop.cli("check")
-    assert clock.fired("2027-01-02") == ["01-01/01-02"]
-
-
-def test_triggers_with_no_name_keep_their_places_when_another_goes_first(clock):
-    eu, us = (DAILY | {"parameters": {"region": region}} for region in ("eu", "us"))
-    clock.pipeline(eu, parameters=["region"])
-    clock.tick("2027-01-02")
-    clock.pipeline(us, eu, parameters=["region"])
-    ran = [(run.trigger, run.arguments["region"], subject(run)) for run in clock.tick("2027-01-03").runs]
-    assert ran == [("window", "us", "01-01/01-02"), ("window", "us", "01-02/01-03"), ("window_2", "eu", "01-02/01-03")]
-
-
 @pytest.mark.parametrize("file", ["triggers.yml", "pipelines/triggers.yml", "models/triggers.yml", "sqlpipe.yml"])
 def test_one_trigger_starts_several_pipelines(clock, shop, file):
     for name in ("a", "b"):
@@ -372,83 +280,6 @@ def test_a_backfill_that_means_nothing_is_refused(clock, trigger, start, message
         clock.backfill("2027-06-01", start, "2027-02-01")
 
 
-def test_a_file_fires_once_for_each_version_when_it_has_stopped_growing(clock, shop, state):
-    clock.pipeline(CSV, activities=[{"name": "read", "lookup": {"from": {"path": "{{ trigger.path }}"}}}])
-    file = shop.write("in/a [1].csv", "n\n1\n")
-    shop.write("in/other.txt", "no")
-    for minute in range(3):
-        assert clock.fired(f"2040-01-01T00:0{minute}") == []
-        file.write_text(file.read_text() + "2\n")
-    assert clock.fired("2040-01-01T00:03") == []
-    (run,) = clock.tick("2040-01-01T00:03").runs
-    assert (run.firing.path, run.steps[0].rows) == ("in/a [1].csv", 4)
-    file.write_text("n\n5\n")
-    assert [clock.fired("2040-01-02") for _ in range(3)] == [[], ["in/a [1].csv"], []]
-
-
-def test_a_file_fires_wherever_its_connection_is(clock, any_lake):
-    source = {"connection": "lake", "path": "{{ trigger.path }}"}
-    clock.pipeline({"file": source | {"path": "in/*.csv"}}, activities=[{"name": "read", "lookup": {"from": source}}])
-    for rows in (1, 2):
-        any_lake.fill({"in/a.csv": "n\n" + "1\n" * rows, "out/b.csv": "n\n"})
-        ticks = [[(run.firing.path, run.steps[0].rows) for run in clock.tick(None).runs] for _ in range(3)]
-        assert ticks == [[], [("in/a.csv", rows)], []]
-
-
-def test_ticks_close_together_do_not_take_a_pause_for_the_end_of_a_file(clock, shop, monkeypatch):
-    monkeypatch.setattr(files, "LEAST_GAP", dt.timedelta(seconds=1.5))
-    clock.pipeline(CSV)
-    file = shop.write("in/a.csv", "n\n")
-    clock.tick("2027-01-01T00:00")
-    writer = threading.Timer(0.4, file.write_text, ["n\n1\n"])
-    writer.start()
-    assert clock.fired("2027-01-01T00:01") == []
-    writer.join()
-
-
-def test_old_files_fire_at_the_first_tick_oldest_first_and_settle_holds_new_ones(clock, shop):
-    clock.pipeline(CSV | {"settle": "1 hour"})
-    for name, age in (("a", 7200), ("b", 9000), ("c", 600)):
-        os.utime(shop.write(f"in/{name}.csv", "n\n"), (time.time() - age,) * 2)
-    times = ("2040-01-01T00:00", "2040-01-01T00:59", "2040-01-01T01:00")
-    assert [clock.fired(now) for now in times] == [["in/b.csv", "in/a.csv"], [], ["in/c.csv"]]
-
-
-def test_existing_files_may_be_skipped_and_a_share_that_was_away_fires_nothing(clock, shop):
-    clock.pipeline(CSV | {"existing": "skip"})
-    shop.write("in/old.csv", "n\n")
-    clock.tick(None)
-    shop.write("in/new.csv", "n\n")
-    assert [clock.fired(None) for _ in range(2)] == [[], ["in/new.csv"]]
-    (shop.folder / "in").rename(shop.folder / "away")
-    clock.tick(None)
-    (shop.folder / "away").rename(shop.folder / "in")
-    assert [clock.fired(None) for _ in range(2)] == [[], []]
-
-
-def test_a_parameter_with_no_value_matches_any_file_and_a_star_as_a_value_is_refused(clock, shop):
-    daily = {"path": "in/{{ area }}_{{ day }}.csv", "archive": "in/{{ area }}_{{ day }}_done.csv"}
-    datasets = {"daily": daily | {"parameters": ["area", "day"]}}
-    clock.pipeline({"file": {"dataset": "daily", "with": {"area": "eu"}}}, datasets=datasets)
-    for name in ("eu_1", "eu_0_done", "us_1"):
-        shop.write(f"in/{name}.csv", "n\n")
-    assert [clock.fired(None) for _ in range(3)] == [[], ["in/eu_1.csv"], []]
-    clock.pipeline({"file": {"dataset": "daily", "with": {"day": "*"}}}, datasets=datasets)
-    assert "matches only a *" in shop.cli("check", code=2).err
-
-
-def test_a_file_that_its_run_archives_does_not_fire_again(clock, shop):
-    shop.profile(landing={"type": "files", "path": "landing"})
-    inbox = {"connection": "landing", "path": "**/*.csv", "archive": "done/"}
-    move = {
-        "from": {"connection": "landing", "path": "{{ trigger.path }}"},
-        "to": {"connection": "landing", "path": "done/"},
-    }
-    clock.pipeline({"file": "inbox"}, activities=[{"name": "archive", "move": move}], datasets={"inbox": inbox})
-    shop.write("landing/eu/a.csv", "n\n")
-    assert [clock.fired(None) for _ in range(4)] == [[], ["eu/a.csv"], [], []]
-
-
 @pytest.mark.parametrize(
     "broken", ["activities: [", "activities: [{name: x, wiat: 1}]\ntriggers: [{window: 1 day, start: 2027-01-01}]"]
 )
@@ -498,71 +329,6 @@ def test_a_bad_trigger_is_named_with_its_line(shop, trigger, message):
     found = shop.api.check()
     assert [each for each in found.problems if each.startswith("pipelines/job.yml:3: ") and message in each], found
     assert not found.pipelines[0].supported
-
-
-@pytest.mark.parametrize("target", ["duckdb", "postgres", "sqlserver"])
-def test_lost_state_is_refused_until_told_where_to_go_on(clock, shop, request, target):
-    if target != "duckdb":
-        shop.profile(request.getfixturevalue(target).profile)
-    clock.pipeline(DAILY, CSV, {"schedule": "0 12 * * *", "start": "2027-01-01"})
-    os.utime(shop.write("in/old.csv", "n\n"), (0, 0))
-    assert len(clock.fired("2027-01-03T13:00")) == 4
-    shutil.rmtree(shop.folder / ".sqlpipe")
-    shop.run("job")
-    for _ in range(2):
-        with pytest.raises(Refused, match=r"(?s)has ticked before.*tick --since 2027-01-03T13:00:00\+00:00"):
-            clock.tick("2027-01-04T01:00")
-    assert clock.fired("2027-01-04T01:00", since="2027-01-03T13:00:00+00:00") == ["01-03/01-04"]
-    clock.pipeline(DAILY | {"start": "2026-01-01"})
-    assert clock.fired("2027-01-05") == ["01-04/01-05"]
-
-
-def test_lost_state_is_noticed_though_nothing_ever_ran(clock, shop):
-    clock.pipeline({"schedule": "@daily"})
-    clock.tick("2027-01-01T12:00")
-    assert not (shop.folder / "warehouse.duckdb").exists()
-    shutil.rmtree(shop.folder / ".sqlpipe")
-    assert "has ticked before" in shop.cli("tick", "--json", code=2).json["problems"][0]
-
-
-@pytest.mark.parametrize("has_profile", [True, False])
-def test_lost_state_is_noticed_with_no_warehouse(clock, shop, has_profile):
-    shop.profile({"type": "duckdb"})
-    if not has_profile:
-        (shop.folder / "profiles.yml").unlink()
-    clock.pipeline(DAILY)
-    clock.tick("2027-01-02")
-    shutil.rmtree(shop.folder / ".sqlpipe")
-    assert "has ticked before" in shop.cli("tick", "--now", "2027-01-02", code=2).err
-
-
-def test_the_warehouse_alone_shows_lost_state_and_a_new_one_starts_afresh(clock, shop):
-    clock.pipeline(DAILY, activities=[{"name": "q", "sql": "select 1"}])
-    clock.tick("2027-01-02")
-    shutil.rmtree(shop.folder / ".sqlpipe")
-    (shop.folder / "warehouse.duckdb.ticks").rename(shop.folder / "aside")
-    with pytest.raises(Refused, match="has ticked before"):
-        clock.tick("2027-01-02")
-    (shop.folder / "aside").rename(shop.folder / "warehouse.duckdb.ticks")
-    (shop.folder / "warehouse.duckdb").unlink()
-    assert clock.fired("2027-01-02") == ["01-01/01-02"]
-
-
-def test_with_state_in_postgres_each_tick_may_have_a_new_disk(clock, shop, postgres):
-    shop.profile(postgres.profile | {"state": "target"})
-    clock.pipeline(DAILY)
-    for day in (2, 3):
-        assert clock.fired(f"2027-01-0{day}") == [f"01-0{day - 1}/01-0{day}"]
-        shutil.rmtree(shop.folder / ".sqlpipe", ignore_errors=True)
-
-
-def test_pruning_keeps_what_triggers_know_and_a_failed_window(clock, shop, state):
-    keep_state(shop, state, keep_runs=0)
-    clock.pipeline(DAILY, activities=FAILS_ON_THE_SECOND)
-    clock.tick("2027-01-06", ok=False)
-    assert clock.fired("2027-01-06") == []
-    assert [subject(run) for run in clock.runs()] == ["01-02/01-03", "01-05/01-06"]
-    assert clock.backfill("2027-01-06", "2027-01-03", "2027-01-06") == []
 
 
 def test_ls_gives_the_next_fire_times_and_makes_no_state(clock, shop):

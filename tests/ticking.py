@@ -8,6 +8,15 @@ import sqlpipe
 from sqlpipe.runner.triggers import files
 
 NOTHING = [{"name": "nothing", "wait": 0}]
+DAILY = {"window": "1 day", "start": "2027-01-01"}
+FAILS_ON_THE_SECOND = [
+    {
+        "name": "note",
+        "sql": "create table if not exists t (day date); insert into t values ({{ trigger.start.date() }})",
+    },
+    {"name": "check", "lookup": "from {{ ('fixed' if trigger.start.day == 2 else 't') | ident }}"},
+]
+CSV = {"file": {"path": "in/*.csv"}}
 
 
 def utc(text):

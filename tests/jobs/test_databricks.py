@@ -92,7 +92,9 @@ def test_a_retry_takes_up_the_job_of_a_process_that_was_killed(shop, workspace):
 
 def test_a_timeout_cancels_the_job_and_the_next_attempt_starts_another(shop, workspace):
     workspace.outcomes = [HANGS]
-    assert "timed out" in shop.run(job({"timeout": 1, "retries": 1, "retry_interval": 0}), ok=False).error
+    # On a busy machine the time may be up before any job is submitted.
+    while not workspace.runs:
+        assert "timed out" in shop.run(job({"timeout": 1, "retries": 1, "retry_interval": 0}), ok=False).error
     assert workspace.cancelled == list(range(1, len(workspace.runs) + 1)) != []
 
 

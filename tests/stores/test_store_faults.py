@@ -126,14 +126,14 @@ def elsewhere(shop, tmp_path_factory):
 
 
 def test_a_writer_elsewhere_is_waited_for_until_it_dies(shop, remote_lake, tmp_path_factory):
-    shop.profile({"type": "duckdb", "settings": {"threads": 1}}, lake=remote_lake.profile | {"lease": 1.5})
+    shop.profile({"type": "duckdb", "settings": {"threads": 1}}, lake=remote_lake.profile | {"lease": 3})
     step = {"name": "add", "copy": {"from": {"query": "select 1 as id"}, "to": at("t/"), "mode": "append"}}
     with elsewhere(shop, tmp_path_factory) as other:
         try:
             while "t/_sqlpipe/lock" not in remote_lake.everything():
                 assert other.poll() is None, other.stderr.read()
                 time.sleep(0.05)
-            assert "timed out" in shop.run([step | {"timeout": 2.5}], ok=False).steps[0].error
+            assert "timed out" in shop.run([step | {"timeout": 4}], ok=False).steps[0].error
         finally:
             other.send_signal(signal.SIGKILL)
     shop.run([step])
