@@ -1,6 +1,7 @@
 """Models on DuckDB, beside dbt-duckdb and SQLMesh."""
 
 import os
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -142,15 +143,19 @@ def compile_2000(folder):
     count = scaled(2000)
 
     def contender(name, command, home, runs=None):
-        def compiled():
-            files = (home / "target/compiled").rglob("m*.sql")
-            texts = {file.name: file.read_text().replace('"', "").replace("warehouse.", "") for file in files}
-            return {name: text.replace("main.", "").split() for name, text in texts.items()}
+        def selects():
+            text = "".join(file.read_text() for file in home.glob("target/compiled/**/*.sql"))
+            unqualified = re.sub(r'"|warehouse"?\.|main"?\.', "", text)
+            return sorted(re.findall(r"select a\.id.*?group by", unqualified, re.DOTALL))
 
-        clear = partial(remove, home / FILE, home / ".sqlpipe", home / "target/compiled")
-        return Contender(name, command, home, clear, compiled, runs=runs)
+        def prepare():
+            remove(home / FILE, home / ".sqlpipe", home / "target/compiled")
+            (home / "target/compiled").mkdir(parents=True)
 
-    ours = contender("sqlpipe", [SQLPIPE, "compile"], write_models(folder, count))
+        return Contender(name, command, home, prepare, selects, runs=runs)
+
+    into_file = ["sh", "-c", '"$0" compile > target/compiled/all.sql', SQLPIPE]
+    ours = contender("sqlpipe", into_file, write_models(folder, count))
     theirs = contender("dbt-duckdb", dbt("compile"), _for_dbt(count), runs=1)
     yield Row(f"`compile` of {count:,} models", ours, None, [theirs], [faster(8)], runs=2)
 
