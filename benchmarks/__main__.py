@@ -39,7 +39,7 @@ def choose(names: Sequence[str]) -> list[Workload]:
             raise click.UsageError(f"no workload is named {name}; --list shows them")
         return sorted(found, key=lambda each: each.rank)
 
-    return list(dict.fromkeys(each for name in names or "*" for each in named(name)))
+    return list(dict.fromkeys(each for name in names for each in named(name)))
 
 
 def _failures(error: Exception, *titles: str) -> list[dict]:
@@ -67,7 +67,10 @@ def measure(workload: Workload, runs: int | None) -> list[dict]:
     return records
 
 
-def publish(root: Path, results: dict) -> None:
+def publish(root: Path, measured: dict[str, dict]) -> None:
+    results = json.loads((root / RESULTS).read_text())
+    results["workloads"] |= measured
+    results["versions"] |= environments.versions
     # Rows keep their places, in whatever order they were run.
     order = {name: (each.rank, at) for at, (name, each) in enumerate(WORKLOADS.items())}
     results["workloads"] = dict(sorted(results["workloads"].items(), key=lambda item: order.get(item[0], (0, 0))))
@@ -77,23 +80,21 @@ def publish(root: Path, results: dict) -> None:
 
 def bench(chosen: Sequence[Workload], root: Path, runs: int | None = None) -> list[str]:
     """Publishes after each workload, so that a failure or Ctrl-C loses no other. Gives the names that failed."""
-    results, failed, began = json.loads((root / RESULTS).read_text()), [], time.monotonic()
+    failed, began = [], time.monotonic()
     for number, workload in enumerate(chosen, 1):
         started = time.monotonic()
         print(f"[{number}/{len(chosen)}, {(started - began) / 60:.1f} min] {workload.name}", flush=True)
         # One that was given nothing to time keeps its rows.
         if rows := measure(workload, runs):
             failed += [workload.name] * any("failed" in row for row in rows)
-            results["versions"] |= environments.versions
-            results["workloads"][workload.name] = {
+            entry = {
                 "script": workload.script,
                 "day": str(dt.date.today()),
                 "machine": environments.machine(),
                 "minutes": round((time.monotonic() - started) / 60, 1),
                 "rows": rows,
             }
-            publish(root, results)
-    publish(root, results)
+            publish(root, {workload.name: entry})
     return failed
 
 
@@ -109,17 +110,21 @@ def _trial() -> Path:
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1)
+@click.option("--skip", multiple=True, help="Leave out a workload, a script or a pattern.")
 @click.option("--scale", type=float, help="A trial at this share of each size, once, that leaves the page alone.")
 @click.option("--runs", type=click.IntRange(1), help="Run every contender this many times.")
 @click.option("--list", "lists", is_flag=True, help="Only list them, in the order that they run.")
 @click.option("--page", "only_page", is_flag=True, help="Only rewrite the page, from the data file.")
-def main(names: Sequence[str], scale: float | None, runs: int | None, lists: bool, only_page: bool) -> None:
+def main(
+    names: Sequence[str], skip: Sequence[str], scale: float | None, runs: int | None, lists: bool, only_page: bool
+) -> None:
     is_whole = discover()
-    chosen = [] if only_page else choose(names)
+    if only_page:
+        return publish(ROOT, {})
+    chosen = [each for each in choose(names or ["*"]) if each not in choose(skip)]
     if lists:
         return print(*(f"{each.name:<24} {each.script}" for each in chosen), sep="\n")
-    if chosen:
-        environments.product()
+    environments.product()
     if scale:
         inputs.scale, runs = scale, runs or 1
     with inputs.shared_servers:

@@ -51,6 +51,8 @@ class Row:
     runs: int = 3
     expect: object = None
     """What sqlpipe's result must be. It is then not compared with the floor's, which may be of another size."""
+    timed: bool = True
+    """If not, the page gives only its memory, so it needs no idle machine."""
 
     @property
     def contenders(self) -> list[Contender]:
@@ -151,4 +153,5 @@ def _record(row: Row, measures: Mapping[Contender, Measure], is_checked: bool) -
         "peers": list(map(entry, row.peers)),
         "targets": {each.text: each.holds(figures) for each in (*row.targets, *headline(figures, row.targets))},
         "checked": is_checked,
+        "timed": row.timed,
     }

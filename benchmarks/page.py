@@ -23,9 +23,13 @@ def _missed(row: dict) -> list[str]:
     return [text for text, is_met in row.get("targets", {}).items() if not is_met]
 
 
+def _memory(entry: dict) -> str:
+    return f"{entry['peak_mb']:,.0f} MB"
+
+
 def _figure(entry: dict) -> str:
     digits = 3 if entry["seconds"] < 0.1 else 2 if entry["seconds"] < 10 else 1
-    return f"{entry['seconds']:.{digits}f} s, {entry['peak_mb']:,.0f} MB"
+    return f"{entry['seconds']:.{digits}f} s, {_memory(entry)}"
 
 
 def _cells(row: dict) -> dict[str, str]:
@@ -33,7 +37,7 @@ def _cells(row: dict) -> dict[str, str]:
         return {"Workload": row["title"], "Target": f"**no figure: {row['failed']}**"}
     ours, floor, peers = row["ours"], row["floor"], row["peers"]
     verdicts = (f"{text}: met" if is_met else f"**{text}: missed**" for text, is_met in row["targets"].items())
-    return {
+    cells = {
         "Workload": row["title"] + ("" if row["checked"] else " (unchecked)"),
         "sqlpipe": _figure(ours),
         "Floor": f"{floor['name']}: {_figure(floor)}" if floor else "",
@@ -43,6 +47,9 @@ def _cells(row: dict) -> dict[str, str]:
         "Target": "<br>".join(verdicts),
         "Runs": str(ours["runs"]) + (f", peer {runs}" if peers and (runs := peers[0]["runs"]) != ours["runs"] else ""),
     }
+    if not row.get("timed", True):
+        cells |= {"sqlpipe": _memory(ours), "Floor": f"{floor['name']}: {_memory(floor)}", "Times the floor": ""}
+    return cells
 
 
 def line(row: dict) -> str:

@@ -78,8 +78,8 @@ def _seeded(home):
     fetch(BASE_TABLE, home / FILE)
 
 
-@workload(1, "models_500", count=500, limit=1.5, runs=3, build_targets=[faster(12, "dbt")])
-@workload(1, "models_5", count=5, limit=3, runs=7, build_targets=[])
+@workload(1, "models_500", count=500, limit=1.5, runs=2, build_targets=[faster(12, "dbt")])
+@workload(1, "models_5", count=5, limit=3, runs=5, build_targets=[])
 def models(folder, count, limit, runs, build_targets):
     count, sqlmesh = scaled(count), peer("sqlmesh", "sqlmesh==0.236.4") / "sqlmesh"
     ours, mesh = write_models(folder / "sqlpipe", count), _for_sqlmesh(folder / "sqlmesh", count)

@@ -181,4 +181,4 @@ def memory_files(folder):
     ):
         ours, floor = (Contender(f"{n:,} rows", [SQLPIPE, "copy", *copy], home) for n, home in homes.items())
         ours.result = partial(fetch, totals.format(ours.cwd, written))
-        yield Row(f"{title}, {rows:,} rows", ours, floor, [], [FLAT], runs=1, expect=expected)
+        yield Row(f"{title}, {rows:,} rows", ours, floor, [], [FLAT], runs=1, expect=expected, timed=False)

@@ -253,4 +253,4 @@ def memory_loads(folder):
 
     small, expected = routes(rows // 10), [(rows, rows * (rows - 1) // 2)]
     for title, ours in routes(rows).items():
-        yield Row(f"{rows:,} rows {title}", ours, small[title], [], [FLAT, LEAN], runs=1, expect=expected)
+        yield Row(f"{rows:,} rows {title}", ours, small[title], [], [FLAT, LEAN], runs=1, expect=expected, timed=False)
