@@ -72,7 +72,8 @@ class Connections:
         """The one that the project's SQL is written in."""
         self.exact_text = exact_text
         """Whether transpiled SQL compares and sorts text as DuckDB does, whatever the database's collation."""
-        self.engine = DuckDB("", DuckDBSettings(), folder)
+        # All that it stores is a paged load's pages, which are read once.
+        self.engine = DuckDB("", DuckDBSettings(settings={"force_compression": "uncompressed"}), folder)
         """Works on files, so that they need not hold the target."""
         self._made: dict[str, Connection] = {"": Files("", FilesSettings(), folder)}
         self._deployed: set[str] = set()

@@ -57,8 +57,8 @@ class Pages:
                     self.state.paging[self.writer] = (token, checkpoint)
                     self.destination.save_state(self.state)
             is_outgrown |= resumes and query.session.is_loose(query.sql) and not self._holds(stream.columns)
-            for page in () if is_outgrown else _pages(stream.batches, self.write.page_size or 1, last + 1):
-                self.rows_read += self.session.append(self.table, Stream(columns, page.to_reader()))
+            if not is_outgrown:
+                self._append(stream, last + 1)
         if is_outgrown:
             del self.state.paging[self.writer]
             return self.stage(source, window, token, checkpoint)
@@ -67,6 +67,12 @@ class Pages:
         rows = self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
         stage = Stage(self.session, str(self.table), rows, query.inferred, self.table, staged)
         return stage, self.state.paging.pop(self.writer)[1]
+
+    def _append(self, stream: Stream, first_row: int) -> None:
+        """The source goes on to its next batch while pages commit."""
+        with streams.ahead(stream.batches) as batches:
+            for page in _pages(streams.reader(stream.batches.schema, batches), self.write.page_size or 1, first_row):
+                self.rows_read += self.session.append(self.table, Stream((*stream.columns, _ROW), page.to_reader()))
 
     def _catch_up(self, behind: Query, order: Columns) -> bool:
         """Restages the overlap that lies behind the position. False if the pages' types cannot take it."""
