@@ -1,6 +1,7 @@
 """The records of JSON files as typed rows.
 
 DuckDB reads each value as text. One scan finds the records' shape, and a second the types that their values survive.
+Large files are spared both if their records prove to be plain.
 """
 
 import codecs
@@ -12,13 +13,14 @@ from pathlib import Path
 from duckdb.sqltypes import DuckDBPyType
 
 from sqlpipe.connections.duckdb import DuckDBSession
-from sqlpipe.connections.formats import Format, cells, file_list, json_types, partitioned
+from sqlpipe.connections.formats import Format, cells, file_list, json_plain, json_types, partitioned
 from sqlpipe.connections.formats import json_shapes as shapes
 from sqlpipe.connections.formats.json_shapes import KeyPath, Shape
 from sqlpipe.connections.formats.names import distinct_names
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.errors import SqlError, SqlpipeError, nearest
 from sqlpipe.spec.tables import quote
+from sqlpipe.spec.text import ValueOptions
 from sqlpipe.sql.inference import Conversion
 from sqlpipe.sql.values import string
 
@@ -28,6 +30,8 @@ MAX_RECORD_BYTES = 2**28
 _USUAL_RECORD_BYTES = 2**24
 _VALUE = "value"
 _FIRST_RECORDS = 1000
+LARGE_BYTES = 2**20
+_MOST_PLAIN_FIELDS = 200
 
 
 def too_deep(label: str) -> SqlpipeError:
@@ -54,17 +58,48 @@ class Records:
         self._outside = {key.lower() for file in sources.values() for key in partitioned.values_in(file.parent)}
         self._outside.add((self.dataset.file_column or "").lower())
         layout = "array" if all(map(_is_marked_array, files)) else "auto"
+        is_told = self.untyped or self.keys or self.dataset.model_fields_set & ValueOptions.model_fields.keys()
+        may_be_plain = not (is_told or pattern or copies) and sum(file.stat().st_size for file in files) >= LARGE_BYTES
         # DuckDB sets aside twice the largest record for each thread, so room for a whole document is given on need.
         for size in (_USUAL_RECORD_BYTES, MAX_RECORD_BYTES):
             options = f"format = '{layout}', compression = '{compression or 'uncompressed'}'"
-            options += f", maximum_object_size = {size}, hive_partitioning = false, filename = true"
+            options += f", maximum_object_size = {size}, hive_partitioning = false"
             try:
+                if may_be_plain and (query := self._plain(file_list(files), options)):
+                    return query
                 return self._read(*(self._records(file_list(files, each), options) for each in (None, pattern)))
             except SqlError as error:
                 if "maximum_object_size" not in error.message:
                     raise
         hint = "Save it as an array of records, or with one record a line."
         raise SqlpipeError(f"{self.label} holds one value of over {MAX_RECORD_BYTES >> 20} MB, the limit", hint=hint)
+
+    def _plain(self, files: str, options: str) -> Query | None:
+        """DuckDB's own reader with the types of the first records, if no other could change them."""
+        session, first = self.session, f"{self._records(files, options)} LIMIT {_FIRST_RECORDS}"
+        try:
+            fields, values = self._survey(first)
+            if values != shapes.NULL or len(fields) > _MOST_PLAIN_FIELDS:
+                return None
+            columns = session.describe(self._select(fields, first, first))
+        except SqlError:
+            raise
+        except SqlpipeError:
+            # The records that follow may have what these lack.
+            return None
+        kinds = {each.name: each.type for each in columns if each.name != self.owner.path_column}
+        pattern = json_plain.record_pattern(fields, {key: session.cursor.sqltype(kind) for key, kind in kinds.items()})
+        odd = f"FROM read_json_objects({files}, {options}) WHERE NOT regexp_full_match(json, {string(pattern or '')})"
+        if pattern is None or session.fetch(f"SELECT 1 {odd} OR json IS NULL LIMIT 1"):
+            return None
+        session.explainers.append(lambda message: self._key_twice() if "has duplicate key" in message else None)
+        options += f", filename = {string(self.owner.path_column)}" if self.owner.path_column else ""
+        listed = ", ".join(f"{string(key)}: {string(kind)}" for key, kind in kinds.items())
+        sql = f"SELECT * FROM read_json({files}, {options}, records = true, columns = {{{listed}}})"
+        return Query(session, sql, inferred=True)
+
+    def _key_twice(self) -> SqlpipeError:
+        return SqlpipeError(f"a record of {self.label} has the same key twice, so its value is in doubt")
 
     def _read(self, records: str, lasting: str) -> Query:
         fields, values = self._survey(records)
@@ -85,7 +120,8 @@ class Records:
     def _records(self, files: str, options: str) -> str:
         """Each record twice: `plain` tells numbers from strings, and `exact` has their digits."""
         exact = "json" if self.untyped else shapes.marked("json")
-        sql = f"SELECT json AS plain, {exact} AS exact, filename FROM read_json_objects({files}, {options})"
+        objects = f"read_json_objects({files}, {options}, filename = true)"
+        sql = f"SELECT json AS plain, {exact} AS exact, filename FROM {objects}"
         for key in self.keys:
             complaint = string(f"'records': {self.label} has no key '{key}' in an object whose keys are: ")
             missing = f"error({complaint} || array_to_string(json_keys(plain)[:20], ', '))"
@@ -109,7 +145,7 @@ class Records:
             if shapes.depth(structure) > MAX_DEPTH:
                 raise too_deep(self.label)
             if isinstance(structure, dict) and len(structure) < size:
-                raise SqlpipeError(f"a record of {self.label} has the same key twice, so its value is in doubt")
+                raise self._key_twice()
             if isinstance(shape := shapes.of_structure(structure), dict):
                 shapes.merge(fields, shape, is_record=True)
             else:

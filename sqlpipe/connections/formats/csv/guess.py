@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 
-from sqlpipe.connections.formats.csv import plain
+from sqlpipe.connections.formats import plain_values
 from sqlpipe.connections.formats.csv.records import Record
 from sqlpipe.connections.formats.csv.source import Source
 from sqlpipe.spec.text import ValueOptions
@@ -59,5 +59,5 @@ def _typed(fields: set[str]) -> Conversion | None:
 
 
 def _all_are(type_name: str, fields: set[str]) -> bool:
-    pattern = plain.value_pattern(Conversion(type_name))
+    pattern = plain_values.pattern(type_name)
     return pattern is not None and all(map(re.compile(pattern, re.ASCII).fullmatch, fields))

@@ -10,29 +10,14 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from sqlpipe.connections.formats import plain_values
 from sqlpipe.connections.formats.csv.records import MAX_ROW_BYTES, Record
 from sqlpipe.connections.formats.csv.source import Source
-from sqlpipe.sql import types
 from sqlpipe.sql.inference import Conversion
 
 LARGE_BYTES = 8 * 2**20
 """From here, RE2 on several threads repays the import of pyarrow."""
 _CHUNK_BYTES = MAX_ROW_BYTES // 2
-_LONGEST_PATTERN = 12_000
-"""Past this, RE2 may run out of room for its automaton, and become slower than Python's `re`."""
-_YEAR = r"[1-9]\d{3}"
-_FOURTH = "0[48]|[2468][048]|[13579][26]"
-_DATE = (
-    rf"{_YEAR}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-    rf"|(?:[1-9]\d(?:{_FOURTH})|2000)-02-29"
-)
-_TIMESTAMP = rf"(?:{_DATE})[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{{1,6}})?"
-_PATTERNS = {
-    "BOOLEAN": "true|false",
-    "DATE": _DATE,
-    "TIMESTAMP": _TIMESTAMP,
-    types.TIMESTAMPTZ: rf"{_TIMESTAMP}(?:Z|[+-](?:0\d|1[0-4])(?::[0-5]\d)?)",
-}
 _PROVEN: deque[object] = deque(maxlen=256)
 _SURELY_TEXT = re.compile(r"[^\W\d]|^0\d")
 
@@ -58,7 +43,7 @@ def line_pattern(
         if conversion.type == "VARCHAR":
             is_settled = name in declared or conversion.odd or any(map(_SURELY_TEXT.search, samples.get(name, ())))
             cells.append(rf'(?:[^"{delimiter}\r\n]*|"[^"]*(?:""[^"]*)*")' if is_settled else "")
-        elif value := value_pattern(conversion):
+        elif value := _value_pattern(conversion):
             # Blank rows are passed over by the usual reader, so one column must never be empty.
             is_required = not has_required and all("".join(row.cells[index : index + 1]) for row in rows)
             has_required |= is_required
@@ -68,15 +53,9 @@ def line_pattern(
     return f"(?:{delimiter.join(cells)}){'?' * (len(cells) > 1)}" if has_required else None
 
 
-def value_pattern(conversion: Conversion) -> str | None:
-    spelling, room = conversion.spelling, types.digits(conversion.type)
-    if spelling and (spelling.formats or spelling.decimal == ","):
-        return None
-    if room is None or room[0] < 2:
-        return _PATTERNS.get(conversion.type)
-    # One digit fewer than the type's leaves room for a sign, and stays inside an integer's range.
-    sign, fraction = "-?" * (conversion.type[0] != "U"), rf"(?:\.\d{{1,{room[1]}}})?" * bool(room[1])
-    return rf"{sign}[1-9]\d{{0,{room[0] - 2}}}{fraction}|{sign * bool(room[1])}0{fraction}"
+def _value_pattern(conversion: Conversion) -> str | None:
+    is_respelled = conversion.spelling and (conversion.spelling.formats or conversion.spelling.decimal == ",")
+    return None if is_respelled else plain_values.pattern(conversion.type)
 
 
 def holds(sources: Sequence[Source], pattern: str, check: Callable[[], None]) -> bool:
@@ -85,7 +64,7 @@ def holds(sources: Sequence[Source], pattern: str, check: Callable[[], None]) ->
     version = (pattern, *((path, at.st_ino, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for path, at in states))
     if version not in _PROVEN:
         lines = f"(?:{pattern}{repr(sources[0].layout.newline)[1:-1]})*"
-        is_large = sum(at.st_size for _, at in states) >= LARGE_BYTES and len(pattern) <= _LONGEST_PATTERN
+        is_large = sum(at.st_size for _, at in states) >= LARGE_BYTES and len(pattern) <= plain_values.LONGEST_PATTERN
         if (_match_in_threads if is_large else _match)(lines, _chunks(sources, check)):
             _PROVEN.append(version)
     return version in _PROVEN
