@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -263,11 +263,16 @@ class Assembly:
             node, materialized="snapshot", table=table, write=config.write(), render=render, full_refresh=False
         )
 
+    @cached_property
+    def _versioned(self) -> list[Node]:
+        """Asked for only once every model has been added."""
+        return [node for node in self.nodes.values() if node.version]
+
     def _unit_test(self, tree: Any, place: Place) -> None:
         entry, home = unit_tests.Entry.parse(tree, place), self.files.home_of(place)
         usual = home.names({"var": self.variables.within(home.name).var})
         unit = self.files.unit_tests[home.name].read(entry, place, self._named, usual, self._render)
-        versions = [each for each in self.nodes.values() if each.version and each.stem == entry.model]
+        versions = [each for each in self._versioned if each.stem == entry.model]
         chosen = [each.name for each in versions if not entry.versions or entry.versions.has(each.version)]
         for model in chosen if versions else [entry.model]:
             folders = (*home.layout.folders_of(place), entry.model)

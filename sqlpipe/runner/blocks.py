@@ -39,6 +39,7 @@ def _step(activity: Activity) -> Step:
         activity.needs,
         work,
         is_container=action.is_container,
+        is_instant=action.is_instant,
         restore=getattr(action, "restore", None),
     )
     return (

@@ -33,6 +33,7 @@ class Step:
     policy: Callable[[Context], Policy] = lambda _: _DEFAULT_POLICY
     is_container: bool = False
     """A retry enters it again, to find what inside it is left to do."""
+    is_instant: bool = False
     restore: Callable[[Context, Any], None] | None = None
     """Repeats the step's effect on the run from its recorded output."""
 
@@ -139,7 +140,8 @@ def _execute(step: Step, context: Context) -> Outcome:
         outcome.is_allowed_to_fail = policy.allow_failure
         if policy.secure:
             context = replace(context, is_secure=True)
-        context.workspace.history.save_step(context.run.run_id, result)
+        if not step.is_instant:
+            context.workspace.history.save_step(context.run.run_id, result)
         result.output = _with_retries(step, context, policy)
         result.status = Status.SUCCEEDED if result.status is Status.RUNNING else result.status
         context.outputs.own[step.name] = result.output

@@ -43,7 +43,8 @@ class Set(basics.Set):
     def run(self, context: Context) -> dict[str, Any]:
         output: dict[str, Any] = {}
         for given, value in self.values.items():
-            name = next((each for each in context.variables if each.lower() == given.lower()), given)
+            others = () if given in context.variables else context.variables
+            name = next((each for each in others if each.lower() == given.lower()), given)
             output = {"name": name, "value": self._checked(name, value, context)}
             self.restore(context, output)
         return output

@@ -27,6 +27,8 @@ class Action(Spec):
     is_map: ClassVar[bool] = False
     """Its keys are the user's own, and go to `shorthand` whole."""
     is_container: ClassVar[bool] = False
+    is_instant: ClassVar[bool] = False
+    """Nobody could see it running, so history is told only of its end."""
     is_external: ClassVar[bool] = False
     """It calls a URL or compute that an export names, and so needs a binding or a substitute."""
     outputs: ClassVar[tuple[str, ...] | None] = ()

@@ -45,7 +45,7 @@ class Filter(Action):
 class Set(Action):
     """Sets variables, written as `{variable: value}`."""
 
-    shorthand, is_map, outputs = "values", True, None
+    shorthand, is_map, is_instant, outputs = "values", True, True, None
 
     values: dict[str, Any]
     """Each variable's value."""
@@ -98,7 +98,7 @@ class Fail(Action):
 class Log(Action):
     """Shows a message in the run's progress."""
 
-    shorthand, outputs = "message", ("message",)
+    shorthand, is_instant, outputs = "message", True, ("message",)
 
     message: Message = ""
     """What to show."""
