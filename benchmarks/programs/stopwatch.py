@@ -1,4 +1,4 @@
-"""Runs a command, with its output on stderr, and prints its exit status, seconds of wall and processor time, and peak MB.
+"""Runs a command, with its output on stderr, and prints its exit status, wall and processor seconds, and peak MB.
 
 A process's peak memory starts from its parent's, so the parent has to be as small as this.
 """

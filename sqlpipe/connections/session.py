@@ -167,6 +167,10 @@ class Session(ABC):
         """Where to keep rows for the length of this session. `create` makes a table with no schema temporary."""
         return Table(name)
 
+    def for_audit(self, sql: str) -> str:
+        """A SELECT as a relation that a test can read, though that is written in the project's dialect."""
+        return f"(\n{sql}\n)"
+
     def is_loose(self, sql: str) -> bool:
         """Whether `read` chooses some of this SELECT's types by its values."""
         return False

@@ -57,7 +57,7 @@ def materialize(
             with located(text := _text(node)):
                 sql = reader.select(text, session, lasting=True)
                 if audit and not session.has_transactions:
-                    audit(session, f"(\n{sql}\n)")
+                    audit(session, session.for_audit(sql))
                 session.replace_view(node.table, sql)
             if audit and session.has_transactions:
                 audit(session, str(node.table))

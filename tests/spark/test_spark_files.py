@@ -85,17 +85,17 @@ def test_what_the_cluster_cannot_read_is_sent_to_it(shop, spark):
 def test_the_cluster_writes_a_partitioned_lake_that_both_engines_read(shop, spark, direct):
     both(shop, spark)
     config = "materialized='external', location='lake/', partition_by='code', incremental_strategy='insert_overwrite'"
-    shop.write("models/m.sql", f"{{{{ config({config}) }}}} select code, id, at from given")
+    shop.write("models/m.sql", f"{{{{ config({config}) }}}} select code, id, moment from given")
     shop.write("models/data.yml", {"datasets": {"lake": {"path": "lake/"}}})
     for values in ("(1, '007'), (2, 'a b/c'), (3, null)", "(4, '007'), (5, 'Köln')"):
         moment = "timestamp_ntz '2024-03-31 02:30:00'"
-        spark.sql(f"create or replace view given as select *, {moment} as `at` from values {values} as t(id, code)")
+        spark.sql(f"create or replace view given as select *, {moment} as moment from values {values} as t(id, code)")
         shop.build()
     found = rows(shop, sql := "select * from {{ dataset('lake') }}", "spark")
     assert found == rows(shop, sql, "duckdb")
     moment = dt.datetime(2024, 3, 31, 2, 30)
     wanted = [(2, "a b/c"), (3, None), (4, "007"), (5, "Köln")]
-    assert found[1] == sorted(repr({"code": code, "id": id, "at": moment}) for id, code in wanted)
+    assert found[1] == sorted(repr({"code": code, "id": id, "moment": moment}) for id, code in wanted)
     assert len(list(shop.folder.glob("lake/**/*.parquet"))) == 4
 
 
@@ -139,7 +139,8 @@ def test_the_customer_flow_gives_the_same_rows(customers, spark, direct, tmp_pat
     table.write_text(table.read_text().replace('"dbo"', json.dumps(spark.name)))
     spark.sql(
         "create table Customers (customer_id string, name string, email string, phone string, born date, joined date, "
-        "spend decimal(12,2), as_of date, age bigint, tenure_days bigint, age_group string, segment string) using parquet"
+        "spend decimal(12,2), as_of date, age bigint, tenure_days bigint, age_group string, segment string) "
+        "using parquet"
     )
     for day, _ in DAYS:
         shutil.copy(customers.folder / f"data/landing/done/customers_{day}.csv", factory.folder / "blob/inbox")

@@ -34,9 +34,10 @@ def own_tables(schema):
 def test_values_of_every_type_come_back_as_they_went(shop, spark):
     on(shop, spark)
     values = r"""
-        true as "a b", 255::utinyint as u, 18446744073709551615::ubigint as big, 1.10::decimal(5,2) as d, 'nan'::double as f,
-        'it''s \ ${env:HOME} `é`' as s, '\x00'::blob as b, date '0001-01-01' as day, timestamp '2024-03-31 02:30:00.000001' as t,
-        timestamptz '2024-01-01 00:00:00+02' as z, [1, null] as l, {'x y': 'a'} as st, map {'k': 1} as m, time '01:02:03' as clock
+        true as "a b", 255::utinyint as u, 18446744073709551615::ubigint as big, 1.10::decimal(5,2) as d,
+        'nan'::double as f, 'it''s \ ${env:HOME} `é`' as s, '\x00'::blob as b, date '0001-01-01' as day,
+        timestamp '2024-03-31 02:30:00.000001' as t, timestamptz '2024-01-01 00:00:00+02' as z,
+        [1, null] as l, {'x y': 'a'} as st, map {'k': 1} as m, time '01:02:03' as clock
     """
     shop.sql(f"create table t as select {values}", "local.duckdb")
     shop.copy(SOURCE, TO, mode="replace")

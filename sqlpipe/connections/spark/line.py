@@ -19,7 +19,7 @@ with warnings.catch_warnings(action="ignore"):
     from pyspark.logger import PySparkLogger
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.dataframe import DataFrame
-    from pyspark.sql.connect.plan import LocalRelation
+    from pyspark.sql.connect.plan import SQL, LocalRelation
     from pyspark.sql.connect.session import SparkSession
 
 T = TypeVar("T")
@@ -101,6 +101,10 @@ class Line:
     def send(self, sql: str, control: Control) -> Any:
         """A DataFrame. A command has been run by now, and a query has not."""
         return self.call(lambda: self.spark.sql(sql), control, sql)
+
+    def plan(self, sql: str) -> Any:
+        """A DataFrame of a statement that changes nothing, without the call that `send` makes."""
+        return DataFrame(SQL(sql), self.spark)
 
     def holding(self, rows: pa.Table, schema: str) -> Any:
         """A DataFrame of these rows. `createDataFrame` first asks for settings that older servers lack."""

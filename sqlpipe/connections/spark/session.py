@@ -33,6 +33,7 @@ _UPLOAD_BYTES = 24 * 2**20
 _CHANGES_THE_SESSION = re.compile(
     r"(?is)\s*(set|reset|use|declare|cache|add|create\s+(or\s+replace\s+)?(global\s+)?temp)"
 )
+_GIVES_NOTHING = re.compile(r"CREATE|DROP|ALTER")
 _STEERS = re.compile(r"(?i)\s*(begin|start\s+transaction|commit|rollback)\s*(transaction)?\s*$")
 _AS_TEXT = ("interval year", "interval month", "time(", "variant", "geo")
 """Types that Arrow does not carry."""
@@ -46,6 +47,7 @@ class SparkSession(Catalog):
         super().__init__(database, control)
         self.line, self.is_as_it_was = line, True
         self.files_read: dict[object, Query | None] = {}
+        self._views: set[Table] = set()
         self._tidying: list[str] = []
 
     def enter_schema(self) -> None:
@@ -69,7 +71,10 @@ class SparkSession(Catalog):
     def as_written(self, text: SqlText) -> SqlText:
         return spelling.as_written(text)
 
-    def frame(self, sql: str) -> Any:
+    def _plan(self, sql: str) -> Any:
+        return self.line.plan(spelling.portable(sql))
+
+    def _send(self, sql: str) -> Any:
         code = code_only(sql, "spark")
         if _STEERS.match(code):
             raise SqlpipeError("Spark has no transactions", hint="Leave out BEGIN, COMMIT and ROLLBACK.")
@@ -83,14 +88,14 @@ class SparkSession(Catalog):
 
     def execute(self, sql: str) -> int:
         """Only some formats say how many rows a statement changed."""
-        rows = 0
-        for table in self.line.tables(self.frame(sql), self.control, sql):
+        rows, frame = 0, self._send(sql)
+        for table in () if _GIVES_NOTHING.match(sql) else self.line.tables(frame, self.control, sql):
             is_tally = table.column_names[:1] == ["num_affected_rows"] and table.num_rows
             rows += max(table[0][0].as_py() or 0, 0) if is_tally else table.num_rows
         return rows
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        return list(self._rows(self.frame(sql), sql))
+        return list(self._rows(self._plan(sql), sql))
 
     def _schema(self, frame: Any, sql: str) -> Any:
         return self.line.call(lambda: frame.schema, self.control, sql)
@@ -100,13 +105,13 @@ class SparkSession(Catalog):
         return tuple(Column(each.name, hub_type(each.dataType.jsonValue()), system="spark") for each in fields)
 
     def describe(self, sql: str) -> Columns:
-        return self.columns_of(self.frame(sql := f"SELECT * FROM {subquery(sql)}"), sql)
+        return self.columns_of(self._plan(sql := f"SELECT * FROM {subquery(sql)}"), sql)
 
     @contextmanager
     def _streamed(self, sql: str) -> Iterator[Stream]:
         from pyspark.sql.pandas.types import to_arrow_type
 
-        fields = self._schema(frame := self.frame(sql), sql).fields
+        fields = self._schema(frame := self._send(sql), sql).fields
         columns, is_odd = (
             self.columns_of(frame, sql),
             [each.dataType.simpleString().startswith(_AS_TEXT) for each in fields],
@@ -153,9 +158,16 @@ class SparkSession(Catalog):
         """Gives a DataFrame a name, for as long as this session lasts."""
         view = Table(name or self._unique("_sqlpipe_rows"))
         self.line.call(lambda: frame.createOrReplaceTempView(view.name), self.control)
-        if (drop := f"DROP VIEW IF EXISTS {view}") not in self._tidying:
-            self._tidying.append(drop)
+        if view not in self._views:
+            self._views.add(view)
+            self._tidying.append(f"DROP VIEW IF EXISTS {view}")
         return view
+
+    def for_audit(self, sql: str) -> str:
+        return str(self.show(self._plan(sql)))
+
+    def find(self, table: Table) -> Table:
+        return view if (view := Table(table.name)) in self._views else table
 
     def scratch(self, name: str, beside: Table) -> Table:
         """Spark has no temporary tables."""
@@ -239,7 +251,7 @@ class SparkSession(Catalog):
         from pyspark.sql.connect import functions, observation
 
         self.control.sent.append(sql)
-        frame = self.frame(sql).observe(tally := observation.Observation(), functions.expr("count(*) AS rows"))
+        frame = self._plan(sql).observe(tally := observation.Observation(), functions.expr("count(*) AS rows"))
         writer = (frame.coalesce(1) if in_one_part else frame).write.format(format).options(**options)
         self.line.call(lambda: writer.save(url, partitionBy=list(keys) or None), self.control, sql)
         return int(tally.get["rows"])

@@ -101,7 +101,7 @@ class ClusterFiles(FileDestination):
             raise SqlpipeError(f"the cluster cannot change the column '{changed[0].name}' in {self.label}", hint=hint)
         increment = Increment(change, self.relation, self.columns() or ())
         if audit:
-            audit(self.session, f"({increment.result})")
+            audit(self.session, self.session.for_audit(increment.result))
         staged, columns = next(iter(self._staged.values()))
         if set(columns) != set(increment.columns):
             staged, _ = self._staged[self._staged_rows(f"SELECT * FROM {increment.additions} AS s", False).relation]

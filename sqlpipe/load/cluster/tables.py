@@ -218,7 +218,7 @@ class SparkTable(TableDestination):
             self._rewrite(increment, after, state, audit)
         else:
             if audit:
-                audit(session, f"({increment.result})")
+                audit(session, session.for_audit(increment.result))
             change.reshape.apply(session, self.table)
             self._edit_in_place(increment, edits, state, (before, added, after))
         counts.rows_written += added
