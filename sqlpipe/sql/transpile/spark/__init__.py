@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlpipe.sql.transpile.rewrites import COMPARISONS, grouped_subqueries
 from sqlpipe.sql.transpile.spark import (
     aggregates,
+    bits,
     clauses,
     generators,
     intervals,
@@ -42,6 +43,7 @@ TARGET.rewrites = (
     ((exp.Add, exp.Sub, exp.Anonymous), intervals.shifted),
     (_COMPARING, intervals.compared),
     (exp.Cast, intervals.constant),
+    (exp.Cast, bits.through_bits),
     (exp.Anonymous, lists.positions),
     (exp.Case, ordering.choices),
     (_COMPARING, ordering.comparison),

@@ -65,8 +65,8 @@ def cast(value: Operand, to: str, function: str = "CAST") -> Operand:
 
 def _of_constant(value: Operand, to: str) -> str | None:
     """DuckDB reads constant text itself."""
-    if isinstance(value.constant, int) and to == "DOUBLE":
-        return f"{float(value.constant)!r}D"
+    if type(value.constant) is int and to in ("DOUBLE", "BIGINT") and abs(value.constant) < _LONG:
+        return f"{float(value.constant)!r}D" if to == "DOUBLE" else f"{value.constant}L"
     if not isinstance(value.constant, str) or oracle.members(to) or to == "INTERVAL":
         return None
     read = f"CAST({string(value.constant)} AS {to})"

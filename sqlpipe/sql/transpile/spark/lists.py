@@ -174,7 +174,8 @@ def positions(call: exp.Anonymous) -> None:
 def each_item(call: Call, items: Operand, function: Operand) -> str:
     item_type(call, items)
     body = cast(function, "BOOLEAN") if call.name == "list_filter" else function
-    sql = f"{call.name.removeprefix('list_')}({items}, ({', '.join(_parameters(call, function))}) -> {body})"
+    names = ", ".join(_parameters(call, function))
+    sql = f"{call.name.removeprefix('list_')}({items}, {f'({names})' if ',' in names else names} -> {body})"
     return plain(sql, call.type) if NULL_TYPE in call.type else sql
 
 

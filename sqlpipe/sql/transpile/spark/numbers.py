@@ -10,7 +10,7 @@ from sqlpipe.sql.transpile.tree import NULL_TYPE
 from sqlpipe.sql.transpile.typing import FLOATS, MOMENTS
 from sqlpipe.sql.types import MAX_DIGITS
 
-_SIGNS = {"add": "+", "sub": "-", "mul": "*", "bitwiseand": "&", "bitwiseor": "|", "xor": "^"}
+_SIGNS = {"add": "+", "sub": "-", "mul": "*"}
 _SURE_SCALE = 6
 """Past 38 digits, Spark rounds a result, but to no fewer decimals than these."""
 _SHORT_POWER = 11
@@ -108,41 +108,6 @@ def remainder(call: Call, left: Operand, right: Operand) -> str:
     if call.type in FLOATS and not right.constant:
         return _fitted(call, f"CASE WHEN {bottom} = 0 THEN {top} * {NAN} ELSE {top} % {bottom} END")
     return _fitted(call, f"{top} % {bottom}")
-
-
-def _bits(call: Call) -> int:
-    """How many bits a positive value may have."""
-    if call.type not in types.INTEGERS or types.INTEGERS[call.type].stop > 2**63:
-        raise call.refuse(f"of {call.type}")
-    return (types.INTEGERS[call.type].stop - 1).bit_length()
-
-
-@rule(exp.BitwiseAnd, exp.BitwiseOr, "xor")
-def bitwise(call: Call, left: Operand, right: Operand) -> str:
-    _bits(call)
-    return f"{cast(left, call.type)} {_SIGNS[call.name]} {cast(right, call.type)}"
-
-
-@rule(exp.BitwiseNot)
-def inverted(call: Call, value: Operand) -> str:
-    return f"{2 ** _bits(call) - 1} - {value}" if call.type.startswith("U") else f"{plain('-1', call.type)} - {value}"
-
-
-@rule(exp.BitwiseLeftShift, exp.BitwiseRightShift)
-def shifted(call: Call, value: Operand, places: Operand) -> str:
-    """Java takes the count modulo 64, and lets bits fall off the top."""
-    bits, count = _bits(call), integer(places)
-    if call.name == "bitwiseleftshift":
-        return cast(Operand(f"{cast(value, 'BIGINT')} * CAST(pow(2, {count}) AS BIGINT)", "BIGINT"), call.type)
-    most = bits - call.type.startswith("U")
-    return plain(f"shiftright({value}, {count}) * CAST({count} BETWEEN 0 AND {most} AS INT)", call.type)
-
-
-@rule("bit_count")
-def bit_count(call: Call, value: Operand) -> str:
-    if value.type not in ("INTEGER", "BIGINT"):
-        raise call.refuse(f"of {value.type}")
-    return plain(f"bit_count({value}{' & 4294967295L' * (value.type == 'INTEGER')})", call.type)
 
 
 def floor(number: str) -> str:
@@ -252,7 +217,8 @@ def logarithm(call: Call, value: Operand, of: Operand | None = None) -> str:
 @rule("gcd", "lcm")
 def divisors(call: Call, left: Operand, right: Operand) -> str:
     """Euclid takes at most 92 steps on 64 bits."""
-    _bits(call)
+    if call.type == "HUGEINT":
+        raise call.refuse(f"of {call.type}")
     one, other = (f"abs({cast(each, 'BIGINT')})" for each in (left, right))
     step = "IF(_pair[1] = 0, _pair, array(_pair[1], _pair[0] % _pair[1]))"
     start = plain(f"array({one}, {other})", "BIGINT[]")

@@ -75,8 +75,9 @@ def position(call: Call, value: Operand, part: Operand) -> str:
 def end(call: Call, value: Operand, count: Operand) -> str:
     """A negative count is how many to leave out."""
     whole, number = text(value), str(integer(count))
-    if not (isinstance(count.constant, int) and count.constant >= 0):
-        number = f"CASE WHEN {number} < 0 THEN length({whole}) + {number} ELSE {number} END"
+    if isinstance(count.constant, int) and count.constant >= 0:
+        return f"{call.name}({whole}, {number})"
+    number = f"CASE WHEN {number} < 0 THEN length({whole}) + {number} ELSE {number} END"
     return f"CASE WHEN {number} IS NOT NULL THEN {call.name}({whole}, {number}) END"
 
 
@@ -168,7 +169,8 @@ def base64(call: Call, value: Operand) -> str:
 
 
 @rule("decode")
-def decode(call: Call, value: Operand) -> str:
+def decode(call: Call, value: Operand, mending: Operand | None = None) -> str:
+    """It fails on bytes that are not UTF-8, and mends none."""
     return f"decode({bytes_of(value)}, 'UTF-8')"
 
 

@@ -64,12 +64,12 @@ def strptime(call: Call, value: Operand, form: Operand) -> str:
     found = {code: f"regexp_extract({whole}, {pattern}, {index})" for index, code in enumerate(codes, 1)}
     year = f"lpad({found['Y']}, 4, '0')" if "Y" in found else "1900"
     if "y" in found:
-        year = f"(CAST({found['y']} AS INT) + 31) % 100 + 1969"
+        year = f"(TRY_CAST({found['y']} AS INT) + 31) % 100 + 1969"
     month, hour = found.get("m", "1"), found.get("H", "0")
     if name := found.get("b") or found.get("B"):
         month = f"find_in_set(lower(left({name}, 3)), '{','.join(each[:3] for each in notations.MONTH_NAMES)}')"
     if "I" in found:
-        dial = f"CAST({found['I']} AS INT)"
+        dial = f"TRY_CAST({found['I']} AS INT)"
         hour = f"{dial} % 12 + IF(lower({found['p']}) = 'pm', 12, 0)" if "p" in found else dial
         hour = f"CASE WHEN {dial} BETWEEN 1 AND 12 THEN {hour} END"
     fields = (year, month, found.get("d", "1"), hour, found.get("M", "0"), found.get("S", "0"))

@@ -27,6 +27,7 @@ _FIELDS |= {
     "century": "(year({0}) + 99) div 100",
     "millennium": "(year({0}) + 999) div 1000",
 }
+_SHORT_ZONES = ("UTC", "GMT", "CET", "EET", "WET", "PST", "MST", "CST", "EST", "HST", "IST", "JST")
 _FIRST_MONDAY = 946857600 * 10**6
 """Of the year 2000."""
 
@@ -193,10 +194,10 @@ def time_bucket(call: Call, *_: Operand) -> str:
 @rule("timezone")
 def at_time_zone(call: Call, zone: Operand, value: Operand) -> str:
     """Of a local time that comes twice, Java takes the first, and DuckDB the second."""
-    if not isinstance(zone.constant, str) or not ("/" in zone.constant or zone.constant in ("UTC", "GMT")):
+    if not isinstance(zone.constant, str) or not ("/" in zone.constant or zone.constant in _SHORT_ZONES):
         raise call.refuse("with a zone that is not a constant such as 'Europe/Paris'")
     time = cast(moment(value), types.TIMESTAMPTZ)
-    if "/" not in zone.constant:
+    if zone.constant in ("UTC", "GMT"):
         return plain(time, call.type)
     if call.type == "TIMESTAMP":
         return plain(f"from_utc_timestamp({time}, {zone})", call.type)
