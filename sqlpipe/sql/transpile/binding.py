@@ -6,6 +6,7 @@ PIVOT or BY NAME; and a set operation has no ORDER BY or LIMIT, nor have its bra
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -317,17 +318,19 @@ class Binder:
                 pending.extend(node.iter_expressions())
 
     def _column(self, column: exp.Column, scope: Scope) -> Node:
-        """In `a.b`, a is a source, or else a struct."""
+        """In `a.b`, a is a source, or else a struct: a column sooner than a lambda's parameter."""
         try:
             return self._copy(scope.find(column), column)
-        except SqlError as error:
+        except SqlError:
             if not (path := [part.copy() for part in column.parts[-2::-1]]):
                 raise
-            try:
-                owner = self._column(exp.Column(**dict(zip(("this", "table", "db"), path, strict=False))), scope)
-            except SqlError:
-                raise error from None
-            return tree.call("struct_extract", owner, exp.Literal.string(column.name))
+            owner, rows = exp.Column(**dict(zip(("this", "table", "db"), path, strict=False))), scope
+            while rows.outer and rows.fields and tree.is_call(rows.fields[0].value, tree.VARIABLE):
+                rows = rows.outer
+            for each in (rows, scope):
+                with suppress(SqlError):
+                    return tree.call("struct_extract", self._column(owner, each), exp.Literal.string(column.name))
+            raise
 
     def _higher_order(self, call: Node, scope: Scope) -> None:
         """A lambda takes an item and its position. That of list_reduce() takes the result so far before those."""

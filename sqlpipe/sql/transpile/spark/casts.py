@@ -160,8 +160,8 @@ def struct(members: dict[str, Operand]) -> str:
 
 def _to_text(value: Operand) -> str | None:
     written = f"CAST({value} AS STRING)"
-    if value.type in FLOATS:
-        return _float_to_text(value, written)
+    if value.type == "DOUBLE":
+        return _double_to_text(written)
     if room := types.digits(value.type):
         return written if room[0] else f"replace({written}, '0.', '.')"
     if value.type == types.TIMESTAMPTZ:
@@ -169,7 +169,7 @@ def _to_text(value: Operand) -> str | None:
     return written if value.type in (*MOMENTS, "BOOLEAN", "UUID", "JSON") else None
 
 
-def _float_to_text(value: Operand, written: str) -> str:
+def _double_to_text(written: str) -> str:
     """Java has an exponent outside of 1e-3 to 1e7, and DuckDB outside of 1e-4 to 1e16."""
     fixed = rf"regexp_replace(CAST(CAST({written} AS DECIMAL(38,21)) AS STRING), '(?<=\\d)0+$', '')"
     signed = rf"regexp_replace(replace(replace({written}, '.0E', 'E'), 'E-', 'e-'), 'e-(\\d)$', 'e-0$1')"

@@ -62,8 +62,21 @@ def _rows(call: Call, sql: str) -> str:
 
 
 def source(table: exp.Table) -> None:
-    if isinstance(table.this, exp.Anonymous):
-        table.this.meta["lateral"] = not isinstance(table.parent, exp.From) and bool(table.this.find(exp.Column))
+    """Subqueries among the arguments are computed first, since Spark takes none beside a lambda."""
+    if not isinstance(call := table.this, exp.Anonymous) or call.name == "_zipped":
+        return
+    call.meta["lateral"] = not isinstance(table.parent, exp.From) and bool(call.find(exp.Column))
+    arguments = exp.Select()
+    for index, value in enumerate([each for each in call.expressions if each.find(exp.Select)]):
+        column = Column(f"_argument_{index}", type_of(value))
+        value.replace(tree.column("_arguments", column))
+        arguments.append("expressions", tree.named(value, column.name))
+    if arguments.expressions:
+        call.meta["lateral"] = True
+        fields = [tree.named(tree.column(table.alias, each), each.name) for each in table.meta["columns"]]
+        rows = tree.select(fields, tree.derived(arguments, "_arguments"))
+        table.replace(exp.Lateral(this=exp.Subquery(this=rows), alias=exp.TableAlias(this=tree.name(table.alias))))
+        rows.set("joins", [exp.Join(this=table, kind="CROSS")])
 
 
 @TARGET.rule("FROM _zipped")

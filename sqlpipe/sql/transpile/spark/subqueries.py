@@ -88,17 +88,52 @@ def _is_derived(select: Node) -> bool:
     return isinstance(select.parent, exp.From | exp.Join | exp.CTE) and select.arg_key == "this"
 
 
+def _own_sources(select: Node) -> set[str]:
+    return {each.name for each in tree.own(select) if isinstance(each, exp.TableAlias)}
+
+
+def _is_correlated(query: Node) -> bool:
+    inside = {each.name for each in query.find_all(exp.TableAlias)}
+    return any(column.table not in inside for column in query.find_all(exp.Column))
+
+
 def correlations(column: exp.Column) -> None:
     """A subquery sees only the query just around it, and from few places in itself."""
-    crossed, node, is_awkward = list[Node](), column.parent, False
-    while column.table and node:
-        if isinstance(node, exp.Select):
-            if any(isinstance(each, exp.TableAlias) and each.name == column.table for each in tree.own(node)):
+    depth, is_awkward = 0, False
+    node: Node = column
+    while column.table and (parent := node.parent):
+        is_awkward |= isinstance(parent, exp.Order | exp.Group | exp.Window) or tree.is_aggregate(parent)
+        if isinstance(parent, exp.Select):
+            if column.table in _own_sources(parent):
                 break
-            if is_awkward:
-                raise tree.refuse("a subquery that sorts, groups or aggregates by a column from outside", column)
-            crossed += [] if _is_derived(node) else [node]
-        is_awkward |= isinstance(node, exp.Order | exp.Group | exp.Window) or tree.is_aggregate(node)
-        node = node.parent
-    if len(crossed) > 1:
+            is_lateral = isinstance(parent.find_ancestor(exp.Lateral, exp.Select), exp.Lateral)
+            is_plain = is_lateral and not any(map(tree.is_aggregate, tree.own(parent)))
+            if is_awkward or (node.arg_key == "expressions" and not is_plain):
+                raise tree.refuse("a subquery that reads a column from outside, other than in its WHERE,", column)
+            depth += not _is_derived(parent)
+        node = parent
+    if depth > 1:
         raise tree.refuse("a subquery that reads a column from two queries out", column)
+
+
+def correlated_values(select: exp.Select) -> None:
+    """Spark takes a correlated value in no ON, and after grouping only inside an aggregate."""
+
+    def found(around: Node) -> list[Node]:
+        nodes = around.walk(prune=lambda node: tree.is_aggregate(node) or isinstance(node, exp.Subquery | exp.Select))
+        values = (node for node in nodes if isinstance(node, exp.Subquery) and node.arg_key != "query")
+        return [node for node in values if _is_correlated(node)]
+
+    joins = select.args.get("joins") or ()
+    for join in joins:
+        if join.args.get("on") and found(join.args["on"]):
+            if any(each.side for each in joins):
+                raise tree.refuse("a correlated subquery in an ON, beside an outer join,", join)
+            tree.add_condition(select, join.args.pop("on"))
+            join.set("kind", "CROSS")
+    if group := select.args.get("group"):
+        if keys := found(group):
+            raise tree.refuse("a correlated subquery in GROUP BY", keys[0])
+        for part in (*select.expressions, *filter(None, [select.args.get("order")])):
+            for value in found(part):
+                tree.swap(value, lambda inner: tree.call("any_value", inner))

@@ -175,10 +175,8 @@ def decode(call: Call, value: Operand, mending: Operand | None = None) -> str:
 
 
 @rule("levenshtein", "editdist3")
-def distance(call: Call, *values: Operand) -> str:
-    """DuckDB counts bytes."""
-    one, other = (f"decode({bytes_of(each)}, 'ISO-8859-1')" for each in values)
-    return plain(f"levenshtein({one}, {other})", call.type)
+def distance(call: Call, one: Operand, other: Operand) -> str:
+    return plain(f"levenshtein({text(one)}, {text(other)})", call.type)
 
 
 @rule("format", "printf")
