@@ -68,12 +68,14 @@ def test_escapes_and_line_ends(hive):
 
 def test_partitions(hive):
     hive.write("lake/data/t/k=found/n=1/rows", "0\n")
+    hive.write("lake/data/t/k=later/n=1/rows", "8\n")
     hive.write("lake/data/elsewhere/rows", "9\n")
     hive.script(
         """
         SET hivevar:n = ${hiveconf:first};
         CREATE EXTERNAL TABLE t (id INT) PARTITIONED BY (k STRING, n INT) LOCATION '${hiveconf:home}/t';
         INSERT OVERWRITE DIRECTORY '/before' SELECT count(*) FROM t;
+        INSERT INTO t PARTITION (k, n) SELECT 7, 'found', 1;
         MSCK REPAIR TABLE t;
         ALTER TABLE t ADD IF NOT EXISTS PARTITION (k = 'far', n = 2) LOCATION '/elsewhere';
         INSERT INTO t PARTITION (k, n) VALUES (1, 'a/b: é', 1), (2, '', NULL), (3, 'old', 1), (4, 'NULL', 1);
@@ -92,14 +94,17 @@ def test_partitions(hive):
         "4 NULL 1",
         "5 old 1",
         "6 found 1",
+        "7 found 1",
+        "8 later 1",
         "9 far 2",
     ]
     assert hive.partitions("t") == {
-        "k=found/n=1": ["0", "6"],
+        "k=found/n=1": ["0", "6", "7"],
         "k=a%2Fb%3A é/n=1": ["1"],
         "k=__HIVE_DEFAULT_PARTITION__/n=__HIVE_DEFAULT_PARTITION__": ["2"],
         "k=old/n=1": ["5"],
         "k=NULL/n=1": ["4"],
+        "k=later/n=1": ["8"],
     }
 
 

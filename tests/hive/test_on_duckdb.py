@@ -129,6 +129,18 @@ def test_any_text_is_kept_as_a_value_and_as_a_partition(tmp_path_factory, texts)
     assert sorted(hive.lines("out")) == sorted(f"{each}\x01{each}" for each in texts)
 
 
+def test_a_script_and_its_tables_in_a_store(shop, object_lake):
+    script = """DROP TABLE IF EXISTS raw; CREATE TABLE raw (n INT); LOAD DATA INPATH '/in' INTO TABLE raw;
+        CREATE EXTERNAL TABLE IF NOT EXISTS t (n INT) PARTITIONED BY (k INT) STORED AS PARQUET LOCATION '/t';
+        INSERT INTO t SELECT n, n % 2 FROM raw; INSERT OVERWRITE DIRECTORY '/out' SELECT sum(n * k) FROM t"""
+    object_lake.put("data/job.hql", script.encode())
+    for rows in (b"1\n2\n", b"3\n"):
+        object_lake.put("data/in/rows", rows)
+        shop.run([{"name": "job", "hive": {"storage": "lake", "script": "data/job.hql"}}])
+    assert object_lake.get("data/out/000000_0") == b"4\n"
+    assert "data/in/rows" not in object_lake.names()
+
+
 def test_an_inline_query_takes_the_storage_of_its_cluster(factory):
     storage = {"linkedServiceName": reference("lake", "LinkedService")}
     factory.add("linkedService", "cluster", type="HDInsight", typeProperties=storage)

@@ -17,8 +17,8 @@ _FORMATS = {"textfile": "text", "parquet": "parquet", "orc": "orc", "textinputfo
 _FORMATS |= {"mapredparquetinputformat": "parquet", "orcinputformat": "orc"}
 _SERDES = ("LazySimpleSerDe", "ParquetHiveSerDe", "OrcSerde")
 _MARKS = {"fields": 0, "collection": 1, "map": 2}
-_PROPERTIES = {"field.delim": "fields", "serialization.null.format": "null", "line.delim": "lines"}
-_PROPERTIES |= {"escape.delim": "escaped", "collection.delim": "collection", "mapkey.delim": "map"}
+PROPERTIES = {"field.delim": "fields", "serialization.null.format": "null", "line.delim": "lines"}
+PROPERTIES |= {"escape.delim": "escaped", "collection.delim": "collection", "mapkey.delim": "map"}
 _AS_USUAL = (("serialization.encoding", "utf-8"), ("external.table.purge", "false"))
 _CHANGES_ROWS = r"skip\.footer\..*|serialization\..*|timestamp\.formats|.*\.delim|external(\..*)?|textinputformat\..*"
 _IN_FOLDER_NAMES = re.compile(r"""[\x00-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
@@ -103,6 +103,12 @@ def pairs_in(node: Node | None) -> dict[str, str]:
     return {text(parts(pair)[0]): text(parts(pair)[1]) for pair in (node.find_data("pair") if node else ())}
 
 
+def marks_in(row_format: Node | None) -> dict[str, str]:
+    """By the first word of each clause."""
+    found = row_format.find_data("mark") if row_format else ()
+    return {name(parts(each)[0]): text(parts(each)[-1]) for each in found}
+
+
 def mark_of(value: str) -> str:
     """Hive reads a number as a byte, and takes only the first character of anything else."""
     return chr(int(value)) if value.isdecimal() and int(value) < 128 else value[:1]
@@ -113,9 +119,7 @@ def layout_of(row_format: Node | None, stored: Node | None, properties: Node | N
     if (kind := _FORMATS.get(name(given).strip("'\"").rpartition(".")[2])) is None:
         raise NotBuilt(f"STORED AS {given}, on DuckDB,", "TEXTFILE, PARQUET and ORC are.")
     layout, settings = Layout(kind), pairs_in(row_format) | pairs_in(properties)
-    marks = {
-        name(parts(each)[0]): text(parts(each)[-1]) for each in (row_format.find_data("mark") if row_format else ())
-    }
+    marks = marks_in(row_format)
     if row_format and row_format.data == "serde" and not text(parts(row_format)[0]).endswith(_SERDES):
         raise NotBuilt(f"the SerDe {parts(row_format)[0]}, on DuckDB,", "Bind the cluster to Spark.")
     if "serialization.format" in settings:
@@ -123,8 +127,8 @@ def layout_of(row_format: Node | None, stored: Node | None, properties: Node | N
     for key, value in settings.items():
         if (key.lower(), value.lower()) in _AS_USUAL:
             continue
-        if key in _PROPERTIES:
-            marks[_PROPERTIES[key]] = value
+        if key in PROPERTIES:
+            marks[PROPERTIES[key]] = value
         elif key == HEADER and value.isdecimal():
             layout = replace(layout, header=int(value))
         elif key == HEADER or re.fullmatch(_CHANGES_ROWS, key.lower()):
