@@ -1,0 +1,1 @@
+let Paid = Table.SelectRows(orders, each [status] = "paid") in Paid

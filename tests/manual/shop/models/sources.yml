@@ -1,0 +1,4 @@
+sources:
+  - name: erp
+    schema: main
+    tables: [{name: people}]

@@ -1,0 +1,3 @@
+parameters: {region: eu}
+activities:
+  - {name: note, log: "{{ params.region }}"}

@@ -1,0 +1,10 @@
+# The project that the manual's examples stand in. What they name and do not declare is here.
+shop:
+  target: dev
+  connections:
+    landing: {type: files, path: data/landing}
+    lake: {type: files, path: data/lake}
+    erp: {type: duckdb, path: erp.duckdb}
+    app: {type: mongodb, database: app}
+  outputs:
+    dev: {type: duckdb, path: warehouse.duckdb}
