@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 from pydantic import BeforeValidator, PlainValidator
 from pydantic.fields import FieldInfo
 
+from sqlpipe.project.properties import _Aging
 from sqlpipe.spec.base import Spec, as_seconds, as_text, fields_by_key
 from tools.shapes import FURTHER
 
@@ -121,4 +122,5 @@ def summary(kind: type) -> str:
 def is_reshaped(spec: type[Spec]) -> bool:
     """A validator of its own comes first, so it may be written as text, or with required keys inside others."""
     validators = spec.__pydantic_decorators__.model_validators
-    return any(each.info.mode == "before" for name, each in validators.items() if name not in vars(Spec))
+    harmless = {*vars(Spec), *vars(_Aging)}
+    return any(each.info.mode == "before" for name, each in validators.items() if name not in harmless)

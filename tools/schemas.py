@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import UnionType
 from typing import Any, Literal, get_args
 
@@ -53,10 +53,18 @@ def _object(properties: Schema, required: Iterable[str] = (), others: Schema | b
     return {"type": "object", "properties": properties, **needed, "additionalProperties": others}
 
 
+def _needs(how: str, names: Sequence[str], amount: str) -> Schema:
+    """Said by way of `if`, since an editor would otherwise offer to write the first of them."""
+    refusal = {"type": "null", "errorMessage": f"Give {amount} of: {', '.join(names)}."}
+    return {"if": {how: [{"required": [name]} for name in names]}, "else": refusal}
+
+
 def _one_of(*names: str) -> Schema:
-    """Said by way of `if`, since an editor would offer to write the first of a plain `oneOf`."""
-    refusal = {"not": {}, "errorMessage": f"Give exactly one of: {', '.join(names)}."}
-    return {"if": {"oneOf": [{"required": [name]} for name in names]}, "else": refusal}
+    return _needs("oneOf", names, "exactly one")
+
+
+def _some(*names: str) -> Schema:
+    return _needs("anyOf", names, "one")
 
 
 def _when(key: str, value: str, then: Schema) -> Schema:
@@ -145,9 +153,11 @@ class Schemas:
 
         def make() -> Schema:
             is_whole = not (issubclass(spec, shapes.PARTIAL) or is_reshaped(spec))
-            spelled = set(spec.synonyms.values())
-            required = (key.name for key in keys_of(spec) if key.is_required and is_whole and key.name not in spelled)
-            return _object(self._properties(spec) | (beside or {}), required)
+            required = [key.name for key in keys_of(spec) if key.is_required and is_whole]
+            spelled = [name for name in required if name in spec.synonyms.values()]
+            either = [_some(name, *(key for key, usual in spec.synonyms.items() if usual == name)) for name in spelled]
+            schema = _object(self._properties(spec) | (beside or {}), (key for key in required if key not in spelled))
+            return {"title": spec.__name__.strip("_"), **schema} | ({"allOf": either} if either else {})
 
         return self._named(name or f"{spec.__module__.removeprefix('sqlpipe.')}.{spec.__name__}", make)
 
@@ -182,8 +192,7 @@ class Schemas:
 
     def _placed(self, dataset: type[Dataset]) -> Schema:
         """Two places may be given if a template leaves one empty."""
-        some = {"anyOf": [{"required": [key]} for key in ("path", "table", "query")]}
-        return {"allOf": [self.spec(dataset)], "if": some, "else": _one_of("path", "table", "query")["else"]}
+        return {"allOf": [self.spec(dataset), _some("path", "table", "query")]}
 
     def trigger(self) -> Schema:
         specs = {key: next(each for each in shapes.TRIGGERS if issubclass(each, rule)) for key, rule in _KINDS.items()}

@@ -55,7 +55,7 @@ class Declared(Dataset):
 class Use(Spec):
     dataset: Text
     """The name of a declared dataset."""
-    arguments: dict[str, Any] = Field(default={}, alias="with")
+    given: dict[str, Any] = Field(default={}, alias="with")
     """Values for its parameters."""
 
 
