@@ -12,7 +12,7 @@ from sqlpipe.cli.common import PARAMETERS, VARS, Invocation, command
     "preview",
     click.argument("dataflow", shell_complete=completion.dataflows),
     click.argument("step", required=False),
-    click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="How many rows to show."),
+    click.option("--limit", type=click.IntRange(0), default=100, metavar="N", help="How many rows to show (100)."),
     PARAMETERS,
     VARS,
 )

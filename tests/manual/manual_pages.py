@@ -12,6 +12,7 @@ from sqlpipe.connections.pool import connection_of
 from sqlpipe.project import yaml
 
 _FILE = re.compile(r"(?:#|--) ([\w./]+\.(?:yml|sql|py|csv|toml))\b.*\n")
+_PIPELINE = {"parameters": {"day": "2026-12-01"}, "activities": []}
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Block:
         """The name and tree of a whole file, for YAML that may be only a part of one."""
         tree = self.tree
         if isinstance(tree, list):
-            return "pipelines/example.yml", {"parameters": {"day": "2026-12-01"}, "activities": tree}
+            return "pipelines/example.yml", _PIPELINE | {"activities": tree}
         if all(isinstance(each, dict) and "outputs" in each for each in tree.values()):
             return "profiles.yml", tree
         if all(isinstance(each, dict) and "type" in each for each in tree.values()):
@@ -50,9 +51,8 @@ class Block:
             tree = {"connections": {name: tree[name] for name in tree if name not in targets}, "outputs": targets}
         if tree.keys() <= {"connections", "substitutes", "outputs", "target"}:
             return "profiles.yml", {"shop": tree | {"outputs": tree.get("outputs") or {"dev": {"type": "duckdb"}}}}
-        if self.file and self.file.startswith("pipelines/") and "activities" not in tree:
-            return self.file, {"parameters": {"day": "2026-12-01"}, "activities": [], **tree}
-        return self.file or ("pipelines" if "activities" in tree else "models") + "/example.yml", tree
+        name = self.file or ("pipelines" if "activities" in tree else "models") + "/example.yml"
+        return name, _PIPELINE | tree if name.startswith("pipelines/") else tree
 
 
 @dataclass

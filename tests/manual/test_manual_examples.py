@@ -4,15 +4,18 @@ import configparser
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
+import launcher
 import pytest
-from conftest import ROOT, Shop
+from conftest import PATIENCE, ROOT, Shop
 from manual_pages import BLOCKS, PAGES, make_connections
 
 import sqlpipe
@@ -24,10 +27,10 @@ APART = (TUTORIAL, ARCHITECTURE, PAGES["docs/performance.md"])
 LOCAL_TYPES = ("duckdb", "files", "sqlite")
 OUTSIDE = re.compile(r"://|\b(spark|databricks|notebook|webhook|command)\b")
 ENVIRONMENT = {
-    "ERP": "Server=db;Database=erp;UID=etl;PWD=example",
+    "ERP": "Server=db;Database=erp;UID=etl;PWD=placeholder",
     "LAKE": "AccountName=acme;AccountKey=a2V5",
     "VAULT_STORAGE": "AccountName=acme;AccountKey=a2V5",
-    "VAULT_HELPDESK": "example",
+    "VAULT_HELPDESK": "placeholder",
 }
 
 
@@ -51,33 +54,41 @@ def shop(built, tmp_path, monkeypatch, web):
     shop = Shop(tmp_path / "shop")
     shutil.copytree(built, shop.folder, dirs_exist_ok=True)
     for name in {name for block in BLOCKS for name in re.findall(r"env_var\('(\w+)'\)", block.text)}:
-        monkeypatch.setenv(name, web.url if re.search("WEBHOOK|URL", name) else "example")
+        monkeypatch.setenv(name, web.url if re.search("WEBHOOK|URL", name) else "placeholder")
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
     return shop
 
 
+def type_in(line, folder):
+    """The exit status, and all that the line prints."""
+    if line.startswith("sqlpipe "):
+        with chdir(folder):
+            status, *outputs = launcher.run(shlex.split(line, comments=True)[1:], PATIENCE)
+        return status, "".join(outputs)
+    return subprocess.getstatusoutput(f"cd {shlex.quote(str(folder))} && {line}")
+
+
+def after(line, folder):
+    return folder / line.removeprefix("cd ") if line.startswith("cd ") else folder
+
+
 def follow(blocks, folder):
     """Does as a reader would: saves each named block, and types each command. `...` stands for any output."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for block in blocks:
         if block.file:
             (folder / block.file).parent.mkdir(exist_ok=True)
             (folder / block.file).write_text(block.content)
         for typed in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:] if block.language == "console" else ():
             line, _, shown = typed.partition("\n")
-            if line.startswith("cd "):
-                folder /= line.removeprefix("cd ")
-                continue
-            done = subprocess.run(
-                ["bash", "-c", line], cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
-            output = done.stdout.decode()
-            assert done.returncode == line.endswith("# exits 1"), f"{block}: {line}\n{output}"
+            status, output = type_in(line, folder)
+            assert status == line.endswith("# exits 1"), f"{block}: {line}\n{output}"
             pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
             assert re.fullmatch(pattern, " ".join(output.split())), f"{block}: {line}\n{output}"
+            folder = after(line, folder)
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     follow(TUTORIAL.blocks, tmp_path)
     assert "balances" in (tmp_path / "shop/shop.html").read_text()
@@ -91,6 +102,45 @@ def test_console(block, tmp_path):
 def test_the_readmes_pipeline(shop):
     follow([block for block in README.blocks if block.file], shop.folder)
     assert shop.cli("run", "sales", "--json").steps["load"]["rows"] == 1
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    for name in ("examples", "models", "macros", "data_tests", "pipelines", "demo"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns(".sqlpipe", "*.duckdb"))
+    for name in ("profiles.yml", "sqlpipe.yml"):
+        shutil.copy(ROOT / name, tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.delenv("NOTICE_WEBHOOK", raising=False)
+    return tmp_path
+
+
+def type_each(lines, folder):
+    for line in " && ".join(lines).split(" && "):
+        status, output = type_in(line, folder)
+        assert status == 0, f"{line}\n{output}"
+        folder = after(line, folder)
+    return output
+
+
+@pytest.mark.slow
+def test_the_readmes_demo(clone):
+    recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
+    assert "mean_age" in type_each(recipe.replace("\t$(BIN)/", "").splitlines(), clone)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "block",
+    [
+        each
+        for each in BLOCKS
+        if each.language == "sh" and "examples/factory" in each.text and "--target" not in each.text
+    ],
+    ids=str,
+)
+def test_commands_on_the_example_export(block, clone):
+    type_each(block.text.splitlines(), clone)
 
 
 def is_local(connection):
@@ -144,17 +194,16 @@ def test_yaml(block, shop):
 @examples("sql")
 def test_sql(block, shop):
     shop.write("models/example.sql", block.text)
-    shop.build("example")
+    shop.build("+example")
     assert shop.sql("select count(*) from example") == [(1,)]
 
 
 @examples("python")
-def test_python(block, shop, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".sqlpipe", "*.duckdb"))
-    monkeypatch.chdir(tmp_path)
+def test_python(block, shop, clone, monkeypatch):
+    monkeypatch.chdir(clone)
     exec(compile(block.text, str(block), "exec"), names := {})
     for test in (each for name, each in names.items() if name.startswith("test_")):
-        test(tmp_path)
+        test(clone)
 
 
 def test_another_package_adds_an_activity_and_a_connection(tmp_path):
