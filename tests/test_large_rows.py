@@ -9,6 +9,7 @@ from sqlpipe.load import updates
 from sqlpipe.spec.control import Control
 
 
+@pytest.mark.slow
 def test_a_merge_may_change_more_than_fits_in_memory(shop):
     target = "{type: duckdb, path: small.duckdb, settings: {memory_limit: 120MB, threads: 1}}"
     shop.write("profiles.yml", f"shop: {{target: dev, outputs: {{dev: {target}}}}}")
