@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.vaults import Vaults
-from sqlpipe.project import functions, profiles, settings, yaml
+from sqlpipe.project import functions, locations, profiles, settings, yaml
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
 from sqlpipe.project.profiles import Target
@@ -66,7 +66,7 @@ class Base:
             if not self._export.exists():
                 raise SqlpipeError(f"{path} is not a folder", hint="Give a project's folder, or an ADF export.")
             layout = settings.load(self.folder, self._trees)
-            self.profiles_file = profiles.find(
+            self.profiles_file = locations.profiles_file(
                 self.folder, Path(profiles_dir) if profiles_dir else None, is_dbt=layout.is_dbt
             )
             self.target = profiles.without_profile(target)

@@ -12,12 +12,10 @@ def schemas(cli: Invocation) -> None:
     from pathlib import Path
 
     from sqlpipe.project.editors import SETTINGS, set_up
-    from sqlpipe.project.names import Names
     from sqlpipe.spec.errors import refusing
 
     with refusing():
-        layout = Names(Path(cli.folder)).layout
-        files, unwritten = set_up(layout.folder, layout.settings)
+        files, unwritten = set_up(Path(cli.folder))
     if unwritten:
         click.echo(f"{SETTINGS} is not plain JSON, so it was left alone. Add this to it:\n{unwritten}", err=True)
     cli.show(lambda: {"files": files}, lambda: (f"wrote {name}" for name in files))

@@ -24,7 +24,7 @@ class _Copy(CopySource):
     tags: Texts = ()
     """Labels to select by."""
     description: Text = ""
-    """Shown by `ls` and `docs`."""
+    """Shown by `docs`."""
     enabled: bool = True
     """With `false`, the row makes no model."""
     custom_schema: Text | None = Field(default=None, alias="schema")

@@ -20,8 +20,9 @@ import yaml as pyyaml
 
 from sqlpipe.dbt import versions
 from sqlpipe.project import packages, settings
+from sqlpipe.project.locations import DBT_FILE
 from sqlpipe.project.packages import LOCK, Wanted
-from sqlpipe.project.settings import DBT_FILE, Layout
+from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.errors import Place, SqlpipeError
 

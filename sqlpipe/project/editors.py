@@ -5,7 +5,8 @@ import posixpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlpipe.project import profiles, settings
+from sqlpipe.project import locations
+from sqlpipe.project.names import Names
 
 SCHEMAS = Path(__file__).with_name("schemas")
 """Generated from the spec types, and shipped, since making them takes every extra's driver."""
@@ -20,8 +21,10 @@ class Setup(NamedTuple):
     """What to add by hand to settings that could not be rewritten whole, such as those with comments."""
 
 
-def set_up(folder: Path, project: settings.ProjectSettings) -> Setup:
+def set_up(path: Path) -> Setup:
     """Writes the schemas, and tells VS Code which files each is for."""
+    project = Names(path)
+    folder = project.folder
     (folder / FOLDER).mkdir(exist_ok=True)
     files = {f"{FOLDER}/{schema.name}": schema for schema in sorted(SCHEMAS.glob("*.json"))}
     for name, schema in files.items():
@@ -39,15 +42,17 @@ def set_up(folder: Path, project: settings.ProjectSettings) -> Setup:
     return Setup([*files, SETTINGS])
 
 
-def _associations(project: settings.ProjectSettings) -> dict[str, list[str]]:
-    def below(*paths: str) -> list[str]:
+def _associations(project: Names) -> dict[str, list[str]]:
+    def below(*kinds: str) -> list[str]:
         """A leading / is the folder that the editor has open."""
-        return [posixpath.normpath(f"/{path}/**/*.{suffix}") for path in paths for suffix in ("yml", "yaml")]
+        return [
+            posixpath.normpath(f"/{path}/**/*.{suffix}") for path in project.paths(*kinds) for suffix in ("yml", "yaml")
+        ]
 
     patterns = {
-        "profiles": [f"/{profiles.FILE}"],
-        "project": [f"/{settings.FILE}"],
-        "pipeline": [*below(*project.pipeline_paths), "/triggers.yml"],
-        "models": below(*project.model_paths, *project.seed_paths, *project.snapshot_paths),
+        "profiles": [f"/{locations.PROFILES_FILE}"],
+        "project": [f"/{locations.PROJECT_FILE}"],
+        "pipeline": [*below("pipeline"), "/triggers.yml"],
+        "models": below("model", "seed", "snapshot"),
     }
     return {f"./{FOLDER}/{name}.json": each for name, each in patterns.items()}

@@ -1,4 +1,7 @@
-"""A project's names, for a shell to complete. They are read off its files: no model is rendered, no system reached."""
+"""A project's names, for a shell to complete. They are read off its files: no model is rendered, no system reached.
+
+The loader is not used, since importing its types and templates would make each press of Tab four times as slow.
+"""
 
 import os
 import sqlite3
@@ -9,25 +12,33 @@ from pathlib import Path
 from typing import Any
 
 from sqlpipe.adf.exports import Export
-from sqlpipe.project import profiles, settings, yaml
-from sqlpipe.project.trees import Trees
-from sqlpipe.spec.datasets import TARGET
+from sqlpipe.project import locations, yaml
 from sqlpipe.spec.errors import Place, Problems
 
 _RUNS_OFFERED = 50
-_TREES = Trees({"env_var": lambda name, default="": os.environ.get(name, default)})
 
 
 class Names:
     def __init__(self, path: Path, profiles_dir: Path | None = None, target: str | None = None) -> None:
         self._path, self._profiles_dir, self._target_name = path, profiles_dir, target
-        self.layout = settings.load(path.parent if path.is_file() else path, _TREES)
+        self.folder, self._settings = path.parent if path.is_file() else path, dict[str, Any]()
+        for document in locations.project_files(self.folder):
+            self._settings |= yaml.mapping(*document, "the project file")
+
+    def paths(self, *kinds: str) -> list[str]:
+        """The folders of each kind of file, such as `model`."""
+        given = (_rendered(self._settings.get(f"{kind}-paths")) or f"{kind}s" for kind in kinds)
+        return [str(path) for each in given for path in (each if isinstance(each, list) else [each])]
+
+    def _files(self, pattern: str, *kinds: str) -> list[Path]:
+        found = (file for path in self.paths(*kinds) for file in (self.folder / path).rglob(pattern))
+        return sorted((file for file in found if file.name[0] not in ".~#"), key=lambda file: file.name)
 
     def pipelines(self) -> Iterator[str]:
-        files = self.layout.files(self.layout.settings.pipeline_paths, ".yml", ".yaml")
-        for file, name, _ in files:
+        files = self._files("*.y*ml", "pipeline")
+        for file in files:
             with Problems().gather():
-                if "activities" in yaml.mapping(*yaml.read(file, name), "the file"):
+                if "activities" in yaml.mapping(*yaml.read(file, file.name), "the file"):
                     yield file.stem
         yield from () if files else self._exported("pipeline")
 
@@ -39,35 +50,43 @@ class Names:
 
     def models(self) -> Iterator[str]:
         """With seeds and snapshots."""
-        paths = self.layout.settings
-        files = self.layout.files((*paths.model_paths, *paths.snapshot_paths), ".sql")
-        return (file.stem for file, _, _ in (*files, *self.layout.files(paths.seed_paths, ".csv")))
+        return (file.stem for file in (*self._files("*.sql", "model", "snapshot"), *self._files("*.csv", "seed")))
 
     @cached_property
     def _profile(self) -> Any:
-        file = profiles.find(self.layout.folder, self._profiles_dir, is_dbt=self.layout.is_dbt)
+        file = locations.profiles_file(
+            self.folder, self._profiles_dir, is_dbt=(self.folder / locations.DBT_FILE).is_file()
+        )
         if file is None:
             return {"outputs": {"": {}}}
         document = yaml.read(file, file.name)
-        return document.tree[profiles.name_in(document, self.layout)]
+        return document.tree[locations.profile_name(document, _rendered(self._settings.get("profile")))]
 
     @cached_property
     def _target(self) -> Any:
-        name = self._target_name or _TREES.render(self._profile.get("target"), Place(profiles.FILE))
-        return self._profile["outputs"][name or next(iter(self.targets()), "")]
+        name = self._target_name or _rendered(self._profile.get("target"))
+        return self._profile["outputs"][name or next(self.targets(), "")]
 
     def targets(self) -> Iterator[str]:
         return filter(None, self._profile["outputs"])
 
     def connections(self) -> list[str]:
-        return [TARGET, *(name for owner in (self._profile, self._target) for name in owner.get("connections") or ())]
+        owners = (self._profile, self._target)
+        return ["target", *(name for owner in owners for name in owner.get("connections") or ())]
 
     def runs(self) -> list[str]:
         """The newest first. A state in Postgres has no such file, and gives none."""
-        written = self._target.get("state") or self._profile.get("state") or profiles.Target.state
-        state = Path(_TREES.render(written, Place(profiles.FILE))).expanduser()
-        if not (file := self.layout.folder / state / "history.sqlite").is_file():
+        state = _rendered(self._target.get("state") or self._profile.get("state")) or locations.STATE
+        if not (file := self.folder / Path(state).expanduser() / "history.sqlite").is_file():
             return []
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=0.2)) as history:
             rows = history.execute("SELECT run_id FROM runs ORDER BY number DESC LIMIT ?", [_RUNS_OFFERED])
             return [run_id for (run_id,) in rows]
+
+
+def _rendered(value: Any) -> Any:
+    if "{" not in str(value):
+        return value
+    from sqlpipe.project.trees import Trees
+
+    return Trees({"env_var": lambda name, default="": os.environ.get(name, default)}).render(value, Place(""))

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sqlpipe.project import settings, yaml
-from sqlpipe.project.settings import DBT_FILE, Layout
+from sqlpipe.project.locations import DBT_FILE
+from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts, as_text
 from sqlpipe.spec.errors import Place, SqlpipeError

@@ -27,7 +27,7 @@ class _Header(Spec):
     compat: Literal["adf"] | None = None
     """`adf` means ADF's expressions, parallel start, outputs and rule for the final status."""
     description: Text = ""
-    """Shown by `ls` and `docs`."""
+    """Shown by `docs`."""
     annotations: Any = None
     """Any notes of your own."""
     concurrency: int | None = Field(default=None, ge=1, le=256)

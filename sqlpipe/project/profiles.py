@@ -1,6 +1,5 @@
 """profiles.yml: the chosen target, and its connections."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from sqlpipe.project import yaml
+from sqlpipe.project import locations, yaml
 from sqlpipe.project.settings import Layout
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Seconds, Spec, Text
@@ -19,7 +18,6 @@ from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.secrets import SECRET_NAME, Secrets
 
-FILE = "profiles.yml"
 TARGET_TYPES = {"duckdb": "main", "postgres": "public", "sqlserver": "dbo", "spark": "default"}
 """Each with its default schema."""
 
@@ -57,7 +55,7 @@ class Target:
     type: str = "duckdb"
     schema: str = "main"
     threads: int = 4
-    state: str = ".sqlpipe"
+    state: str = locations.STATE
     profile_name: str = ""
     connections: Mapping[str, ConnectionEntry] = field(default_factory=dict)
     public: Mapping[str, Any] = field(default_factory=dict)
@@ -88,43 +86,20 @@ class Target:
         return {"database": database, "dbname": database, **self.public, **own}
 
 
-def find(folder: Path, profiles_dir: Path | None, *, is_dbt: bool) -> Path | None:
-    if profiles_dir:
-        if not (profiles_dir / FILE).is_file():
-            raise SqlpipeError(f"there is no {FILE} in {profiles_dir}", hint="Check --profiles-dir.")
-        return profiles_dir / FILE
-    folders = [os.environ.get("DBT_PROFILES_DIR"), folder, "~/.dbt"] if is_dbt else [folder]
-    return next((file for each in filter(None, folders) if (file := Path(each).expanduser() / FILE).is_file()), None)
-
-
 def without_profile(name: str | None) -> Target:
     """For `query` and `copy`, which need no project. Nothing can be stored in this target."""
 
     def refuse() -> Mapping[str, Any]:
         raise SqlpipeError(
-            f"there is no {FILE} here", hint="Run `sqlpipe init`, or give --project-dir or --profiles-dir."
+            f"there is no {locations.PROFILES_FILE} here",
+            hint="Run `sqlpipe init`, or give --project-dir or --profiles-dir.",
         )
 
     return Target(name or Target.name, connections={TARGET: ConnectionEntry(TARGET, "duckdb", refuse)})
 
 
-def name_in(document: yaml.Document, layout: Layout) -> str:
-    """Which of the file's profiles is the project's."""
-    profile_name = layout.settings.profile
-    profiles = {
-        name: tree for name, tree in yaml.mapping(document.tree, document.place, FILE).items() if name != "config"
-    }
-    if profile_name is None and len(profiles) != 1:
-        hint = "Name one in sqlpipe.yml, as `profile: NAME`. A profile has `target` and `outputs` under its name."
-        raise SqlpipeError(f"expected one profile, and found {len(profiles)}", document.place, hint)
-    profile_name = profile_name or next(iter(profiles))
-    if profile_name not in profiles:
-        raise unknown("profile", profile_name, profiles, document.place)
-    return profile_name
-
-
 def load(document: yaml.Document, layout: Layout, target_name: str | None, trees: Trees, secrets: Secrets) -> Target:
-    profile_name = name_in(document, layout)
+    profile_name = locations.profile_name(document, layout.settings.profile)
     place = document.place / profile_name
     profile = _Profile.parse(
         _rendered(document.tree[profile_name], place, trees, skip=("target",) if target_name else ()), place

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from sqlpipe.project import editors
-from sqlpipe.project.settings import ProjectSettings
 from sqlpipe.spec.errors import Refused, SqlpipeError
 
 _STARTER = Path(__file__).with_name("starter")
@@ -21,4 +20,4 @@ def create(folder: Path) -> list[str]:
         (folder / name).write_bytes(file.read_bytes())
     with (folder / ".gitignore").open("a") as ignored:
         ignored.write("\n" * bool(ignored.tell()) + ".sqlpipe/\n*.duckdb\n*.duckdb.wal\n*.ticks\n")
-    return [*files, ".gitignore", *editors.set_up(folder, ProjectSettings()).files]
+    return [*files, ".gitignore", *editors.set_up(folder).files]

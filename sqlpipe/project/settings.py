@@ -11,12 +11,11 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from sqlpipe.project import yaml
+from sqlpipe.project.locations import DBT_FILE, project_files
 from sqlpipe.project.trees import Trees
 from sqlpipe.spec.base import Keys, Spec, Text, Texts, fields_by_key
 from sqlpipe.spec.errors import Place
 
-DBT_FILE = "dbt_project.yml"
-FILE = "sqlpipe.yml"
 _TREES: Keys = ("vars", "models", "seeds", "snapshots", "unit_tests", "tests", "data_tests", "sources", "datasets")
 _TREES += ("triggers", "alerts")
 _TREES += ("on-run-start", "on-run-end")
@@ -157,11 +156,7 @@ def is_dbt_file(place: Place) -> bool:
 
 
 def load(folder: Path, trees: Trees, prefix: str = "") -> Layout:
-    documents = tuple(
-        yaml.read(folder / name, prefix + name, is_dbt=name == DBT_FILE)
-        for name in (DBT_FILE, FILE)
-        if (folder / name).is_file()
-    )
+    documents = project_files(folder, prefix)
     merged: dict[str, Any] = {}
     known = fields_by_key(ProjectSettings).keys() - _TREES
     for tree, place in documents:

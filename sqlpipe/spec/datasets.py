@@ -36,7 +36,7 @@ class FileOptions(LayoutOptions, TextOptions):
 
 class Dataset(ServiceOptions, FileOptions):
     description: Text = ""
-    """Shown by `ls` and `docs`."""
+    """Shown by `docs`."""
     connection: Text | None = None
     """Without one, a table or query is on the target, and a path is in the project folder."""
     path: PathField = None

@@ -73,13 +73,18 @@ def test_offers_runs_newest_first(project):
 
 
 @pytest.mark.parametrize("file", ["sqlpipe.yml", "profiles.yml", "pipelines/daily.yml", ".sqlpipe/history.sqlite"])
-@pytest.mark.parametrize("content", [b"a: [", b"- 1", b"shop: {outputs: 3}", b"\xff\xfe"])
+@pytest.mark.parametrize("content", [b"a: [", b"- 1", b"\xff\xfe"])
 def test_a_broken_file_takes_away_only_its_own_names(project, capfd, file, content):
     project.write(file, content)
     assert ("month end" in offered("run ")) == (file != "sqlpipe.yml")
     assert ("dev" in offered("run -t ")) == (file not in ("sqlpipe.yml", "profiles.yml"))
     assert offered("retry ") == []
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_profile_of_the_wrong_shape_gives_no_names(project):
+    project.write("profiles.yml", "shop: {outputs: 3}")
+    assert offered("run -t ") == offered("query -c ") == []
 
 
 def in_shell(*command, **environment):
@@ -102,8 +107,8 @@ def test_in_bash(project):
     assert (done.stdout, done.stderr) == ("daily 'month end'\n+revenue\n\n", "")
 
 
-def test_completing_loads_no_engine(project):
+def test_completing_imports_nothing_slow(project):
     asked = {"_SQLPIPE_COMPLETE": "fish_complete", "COMP_WORDS": "sqlpipe run da", "COMP_CWORD": "da"}
     done = in_shell("sqlpipe", **asked, PYTHONPROFILEIMPORTTIME="1")
     assert done.stdout.split() == ["plain,daily"]
-    assert not {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()} & {"duckdb", "sqlglot", "pyarrow"}
+    assert not {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()} & {"duckdb", "pydantic", "jinja2"}

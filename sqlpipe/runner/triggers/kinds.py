@@ -33,7 +33,7 @@ class Rule(Spec):
     name: Text | None = None
     """By default, its kind: `window`, then `window_2`."""
     description: Text = ""
-    """Shown by `ls` and `docs`."""
+    """Shown by `docs`."""
     enabled: bool = True
     """With `false`, a schedule's times are dropped, and windows and files wait."""
     concurrency: int | None = Field(default=None, ge=1, le=256)
