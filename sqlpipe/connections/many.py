@@ -21,6 +21,12 @@ from sqlpipe.sql.statements import names
 from sqlpipe.sql.values import string
 
 _PATH = "_sqlpipe_path"
+MANY_FILES = 500
+_SMALL_BYTES = 64 * 2**10
+
+
+def are_scattered(files: list[Path]) -> bool:
+    return len(files) >= MANY_FILES and sum(file.stat().st_size for file in files) < _SMALL_BYTES * len(files)
 
 
 def read(kind: Format, session: DuckDBSession, matches: Matches, root: Path, *, lasting: bool = False) -> Query:

@@ -132,7 +132,8 @@ class Reader(ExitStack):
         query = many.read(kind, self.engine(near), chosen, home.root, lasting=lasting)
         if kind.casts:
             return query
-        return self.shape(self.declare(replace(query, is_scan=True), written), dataset)
+        query = replace(query, is_scan=True, is_scattered=many.are_scattered(chosen.files))
+        return self.shape(self.declare(query, written), dataset)
 
     def format_of(self, dataset: Dataset) -> tuple[formats.Format, dict[str, str]]:
         """What reads the dataset's files; and, if sqlpipe wrote them, the types to give their columns."""

@@ -60,6 +60,8 @@ class Query:
     """The types were read off the values, as a CSV file's are, and are not a declared schema."""
     is_scan: bool = False
     """It only streams files, so it needs little memory however many rows they have."""
+    is_scattered: bool = False
+    """Its rows lie in very many small files."""
     is_fetched: bool = False
     """Its rows came from a service, whose times may be text."""
 

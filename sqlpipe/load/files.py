@@ -119,6 +119,10 @@ class FileDestination(Destination):
         if not whole:
             table = Table(f"_sqlpipe_stage_{next(_SCRATCH)}")
             return Stage(self.session, str(table), self.session.receive(table, query), query.inferred)
+        if query.is_scattered:
+            # DuckDB's COPY takes the square of the number of files that make up a row group.
+            gathered = self.stage(query, write, whole=False)
+            query = gathered.query(gathered.select)
         with self._engine.importing(query) as sql:
             columns = self.session.describe(sql)
             save, engine = partial(self._write, sql, in_parts=self._is_folder), self.reader.connections.engine

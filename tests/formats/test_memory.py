@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from sqlpipe.connections import duckdb as engines
+from sqlpipe.connections import many
 from sqlpipe.load.files import FileDestination
 from sqlpipe.spec.control import Control
 
@@ -32,6 +33,15 @@ def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch
     assert shop.sql(f"select id from '{shop.folder}/b.parquet'") == [(number,) for number in range(50000)]
     assert not limits[0].endswith("GiB")
     assert limits[1].endswith("GiB")
+
+
+def test_many_small_files_are_gathered_first_and_in_order(shop, monkeypatch, limits):
+    monkeypatch.setattr(many, "MANY_FILES", 20)
+    for number in range(20):
+        shop.write(f"in/{number:02}.jsonl", f'{{"id": {number}, "amount": 1.50}}')
+    assert shop.copy({"path": "in/*.jsonl"}, {"path": "b.csv"}, mode="replace").output["rows_written"] == 20
+    assert (shop.folder / "b.csv").read_text() == "id,amount\n" + "".join(f"{n},1.50\n" for n in range(20))
+    assert [each.endswith("GiB") for each in limits] == [True]
 
 
 def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
