@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from importlib.machinery import PathFinder
 
 _CLIENTS_OF_PANDAS = {"spark", "databricks"}
 """Connection types whose client cannot work without it."""
@@ -56,7 +57,8 @@ class _WithoutPandas:
     """pyarrow imports numpy and pandas if it can, only to ask whether a value is theirs. That doubles a small run."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("numpy", "pandas") and "pyspark" not in sys.modules and not _has_plugins():
+        is_installed = name in ("numpy", "pandas") and PathFinder.find_spec(name)
+        if is_installed and "pyspark" not in sys.modules and not _has_plugins():
             raise ModuleNotFoundError(f"sqlpipe's command does not load {name}", name=name)
 
 

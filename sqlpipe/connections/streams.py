@@ -2,10 +2,12 @@
 
 import datetime as dt
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -35,6 +37,15 @@ _ARROW_NAMES = {
     "TIMESTAMP": "timestamp[us]",
     "TIMESTAMP_NS": "timestamp[ns]",
 }
+
+
+@contextmanager
+def importing_arrow() -> Iterator[None]:
+    """Around the opening of a database, which takes as long as that import and needs no Python."""
+    with ThreadPoolExecutor(1) as thread:
+        if "pyarrow" not in sys.modules:
+            thread.submit(import_module, "pyarrow")
+        yield
 
 
 def reader(schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> "pa.RecordBatchReader":

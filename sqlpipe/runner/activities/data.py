@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from sqlpipe.connections import streams
 from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
@@ -24,6 +25,9 @@ from sqlpipe.spec.expressions import Leaf, SqlText
 from sqlpipe.spec.models import CopySource
 from sqlpipe.sql.lexer import DIALECTS
 from sqlpipe.sql.locate import located
+
+# Once its own schema is built, each activity that has a dataset takes that rather than making another.
+Dataset.model_rebuild()
 
 
 class Build(Action):
@@ -170,11 +174,12 @@ class Lookup(_Script):
     def run(self, context: Context) -> dict[str, Any]:
         with context.reader() as reader, located(self.sql or SqlText()):
             running: AbstractContextManager[Any]
-            if self.source:
-                query = reader.dataset(self.source)
-                running = query.session.run_script([query.sql])
-            else:
-                running = self._script(reader).rows(self.sql or SqlText())
+            with streams.importing_arrow():
+                if self.source:
+                    query = reader.dataset(self.source)
+                    running = query.session.run_script([query.sql])
+                else:
+                    running = self._script(reader).rows(self.sql or SqlText())
             with running as batches:
                 rows = spool.keep(batches, context.spool_file, context.workspace.secrets)
         context.result.rows = len(rows)
