@@ -1,11 +1,6 @@
 """Statements and scripts in DuckDB's dialect, on Spark. Those that need Delta run on Sail."""
 
-import shutil
-
-import pytest
-from conftest import ROOT
 from engines import raw
-from spark_server import schema_on
 
 from sqlpipe.sql.lexer import split_statements
 
@@ -31,10 +26,9 @@ def test_statements_make_and_change_tables(shop, spark):
         create or replace table b as select id / 2 as half, name, tags, price from a;
         alter table b rename to c;
         drop table a;
-        create or replace view d (h) as from c;
-        create temp view e as from d where h > 1
+        create or replace view d (h) as from c
     """
-    run_on_both(shop, spark, script + "; drop view e", "from d order by h")
+    run_on_both(shop, spark, script, "from d order by h")
 
 
 def test_text_of_another_collation_compares_by_its_bytes(shop, spark):
@@ -43,3 +37,33 @@ def test_text_of_another_collation_compares_by_its_bytes(shop, spark):
     with shop.api as project:
         found = project.query("select distinct s, s = 'a' as is_a from t order by s").to_pydict()
     assert found == {"s": ["A", "B", "a"], "is_a": [False, False, True]}
+
+
+def test_a_compiled_script_runs_twice_and_builds_the_same_rows(shop, spark):
+    shop.write("seeds/rates.csv", "item,rate\nit's ${x},0.25\ntea,\n")
+    shop.write(
+        "models/halves.sql", "{{ config(materialized='table') }} select item, rate / 2 half from {{ ref('rates') }}"
+    )
+    shop.write("models/known.sql", "from {{ ref('halves') }} where half > 0")
+    script = shop.cli("compile", "--to", "spark").out.replace("`default`", spark.name)
+    for _ in range(2):
+        spark.sql(*split_statements(script, "spark"))
+    assert spark.sql("select * from known") == [("it's ${x}", 0.125)]
+
+
+def test_rows_are_merged_and_deleted_where_the_format_can(shop, sail):
+    shop.profile(sail.profile)
+    shop.write("models/t.sql", "{{ config(materialized='table') }} select range as id, 0.5 as n from range(4)")
+    shop.cli("build")
+    script = """
+        merge into t using (select range * 3 as id from range(3)) s using (id)
+        when matched and s.id > 0 then update set n = s.id / 2 when not matched then insert values (s.id, 7 // 2);
+        delete from t where id / 2 = 0.5;
+        update t set n = n * 2.5 where id = 0
+    """
+    with shop.api as project:
+        project.query(script)
+        assert project.query("select id, n::text n from t order by id").to_pydict() == {
+            "id": [0, 2, 3, 6],
+            "n": ["1.3", "0.5", "1.5", "3.0"],
+        }

@@ -101,8 +101,12 @@ class SparkSession(Catalog):
         return self.line.call(lambda: frame.schema, self.control, sql)
 
     def columns_of(self, frame: Any, sql: str = "") -> Columns:
-        fields = self._schema(frame, sql).fields
-        return tuple(Column(each.name, hub_type(each.dataType.jsonValue()), system="spark") for each in fields)
+        """What is taken for text keeps Spark's name for its type, unless it is a plain string."""
+        columns = []
+        for field in self._schema(frame, sql).fields:
+            hub, native = hub_type(field.dataType.jsonValue()), field.dataType.simpleString()
+            columns.append(Column(field.name, hub, native if hub == "VARCHAR" and native != "string" else "", "spark"))
+        return tuple(columns)
 
     def describe(self, sql: str) -> Columns:
         return self.columns_of(self._plan(sql := f"SELECT * FROM {subquery(sql)}"), sql)

@@ -108,6 +108,8 @@ def _of_number(value: Operand, to: str, function: str) -> str:
         return plain(f"round({value})", to, function)
     whole = f"rint({value})" if to in types.INTEGERS else f"round({double(value)} * 1e{room[1]}D)"
     units = str(plain(whole, "BIGINT", function))
+    if 0 < room[1] < 18 and sum(room) <= 18:
+        return plain(f"{units} * {10 ** -room[1]:.{room[1]}f}BD", to, function)
     if sum(room) > 18 and to != "BIGINT":
         # Spark's cast goes by the shortest spelling, and this by the bits.
         high = plain(plain(f"({whole} - {whole} % {_LONG}D) / {_LONG}D", "BIGINT", function), "DECIMAL(19,0)")
@@ -135,8 +137,7 @@ def _nested(value: Operand, to: str, function: str) -> str | None:
 
     if value.type.endswith("[]") and to.endswith("[]"):
         item = part("_item", "child")
-        is_plain = old["child"] == NULL_TYPE or item == plain("_item", item.type)
-        return plain(value, to) if is_plain else f"transform({value}, _item -> {item})"
+        return plain(value, to) if item == plain("_item", item.type) else f"transform({value}, _item -> {item})"
     if value.type.endswith("]") or to.endswith("]") or not old or not new or value.type[0] != to[0]:
         return None
     if to.startswith("MAP"):

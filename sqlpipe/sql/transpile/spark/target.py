@@ -128,6 +128,18 @@ def literal(call: Call) -> str:
     return written if call.type == "INTEGER" else f"{written}L" if call.type == "BIGINT" else plain(written, call.type)
 
 
+@TARGET.rule(exp.Column)
+def column(call: Call) -> str | None:
+    """What is taken for text has a native type only if it has a collation, or is no text to Spark."""
+    native = (
+        call.node.meta.get("native", "") if call.node.meta.get("type") == "VARCHAR" and call.node.text("table") else ""
+    )
+    if native.startswith("string collate") and call.is_exact:
+        return f"collate({call.writer.sql(call.node)}, 'UTF8_BINARY')"
+    is_odd = native.startswith(("variant", "time(", "interval "))
+    return f"CAST({call.writer.sql(call.node)} AS STRING)" if is_odd else None
+
+
 @rule("typeof")
 def type_text(call: Call, value: Operand) -> str:
     return quoted(value.type)
