@@ -19,8 +19,11 @@ class SparkSettings(Patience, ProgramSettings):
     url: Text | None = Field(default=None, repr=False)
     """Spark Connect's own: `sc://host:15002`, with any `/;key=value` after it."""
     token: Text | None = Field(default=None, repr=False)
+    """A bearer token. It turns on TLS."""
     catalog: Text | None = None
+    """Where its schemas are: by default, the cluster's."""
     default_schema: Text = Field(default="default", alias="schema")
+    """Where a table with no schema lives."""
     format: Text | None = Field(default=None, pattern=r"^[\w.]+$")
     """Of new tables. By default, the cluster's."""
     merge: Literal["native", "rewrite"] = "native"
