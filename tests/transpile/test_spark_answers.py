@@ -1,4 +1,4 @@
-"""DuckDB's SQL gives DuckDB's answer on a real Spark, or is refused. A query is slow there, so each holds many cases."""
+"""DuckDB's SQL gives DuckDB's answer on a real Spark, or is refused. Each query holds many cases, to save time."""
 
 import datetime as dt
 from contextlib import ExitStack

@@ -41,9 +41,8 @@ def test_text_of_another_collation_compares_by_its_bytes(shop, spark):
 
 def test_a_compiled_script_runs_twice_and_builds_the_same_rows(shop, spark):
     shop.write("seeds/rates.csv", "item,rate\nit's ${x},0.25\ntea,\n")
-    shop.write(
-        "models/halves.sql", "{{ config(materialized='table') }} select item, rate / 2 half from {{ ref('rates') }}"
-    )
+    halves = "select item, rate / 2 as half from {{ ref('rates') }}"
+    shop.write("models/halves.sql", "{{ config(materialized='table') }}" + halves)
     shop.write("models/known.sql", "from {{ ref('halves') }} where half > 0")
     script = shop.cli("compile", "--to", "spark").out.replace("`default`", spark.name)
     for _ in range(2):

@@ -86,15 +86,15 @@ def time_pieces(call: Call, form: Operand) -> list[str]:
     return [each for piece in _PIECES.findall(form.constant) for each in _PIECES.findall(_SHORTHANDS.get(piece, piece))]
 
 
-def time_pattern(call: Call, form: Operand) -> tuple[str, list[str]]:
+def time_pattern(call: Call, form: Operand, **more: str) -> tuple[str, list[str]]:
     """A strptime format as a regular expression, and the code that each of its groups reads."""
-    pattern, codes = "", list[str]()
+    pattern, codes, known = "", list[str](), _READ | more
     for piece in time_pieces(call, form):
         if not piece.startswith("%") or piece == "%%":
             pattern += re.sub(r"(\\\s)+", r"\\s+", re.escape(piece.replace("%%", "%")))
-        elif piece[-1] in _READ and piece[-1] not in codes:
+        elif piece[-1] in known and piece[-1] not in codes:
             codes.append(piece[-1])
-            pattern += f"({_READ[piece[-1]]})"
+            pattern += f"({known[piece[-1]]})"
         else:
             raise call.refuse(f"with {piece}")
     return rf"(?i)^\s*{pattern}\s*$", codes

@@ -26,7 +26,7 @@ from sqlpipe.sql.transpile.spark import (
 )
 from sqlpipe.sql.transpile.spark.target import TARGET
 
-__all__ = ["TARGET", "aggregates", "json", "patterns", "structs", "time_formats"]
+__all__ = ["TARGET", "aggregates", "json", "patterns", "structs"]
 
 _COMPARING = (*COMPARISONS, exp.In, exp.Between, exp.Anonymous)
 
@@ -42,6 +42,7 @@ TARGET.rewrites = (
     (exp.Anonymous, generators.stepped),
     (exp.Anonymous, times.measured),
     (exp.Anonymous, times.bucket),
+    (exp.Anonymous, time_formats.several_formats),
     (exp.Anonymous, windows.window),
     ((exp.Add, exp.Sub, exp.Anonymous), intervals.shifted),
     (_COMPARING, intervals.compared),

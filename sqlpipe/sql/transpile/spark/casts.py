@@ -84,7 +84,7 @@ def _convert(value: Operand, to: str, function: str) -> str | None:
     if to == "VARCHAR":
         return _to_text(value)
     if value.type == "JSON" and to != "JSON":
-        scalar = f"get_json_object({value}, '$')"
+        scalar = f"CASE WHEN {value} <> 'null' THEN get_json_object({value}, '$') END"
         if to_number:
             scalar = f"CASE {value} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {scalar} END"
         value = Operand(scalar, "VARCHAR")
@@ -170,9 +170,13 @@ def _to_text(value: Operand) -> str | None:
     return written if value.type in (*MOMENTS, "BOOLEAN", "UUID", "JSON") else None
 
 
+def without_exponent(written: str, places: int) -> str:
+    return rf"regexp_replace(CAST(CAST({written} AS DECIMAL(38,{places})) AS STRING), '(?<=\\d)0+$', '')"
+
+
 def _double_to_text(written: str) -> str:
     """Java has an exponent outside of 1e-3 to 1e7, and DuckDB outside of 1e-4 to 1e16."""
-    fixed = rf"regexp_replace(CAST(CAST({written} AS DECIMAL(38,21)) AS STRING), '(?<=\\d)0+$', '')"
+    fixed = without_exponent(written, 21)
     signed = rf"regexp_replace(replace(replace({written}, '.0E', 'E'), 'E-', 'e-'), 'e-(\\d)$', 'e-0$1')"
     return (
         f"CASE WHEN {written} NOT LIKE '%E%' THEN replace(lower({written}), 'inity', '') "

@@ -2,15 +2,15 @@
 
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import notations, oracle
-from sqlpipe.sql.transpile.spark.casts import text
+from sqlpipe.sql.transpile.spark.casts import text, without_exponent
 from sqlpipe.sql.transpile.spark.target import plain, quoted, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
 
 
-def _path(call: Call, path: Operand | None) -> str:
+def _path(call: Call, path: Operand, most: int | None = None) -> str:
     written = "$"
-    for step in notations.json_steps(call, path) if path else ():
+    for step in notations.json_steps(call, path)[:most]:
         if step < 0 if isinstance(step, int) else (not step or step == "*" or set(step) & set("'?")):
             raise call.refuse(f"with {step!r} in its path")
         written += f"[{step}]" if isinstance(step, int) else f"['{step}']"
@@ -19,7 +19,21 @@ def _path(call: Call, path: Operand | None) -> str:
 
 @rule("json_extract_string")
 def extract_text(call: Call, document: Operand, path: Operand) -> str:
-    return f"get_json_object({text(document)}, {_path(call, path)})"
+    """Spark gives the word for a null that is not in an object, and spells a double as Java does."""
+    whole, steps = text(document), notations.json_steps(call, path)
+    found, arms = f"get_json_object({whole}, {_path(call, path)})", list[str]()
+    if not steps:
+        arms.append(f"WHEN {found} = 'null' AND instr({whole}, chr(34)) = 0 THEN NULL")
+    elif isinstance(steps[-1], int):
+        items = f"from_json(get_json_object({whole}, {_path(call, path, -1)}), 'ARRAY<STRING>')"
+        arms.append(f"WHEN {found} = 'null' AND get({items}, {steps[-1]}) IS NULL THEN NULL")
+    is_double = rf"{found} RLIKE '^-?\\d\\.\\d+E-?\\d+$' AND instr({whole}, chr(34) || {found} || chr(34)) = 0"
+    fixed = (
+        f"WHEN {found} RLIKE 'E({powers})$' THEN {without_exponent(found, scale)}"
+        for powers, scale in (("[7-9]|1[0-9]|20", 17), ("-[4-6]", 23))
+    )
+    respelled = f"CASE {' '.join(fixed)} ELSE lower(replace({found}, '.0E', 'E')) END"
+    return " ".join(("CASE", *arms, f"WHEN {is_double} THEN {respelled} ELSE {found} END"))
 
 
 @rule("json_extract")

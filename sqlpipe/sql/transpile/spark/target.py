@@ -131,9 +131,8 @@ def literal(call: Call) -> str:
 @TARGET.rule(exp.Column)
 def column(call: Call) -> str | None:
     """What is taken for text has a native type only if it has a collation, or is no text to Spark."""
-    native = (
-        call.node.meta.get("native", "") if call.node.meta.get("type") == "VARCHAR" and call.node.text("table") else ""
-    )
+    is_text = call.node.meta.get("type") == "VARCHAR" and call.node.text("table")
+    native = call.node.meta.get("native", "") if is_text else ""
     if native.startswith("string collate") and call.is_exact:
         return f"collate({call.writer.sql(call.node)}, 'UTF8_BINARY')"
     is_odd = native.startswith(("variant", "time(", "interval "))

@@ -3,11 +3,14 @@
 import re
 from itertools import groupby
 
-from sqlpipe.sql.transpile import notations
+from sqlglot import exp
+
+from sqlpipe.sql.transpile import notations, tree
 from sqlpipe.sql.transpile.spark.casts import text
-from sqlpipe.sql.transpile.spark.target import or_failure, quoted, rule
+from sqlpipe.sql.transpile.spark.target import helper, or_failure, plain, quoted, rule
 from sqlpipe.sql.transpile.spark.times import moment
 from sqlpipe.sql.transpile.target import Call, Operand
+from sqlpipe.sql.transpile.typing import type_of
 
 _LETTERS = {
     "%Y": "yyyy",
@@ -56,10 +59,17 @@ def strftime(call: Call, value: Operand, form: Operand) -> str:
     return " || ".join(parts)
 
 
+def several_formats(call: exp.Anonymous) -> None:
+    """The first that matches is taken."""
+    if call.name == "try_strptime" and tree.is_call(forms := call.expressions[-1], "list_value"):
+        tries = [tree.call(call.name, call.expressions[0].copy(), form) for form in forms.expressions]
+        call.replace(helper("coalesce", type_of(call), *tries))
+
+
 @rule("strptime", "try_strptime")
 def strptime(call: Call, value: Operand, form: Operand) -> str:
     """By a regular expression, because Spark's patterns fail on text that only its older versions read."""
-    pattern, codes = notations.time_pattern(call, form)
+    pattern, codes = notations.time_pattern(call, form, z="[-+][0-9]{2}(?::?[0-9]{2})?")
     whole, pattern = text(value), quoted(pattern)
     found = {code: f"regexp_extract({whole}, {pattern}, {index})" for index, code in enumerate(codes, 1)}
     year = f"lpad({found['Y']}, 4, '0')" if "Y" in found else "1900"
@@ -74,6 +84,6 @@ def strptime(call: Call, value: Operand, form: Operand) -> str:
         hour = f"CASE WHEN {dial} BETWEEN 1 AND 12 THEN {hour} END"
     fields = (year, month, found.get("d", "1"), hour, found.get("M", "0"), found.get("S", "0"))
     marked = ", ".join(f"{field}, '{mark}'" for field, mark in zip(fields, "-- ::.", strict=True))
-    written = f"concat({marked}, {found.get('f') or found.get('g') or 0})"
-    sql = f"CASE WHEN {whole} RLIKE {pattern} THEN TRY_CAST({written} AS TIMESTAMP_NTZ) END"
+    written = f"concat({marked}, {found.get('f') or found.get('g') or 0}, {found.get('z', quoted(''))})"
+    sql = f"CASE WHEN {whole} RLIKE {pattern} THEN {plain(written, call.type, 'TRY_CAST')} END"
     return sql if call.name == "try_strptime" else or_failure(sql, whole, f"this does not match {form.constant}")
