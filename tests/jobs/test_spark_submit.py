@@ -31,6 +31,7 @@ def script(shop):
     shop.write("job.py", "print(1)")
 
 
+@pytest.mark.slow
 def test_the_example_exports_python_job_runs_on_real_spark(tmp_path):
     leftovers = shutil.ignore_patterns(".sqlpipe", "*.duckdb", "lake")
     folder = shutil.copytree(ROOT / "examples/factory", tmp_path / "factory", ignore=leftovers)
