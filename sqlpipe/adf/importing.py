@@ -16,6 +16,7 @@ from sqlpipe.adf.translate.dataflows import FlowText, script_of
 from sqlpipe.adf.translate.datasets import Uses
 from sqlpipe.adf.translate.properties import credentials, service_name, unwrap, with_secrets
 from sqlpipe.spec.errors import Problems, SqlpipeError
+from sqlpipe.spec.tables import free_name
 
 _SQL_KEYS = ("query", "sql", "before")
 _LONG_SQL = 160
@@ -129,11 +130,11 @@ class _Importer:
             return self._script(tree)
         if isinstance(tree, Secret):
             for credential in credentials(tree):
-                name = self._unused(re.sub(r"\W+", "_", f"{trail[-1]}_{key}").lower().lstrip("_0123456789"), self._vars)
+                name = free_name(re.sub(r"\W+", "_", f"{trail[-1]}_{key}").lower().lstrip("_0123456789"), self._vars)
                 self._vars[name] = self._from_environment(name)
                 tree = _without(tree, credential, f"pipeline().globalParameters.{name}")
         if key in _SQL_KEYS and isinstance(tree, str) and len(tree) > _LONG_SQL:
-            name = self._unused(f"sql/{trail[0]}/{_file_name(trail[-1])}", self.imported.files, ".sql")
+            name = free_name(f"sql/{trail[0]}/{_file_name(trail[-1])}", self.imported.files, ".sql")
             self.imported.files[name] = tree
             return {SQL_FILE: name}
         return tree
@@ -154,10 +155,6 @@ class _Importer:
         variable = re.sub(r"\W+", "_", name).upper() + "_SECRET"
         self.imported.notes.append(f"a credential was left out: set the environment variable {variable}")
         return f"{{{{ env_var('{variable}') }}}}"
-
-    def _unused(self, stem: str, taken: dict[str, Any], suffix: str = "") -> str:
-        names = (f"{stem}{f'_{number}' * (number > 1)}{suffix}" for number in range(1, len(taken) + 2))
-        return next(name for name in names if name not in taken)
 
 
 def _without(text: str, credential: str, operand: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NoReturn
 
 from sqlpipe.project import snapshots, unit_tests, yaml
-from sqlpipe.project.assembly import Assembly
+from sqlpipe.project.assembly import assemble
 from sqlpipe.project.configs import FolderConfigs
 from sqlpipe.project.functions import Vars
 from sqlpipe.project.homes import GENERIC, Home
@@ -101,7 +101,7 @@ class NodeFiles:
                 self.unreadable.remove(name)
 
     def graph(self, variables: Vars) -> Graph:
-        return Assembly(self, variables).graph()
+        return assemble(self, variables)
 
 
 def _python(text: str, file: str) -> NoReturn:

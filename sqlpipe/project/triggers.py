@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
-from itertools import count
 from typing import Any
 
 from sqlpipe.load.state import digest
@@ -23,6 +22,7 @@ from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
 from sqlpipe.spec.expressions import Leaf, evaluate, references
 from sqlpipe.spec.pipelines import Pipeline
 from sqlpipe.spec.runs import Run
+from sqlpipe.spec.tables import free_name
 from sqlpipe.sql.taint import Trusted
 
 _KINDS: dict[str, type[Rule]] = {
@@ -149,13 +149,12 @@ def _named(triggers: Sequence[Trigger], problems: Problems) -> list[Trigger]:
     """One with no name is called by its kind, and a number if its pipeline has more."""
     taken, found = defaultdict[str, dict[str, Trigger]](dict), []
     for trigger in sorted(triggers, key=lambda each: not each.name):
-        names, kind = taken[trigger.pipeline], trigger.rule.kind
+        names = taken[trigger.pipeline]
         if (first := names.get(trigger.name)) and first.place != trigger.place:
             message = f"the pipeline '{trigger.pipeline}' also has a trigger '{trigger.name}' at {first.place}"
             problems.add(message, trigger.place, "Rename one.")
             continue
-        spare = (f"{kind}_{number}" if number > 1 else kind for number in count(1))
-        found.append(replace(trigger, name=trigger.name or next(name for name in spare if name not in names)))
+        found.append(replace(trigger, name=trigger.name or free_name(trigger.rule.kind, names)))
         names[found[-1].name] = trigger
     return found
 

@@ -1,7 +1,9 @@
 """Names of tables, and their columns."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
+from itertools import count
 
 from sqlpipe.spec.errors import SqlpipeError, unknown
 
@@ -78,3 +80,9 @@ def pick_columns(columns: Columns, names: tuple[str, ...], role: str) -> Columns
             raise unknown(f"{role} column", name, (column.name for column in columns))
         picked.append(column)
     return tuple(picked)
+
+
+def free_name(stem: str, taken: Container[str], suffix: str = "") -> str:
+    """The first of `stem`, `stem_2`, `stem_3` and so on that is not taken."""
+    names = (f"{stem}_{number}{suffix}" if number > 1 else stem + suffix for number in count(1))
+    return next(name for name in names if name not in taken)
