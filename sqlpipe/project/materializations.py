@@ -49,14 +49,15 @@ def usable(settings: Sequence[Setting], home: Home) -> list[Setting]:
         idle.add("on_schema_change")
     if kind != "external" and not (kind == "incremental" and "location" in last):
         idle |= {"location", "connection", "options", "plugin", *FileOptions.model_fields}
-        idle -= (
-            {"partition_by"}
-            if kind in ("table", "incremental") and (home.naming.dialect == "spark" or strategy == "insert_overwrite")
-            else set()
-        )
-    idle |= {"incremental_strategy"} if is_foreign or strategy == "default" else set()
-    idle |= {"engine"} if last.get("engine", (None,))[0] != "duckdb" else set()
-    idle |= {"lookback"} if "cursor" not in last else set()
+        is_partitioned = kind in ("table", "incremental") and home.naming.dialect == "spark"
+        if is_partitioned or (kind == "incremental" and strategy == "insert_overwrite"):
+            idle.remove("partition_by")
+    if is_foreign or strategy == "default" or (strategy == "insert_overwrite" and kind != "incremental"):
+        idle.add("incremental_strategy")
+    if last.get("engine", (None,))[0] != "duckdb":
+        idle.add("engine")
+    if "cursor" not in last:
+        idle.add("lookback")
     kept = [setting for setting in settings if setting[0] not in idle]
     return [each for setting in kept for each in _file_options(*setting)]
 
@@ -65,8 +66,8 @@ def _file_options(key: str, value: Any, place: Place) -> list[Setting]:
     """dbt-duckdb's `options` are those of DuckDB's COPY."""
     if key != "options" or not isinstance(value, dict):
         return [(key, value, place)]
-    for name in value.keys() - _COPY_OPTIONS.keys():
-        raise unsupported(f"the option '{name}'", place, nearest(name, _COPY_OPTIONS))
+    if stray := [name for name in value if name not in _COPY_OPTIONS]:
+        raise unsupported(f"the option '{stray[0]}'", place, nearest(stray[0], _COPY_OPTIONS))
     return [(own, each, place) for name, each in value.items() if (own := _COPY_OPTIONS[name])]
 
 
