@@ -56,6 +56,8 @@ class Hive(Action):
         storage = Storage(self.files(context), key.partition("/")[0] if "/" in key else "")
         text = self.query or self._read(storage, key)
         statements = script.statements(text, key or f"the query of '{context.result.name}'", self._variables())
+        if not text.strip():
+            raise SqlpipeError(f"the script {key} is empty")
         if connection := self.spark(context):
             from sqlpipe.adf.hive import on_spark
 

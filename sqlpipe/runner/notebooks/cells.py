@@ -30,7 +30,8 @@ class Cell(NamedTuple):
 def read(file: Path, root: Path) -> list[Cell]:
     label = os.path.relpath(file, root)
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        if not (text := file.read_text(encoding="utf-8-sig")).strip():
+            raise SqlpipeError("this notebook's file is empty", Place(label), "Export it again.")
         if file.suffix.lower() in _SOURCES:
             cells = list(_of_source(text, label, *_SOURCES[file.suffix.lower()]))
         else:
@@ -75,7 +76,7 @@ def _of_json(document: dict[str, Any], label: str) -> Iterator[Cell]:
     if "properties" in document and not any(tagged):
         yield Cell(label, "python", "", takes_parameters=True)
     for number, (each, is_tagged) in enumerate(zip(notebook["cells"], tagged, strict=True), 1):
-        if each["cell_type"] == "code":
+        if each["cell_type"] not in ("markdown", "raw"):
             language, text = next(filter(None, said), "python"), "".join(each.get("source") or ())
             yield _cell(f"{label}, cell {number}", language, text.replace("\r\n", "\n"), takes_parameters=is_tagged)
 
