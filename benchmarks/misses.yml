@@ -8,3 +8,4 @@ format_jsonl: &json >
 format_json: *json
 format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
 rest: An API's records take JSON's three scans, where the floor takes its types from the first page.
+hive_logs: HiveQL's parser is built at each start, and lines are read whole and then cut, to keep Hive's reading of bad ones.
