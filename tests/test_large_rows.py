@@ -5,6 +5,7 @@ import pytest
 
 from sqlpipe.connections import duckdb as engines
 from sqlpipe.connections import streams
+from sqlpipe.connections.formats import parquet
 from sqlpipe.load import updates
 from sqlpipe.spec.control import Control
 
@@ -59,3 +60,13 @@ def test_long_rows_leave_duckdb_in_batches_of_few(tmp_path):
         assert max(batch.nbytes for batch in batches) < 2 * streams.BATCH_BYTES
         with session.read("from range(100000)") as stream:
             assert len(next(stream.batches)) == engines.BATCH_ROWS
+
+
+@pytest.mark.parametrize("to", [{"path": "b.parquet"}, {"path": "b/"}, {"path": "b/", "partition_by": ["part"]}])
+def test_long_rows_make_row_groups_of_few(shop, monkeypatch, to):
+    monkeypatch.setattr(parquet, "ROW_GROUP_SIZE", "1MB")
+    rows = "select range as id, 1 as part, repeat('x', 1000) || range as note from range(10000)"
+    shop.copy({"query": rows}, to, mode="replace")
+    files = f"'{shop.folder}/{to['path']}{'**/*.parquet' * to['path'].endswith('/')}'"
+    assert shop.sql(f"select id from {files}") == [(number,) for number in range(10000)]
+    assert shop.sql(f"select max(row_group_num_rows) from parquet_metadata({files})")[0][0] < 5000

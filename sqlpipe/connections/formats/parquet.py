@@ -9,6 +9,8 @@ from sqlpipe.sql.casts import exact_cast
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import string
 
+ROW_GROUP_SIZE = "64MB"
+"""A row group is built in memory, and DuckDB by itself ends one only at 122,880 rows, however long they are."""
 # DuckDB would write a 128-bit integer as a double and a time's zone as UTC. Parquet's own interval has no sign and no
 # microseconds, and few programs read it.
 _STAND_INS = {
@@ -57,7 +59,7 @@ class Parquet(Format):
         return f"SELECT {', '.join(fields)} FROM {subquery(sql)}"
 
     def copy_options(self) -> str:
-        return "FORMAT parquet"
+        return f"FORMAT parquet, ROW_GROUP_SIZE_BYTES '{ROW_GROUP_SIZE}'"
 
 
 def _by_schema(session: Session, files: list[Path]) -> list[list[Path]]:
