@@ -103,6 +103,7 @@ def test_refused_by_name_before_any_statement_runs(hive, statement, complaint):
     [
         ("SELECT 1,\n m FROM t", "job.hql:3: unknown column 'm'"),
         ("SELECT n, count(*) FROM t", "'n' is neither in GROUP BY nor inside an aggregate"),
+        ("SELECT split('a|b', '|')", "matches empty text"),
         ("INSERT INTO t SELECT 1, 2", "the query gives 2 columns, and the table takes 1"),
         ("INSERT INTO t PARTITION (k = 1) SELECT 1", "not partitioned by 'k'"),
         (f"INSERT OVERWRITE DIRECTORY '{DATA}/' SELECT 1", "this would delete all that is in 'data'"),

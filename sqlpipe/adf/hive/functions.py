@@ -1,6 +1,8 @@
 """Hive's functions. Most mean what a data flow's do, since both have Spark's meaning."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 
 from sqlpipe.adf.dataflow import types
@@ -17,12 +19,12 @@ from sqlpipe.adf.dataflow.types import BOOLEAN, DATE, DOUBLE, INTEGER, LONG, STR
 
 _SAME = """abs acos array ascii asin atan avg cbrt ceil coalesce concat cos degrees exp factorial floor greatest initcap
     instr lag lead least length levenshtein locate log10 lower lpad ltrim max min month pmod power radians rank replace
-    reverse rpad rtrim sin soundex sqrt substring sum tan translate upper uuid year dayofmonth dayofweek weekofyear hour
-    minute second ntile count like rlike * / % & | and or not isnull case"""
+    reverse rpad rtrim sin soundex sqrt substring sum tan translate upper uuid year dayofmonth dayofweek weekofyear
+    ntile count like rlike * / % & | and or not isnull case"""
 _RENAMED = """regexp rlike, isnotnull notnull, if iif, nvl coalesce, ceiling ceil, pow power,
     lcase lower, ucase upper, substr substring, substring_index substringindex, concat_ws concatws, chr char,
     char_length length, character_length length, regexp_extract regexextract, regexp_replace regexreplace,
-    split regexsplit, day dayofmonth, last_day lastdayofmonth, from_utc_timestamp fromutc, to_utc_timestamp toutc,
+    day dayofmonth, last_day lastdayofmonth, from_utc_timestamp fromutc, to_utc_timestamp toutc,
     months_between monthsbetween, current_date currentdate, current_timestamp currenttimestamp, map associate,
     negative negate, row_number rownumber, dense_rank denserank, cume_dist cumedist, stddev_pop stddevpopulation,
     stddev_samp stddevsample, var_pop variancepopulation, var_samp variancesample, covar_pop covariancepopulation,
@@ -87,6 +89,25 @@ def _truncated(time: Value, unit: str | None) -> Value:
     if (part := (units | {"QUARTER": "quarter"}).get((unit or "").upper())) is None:
         raise NotBuilt(f"trunc() to '{unit}'")
     return fill(f"CAST(date_trunc('{part}', $0) AS DATE)", DATE, time)
+
+
+def _of_clock(part: str) -> Builder:
+    """Text may be a time of day alone."""
+
+    def build(time: Value) -> Value:
+        if time.type == STRING:
+            time = fill("CASE WHEN strpos($0, ':') IN (2, 3) THEN '1970-01-01 ' || $0 ELSE $0 END", STRING, time)
+        return _of_flows(part)(fitted(time, "timestamp", f"the argument of {part}()"))
+
+    return build
+
+
+def _split(text: Value, pattern: Value) -> Value:
+    # Java ends with an empty item where a pattern matches nothing, and DuckDB does not.
+    with suppress(re.error):
+        if isinstance(spelled := known(pattern), str) and spelled and re.fullmatch(spelled, ""):
+            raise NotBuilt(f"split() at '{spelled}', which matches empty text,", r"To split at a bar, write '\\|'.")
+    return _of_flows("regexsplit")(text, pattern)
 
 
 def _size(value: Value) -> Value:
@@ -187,6 +208,8 @@ _OWN = (
     Function("e", "", sql("exp(1e0)", DOUBLE)),
     Function("rand", "", _of_flows("random")),
     Function("nullif", "any any", _null_if),
+    *(Function(part, "any", _of_clock(part)) for part in ("hour", "minute", "second")),
+    Function("split", "string string~", _split),
     Function("trim", "string", _of_flows("trim")),
     Function("repeat", "string integer", sql("repeat($0, $1)", STRING)),
     Function("space", "integer", sql("repeat(' ', $0)", STRING)),

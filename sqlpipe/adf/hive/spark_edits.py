@@ -74,7 +74,7 @@ def _named(projection: Node, *, may_repeat: bool) -> Iterator[Edit]:
             expression = parts(item)[0]
             own = name(parts(expression)[-1]) if expression.data in ("column", "member") else ""
             if (not own and not makes_rows(expression)) or (own and own in seen and may_repeat):
-                yield item.meta.end_pos, item.meta.end_pos, f" AS `_c{index}`"
+                yield item.meta.end_pos, item.meta.end_pos, f" AS `{own}_c{index}`"
             seen.add(own)
 
 
