@@ -14,8 +14,14 @@ VARIABLE = "_SQLPIPE_COMPLETE"
 SPREAD = "sqlpipe.spread"
 """In a context's `meta`: the option that takes further words, if the line ends in its values."""
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
-folders: Completer = click.Path(file_okay=False).shell_complete
-files: Completer = click.Path().shell_complete
+
+
+def files(context: click.Context, parameter: click.Parameter, word: str) -> list[Any]:
+    return click.Path().shell_complete(context, parameter, word)
+
+
+def folders(context: click.Context, parameter: click.Parameter, word: str) -> list[Any]:
+    return click.Path(file_okay=False).shell_complete(context, parameter, word)
 
 
 def _of_project(listed: Callable[["Names"], Iterable[str]], before: str = "") -> Completer:
