@@ -12,6 +12,7 @@ from sqlpipe.connections.vaults import Vaults
 from sqlpipe.dbt.context import Flags
 from sqlpipe.project import dataflows, datasets, homes, packages, yaml
 from sqlpipe.project.datasets import Datasets
+from sqlpipe.project.documents import SUFFIXES, Documents
 from sqlpipe.project.functions import UNSET, Vars, plain, project_vars
 from sqlpipe.project.nodes import NodeFiles
 from sqlpipe.project.profiles import Target
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
     from sqlpipe.spec.freshness import FreshnessCheck
     from sqlpipe.spec.selection import Choice
 
-_YAML = (".yml", ".yaml")
-
 
 class ProjectCatalog:
     def __init__(
@@ -55,8 +54,6 @@ class ProjectCatalog:
         self.layout, self.target, self.dialect = layout, target, dialect
         self._export, self._secrets, self._problems = export, secrets, Problems()
         self._vaults = vaults
-        self._adf_datasets: dict[str, yaml.Document] = {}
-        self._adf_triggers: list[yaml.Document] = []
         self._functions = {
             **basics,
             "target": target.facts,
@@ -84,7 +81,6 @@ class ProjectCatalog:
         self._functions |= homes.shared_names(macros, naming, target, self.flags, self.say)
         self.homes = [homes.Home(each, macros, self._functions, naming, lambda: self.datasets) for each in layouts]
         self._pipelines: dict[str, tuple[Pipeline, Problems]] = {}
-        self._unreadable: dict[str, SqlpipeError] = {}
         self._guard = threading.RLock()
 
     @property
@@ -100,48 +96,15 @@ class ProjectCatalog:
         self.listen(self._secrets.mask(text))
 
     @once
-    def _documents(self) -> tuple[list[yaml.Document], dict[str, yaml.Document]]:
-        """The YAML files that are not pipelines, and the pipelines by name."""
-        settings = self.layout.settings
-        others, pipelines = list[yaml.Document](), dict[str, yaml.Document]()
-        beside = (*settings.model_paths, *settings.seed_paths, *settings.snapshot_paths)
-        beside_models = self.layout.files(settings.resource_paths if self.layout.is_dbt else beside, *_YAML)
-        for file, name, _ in dict.fromkeys(beside_models + self.layout.files(settings.pipeline_paths, *_YAML)):
-            is_among_pipelines = name.startswith(
-                tuple(f"{os.path.normpath(path)}/" for path in settings.pipeline_paths)
-            )
-            try:
-                tree, place = yaml.read(file, name, is_dbt=self.layout.is_dbt and not is_among_pipelines)
-                document = yaml.Document(yaml.mapping(tree, place, "the file"), place)
-            except SqlpipeError as error:
-                # One pipeline's slip does not stop the others.
-                if is_among_pipelines:
-                    self._unreadable[file.stem] = error
-                else:
-                    self._problems.append(error)
-                continue
-            if document.tree.get("compat") == "adf":
-                declared = yaml.mapping(document.tree.pop("datasets", None), place / "datasets", "'datasets'")
-                self._adf_datasets |= {
-                    key: yaml.Document(each, place / "datasets" / key) for key, each in declared.items()
-                }
-                if document.tree.keys() <= {"compat", "triggers"}:
-                    self._adf_triggers.append(document)
-                    continue
-            if "activities" not in document.tree and not (
-                is_among_pipelines and document.tree.keys() - {"datasets", "triggers", "version"}
-            ):
-                others.append(document)
-            elif (first := pipelines.setdefault(file.stem, document)) is not document:
-                self._problems.add(f"the pipeline '{file.stem}' is also at {first.place.file}", place, "Rename one.")
-        return others, pipelines
+    def _documents(self) -> Documents:
+        return Documents(self.layout, self._problems)
 
     def trigger_documents(self, problems: Problems) -> list[tuple[str | None, yaml.Document]]:
         """Each file that may declare triggers, after its pipeline if it is one. `problems` gets those not readable."""
-        others, pipelines = self._documents
-        shared = [*self.layout.documents, *others, *self._adf_triggers]
+        documents = self._documents
+        shared = [*self.layout.documents, *documents.others, *documents.adf_triggers]
         shared += self.compat.trigger_documents(problems) if self.has_export else ()
-        problems += [*self._problems, *self._unreadable.values()]
+        problems += [*self._problems, *documents.unreadable.values()]
         if (file := self.folder / "triggers.yml").is_file():
             with problems.gather():
                 tree, place = yaml.read(file, file.name)
@@ -149,11 +112,11 @@ class ProjectCatalog:
                 # The first release's `import` left a record here, by ADF's type names, of triggers that never start.
                 if not any(isinstance(each, dict) and str(each.get("type")).endswith("Trigger") for each, _ in entries):
                     shared.append(yaml.Document(tree, place))
-        return [*pipelines.items(), *((None, document) for document in shared if document.tree)]
+        return [*documents.pipelines.items(), *((None, document) for document in shared if document.tree)]
 
     @once
     def datasets(self) -> Datasets:
-        others, pipelines = self._documents
+        others, pipelines = self._documents.others, self._documents.pipelines
         project_files = [document for document in self.layout.documents if document.tree]
         return Datasets([*project_files, *others, *pipelines.values()], self.trees, self._problems)
 
@@ -176,7 +139,7 @@ class ProjectCatalog:
 
     def alerts(self, problems: Problems, pipelines: Iterable[str] | None = None) -> list["Alert"]:
         """The project's, and those in the files of these pipelines, or of all. No pipeline need be sound."""
-        (shared, wrong), own = self._project_alerts, self._documents[1]
+        (shared, wrong), own = self._project_alerts, self._documents.pipelines
         problems += wrong
         names = own if pipelines is None else filter(own.__contains__, pipelines)
         return [*shared, *(each for name in names for each in self._alerts(own[name], name, problems))]
@@ -199,9 +162,9 @@ class ProjectCatalog:
 
     @once
     def _node_files(self) -> NodeFiles:
-        documents = {self.layout.name: self._documents[0]}
+        documents = {self.layout.name: self._documents.others}
         for layout in (home.layout for home in self.homes[1:]):
-            files = layout.files(layout.settings.resource_paths, *_YAML)
+            files = layout.files(layout.settings.resource_paths, *SUFFIXES)
             read = (yaml.read(file, name, is_dbt=True) for file, name, _ in files)
             documents[layout.name] = [each for each in read if isinstance(each.tree, dict)]
         return NodeFiles(self.homes, self.target, documents, self.trees, self.vars)
@@ -234,7 +197,7 @@ class ProjectCatalog:
         return Compat(
             self._export,
             name,
-            self._adf_datasets,
+            self._documents.adf_datasets,
             self.vars,
             now,
             self._secrets,
@@ -250,21 +213,20 @@ class ProjectCatalog:
         """Whether to look for one. A native project's JSON is data, unless it is laid out as a factory's."""
         if self._export.is_file() or any(folder.is_dir() for folder in self._export.glob("[Pp]ipeline")):
             return True
-        return not (
-            self._documents[1] or self._unreadable or self.layout.files(self.layout.settings.model_paths, ".sql")
-        )
+        has_pipelines = self._documents.pipelines or self._documents.unreadable
+        return not (has_pipelines or self.layout.files(self.layout.settings.model_paths, ".sql"))
 
     @property
     def pipeline_names(self) -> list[str]:
         exported = (each.name for each in self.compat.export.all("pipeline")) if self.has_export else ()
-        return sorted({*self._documents[1], *self._unreadable, *exported})
+        return sorted({*self._documents.pipelines, *self._documents.unreadable, *exported})
 
     def _pipeline_document(self, name: str) -> yaml.Document:
-        if name in self._documents[1]:
-            return self._documents[1][name]
-        if name not in self._unreadable and self.has_export:
+        if name in self._documents.pipelines:
+            return self._documents.pipelines[name]
+        if name not in self._documents.unreadable and self.has_export:
             return self.compat.document(name)
-        raise self._unreadable.get(name) or unknown("pipeline", name, self.pipeline_names)
+        raise self._documents.unreadable.get(name) or unknown("pipeline", name, self.pipeline_names)
 
     def read_pipeline(self, name: str) -> tuple[Pipeline, Problems]:
         """As much of the pipeline as could be read, and what is wrong with it."""
