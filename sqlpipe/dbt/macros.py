@@ -90,8 +90,10 @@ class Macros:
             raise SqlpipeError(
                 "adapter.dispatch takes a macro's own name", hint="Give its package as the second value."
             )
-        homes: list[Mapping[str, Any]] = [jinja.current().names] if macro_namespace is None else []
-        if macro_namespace is not None:
+        homes: list[Mapping[str, Any]]
+        if macro_namespace is None:
+            homes = [jinja.current().names]
+        else:
             order = self._search_orders.get(macro_namespace) or (self.root, macro_namespace)
             homes = [self.packages.get(package, {}) for package in order]
         for home in homes:

@@ -122,8 +122,8 @@ class Result:
 
     def _listed(self, names: str | Sequence[str]) -> list[str]:
         listed = [names] if isinstance(names, str) else list(names)
-        for name in set(listed).difference(self.column_names):
-            raise unknown("column", name, self.column_names)
+        if stray := [name for name in listed if name not in self.column_names]:
+            raise unknown("column", stray[0], self.column_names)
         return listed
 
     def select(self, key: str | Sequence[str]) -> Self:

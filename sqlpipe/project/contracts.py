@@ -61,8 +61,8 @@ def read(
             given = given.model_copy(update={"expression": str(render(given.expression, spot / "expression"))})
             parents.append(node_named(given.to, spot) if given.to else "")
             constraints += _constraints(given, own or given.columns, parents[-1])
-            for name in (name for name in given.columns if name.lower() not in map(str.lower, names)):
-                raise unknown("column", name, names, spot / "columns")
+            if stray := [name for name in given.columns if name.lower() not in map(str.lower, names)]:
+                raise unknown("column", stray[0], names, spot / "columns")
     if sum(each.type == "primary_key" for each in constraints) > 1:
         problems.add("a model has one primary key", place, "Name its columns in the model's own 'constraints'.")
     problems.refuse()

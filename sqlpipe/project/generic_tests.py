@@ -59,21 +59,21 @@ class GenericTest(NamedTuple):
 
     def _check_arguments(self) -> None:
         parameters = _parameters(self.kind)
-        for name in self.arguments.keys() - {each.name for each in parameters}:
-            raise unknown("key", name, (*(each.name for each in parameters), *_CONFIG_KEYS), self.place / name)
-        for name in (
-            each.name for each in parameters if each.default is each.empty and each.name not in self.arguments
-        ):
-            raise SqlpipeError(f"'{name}' is required", self.place, f"Add '{name}:' here.")
+        known = [each.name for each in parameters]
+        if stray := [name for name in self.arguments if name not in known]:
+            raise unknown("key", stray[0], (*known, *_CONFIG_KEYS), self.place / stray[0])
+        for each in parameters:
+            if each.default is each.empty and each.name not in self.arguments:
+                raise SqlpipeError(f"'{each.name}' is required", self.place, f"Add '{each.name}:' here.")
 
     def _value(self, tree: Any, place: Place) -> Any:
         if isinstance(tree, dict):
             return {key: self._value(value, place / key) for key, value in tree.items()}
         if isinstance(tree, list):
             return [self._value(value, place / index) for index, value in enumerate(tree)]
-        if isinstance(tree, str) and (is_bare := _BARE_CALL.fullmatch(tree) or has_jinja(tree)):
-            return _template(tree if is_bare is True else f"{{{{ {tree} }}}}", place).value()
-        return tree
+        if isinstance(tree, str) and _BARE_CALL.fullmatch(tree):
+            return _template(f"{{{{ {tree} }}}}", place).value()
+        return _template(tree, place).value() if isinstance(tree, str) and has_jinja(tree) else tree
 
 
 @cache
@@ -115,10 +115,10 @@ def _name(kind: str, model: Node, arguments: dict[str, Any], *, is_dbt: bool) ->
     def words() -> Iterator[str]:
         for key, value in sorted(arguments.items()):
             for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
-                if is_dbt or key != "quote":
-                    yield re.sub(
-                        r"\W+", "_", str(each) if is_dbt else plain_text(each).strip('"'), flags=is_dbt and re.A
-                    )
+                if is_dbt:
+                    yield re.sub(r"\W+", "_", str(each), flags=re.ASCII)
+                elif key != "quote":
+                    yield re.sub(r"\W+", "_", plain_text(each).strip('"'))
 
     package, _, kind = kind.rpartition(".")
     subject = (package, "source" * (model.kind == "source"), kind, *model.fqn[1 + len(model.folders) :])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from sqlpipe.dbt.results import to_json
@@ -19,9 +20,10 @@ from sqlpipe.sql import jinja
 def _macro(catalog: ProjectCatalog, written: str) -> jinja.NamedMacro:
     package, _, name = written.rpartition(".")
     packages = [home.macros.packages[home.name] for home in catalog.homes if package in ("", home.name)]
-    for macros in (macros for macros in packages if name in macros):
-        return macros[name]  # type: ignore[no-any-return]
-    raise unknown("macro", written, (each for macros in packages for each in macros))
+    found: list[jinja.NamedMacro] = [macros[name] for macros in packages if name in macros]
+    if not found:
+        raise unknown("macro", written, (each for macros in packages for each in macros))
+    return found[0]
 
 
 def step(catalog: ProjectCatalog, name: str, arguments: Mapping[str, Any]) -> Callable[[Context], None]:
@@ -38,7 +40,7 @@ def step(catalog: ProjectCatalog, name: str, arguments: Mapping[str, Any]) -> Ca
     def work(context: Context) -> dict[str, Any]:
         catalog.listen, output["printed"], context.result.output = printed.append, printed, output
         with context.reader():
-            relations.renderer(lambda uses, **how: file.render(catalog.vars, this, uses, **how), inlines=True)()
+            relations.renderer(partial(file.render, catalog.vars, this), inlines=True)()
         return output
 
     def run(context: Context) -> None:

@@ -11,7 +11,7 @@ from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.datasets import Named
 from sqlpipe.project.functions import UNSET
 from sqlpipe.project.relations import missing
-from sqlpipe.project.sql_files import source_name
+from sqlpipe.project.sql_files import node_of
 from sqlpipe.runner.builds import Plan
 from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import NotConnected, Place, Problems
@@ -77,13 +77,12 @@ class Preflight:
                 self.problems.extend(problems)
                 for activity in pipeline.walk():
                     with self.problems.gather(activity.place):
-                        self.problems.extend(activity.settings.spec.problems(activity.settings.tree))
+                        tree = activity.settings.tree
+                        self.problems.extend(activity.settings.spec.problems(tree))
                         if not pipeline.is_adf or activity.is_substitute or activity.kind == "build":
                             self._activity(activity, pipeline)
-                        elif activity.kind == "pipeline" and isinstance(
-                            child := activity.settings.tree.get("name"), str
-                        ):
-                            self.pipeline(child, activity.place)
+                        elif activity.kind == "pipeline" and isinstance(tree.get("name"), str):
+                            self.pipeline(tree["name"], activity.place)
             return pipeline
         return None
 
@@ -92,14 +91,12 @@ class Preflight:
         if activity.kind in _USES_TARGET and "connection" not in tree and "from" not in tree:
             self.connection(TARGET, place)
         self.settings(activity.settings)
-        for root, member, spot, detail in activity.settings.references():
-            with self.problems.gather(spot):
-                if root == "dataset" and member:
-                    self.settings(self.catalog.datasets[member].settings)
-                elif root in ("ref", "source") and member:
-                    name, nodes = source_name(member, detail) if detail else member, self.catalog.graph().nodes
-                    if name not in nodes:
-                        raise missing(name, nodes)
+        for reference in activity.settings.references():
+            with self.problems.gather(reference.place):
+                if reference.root == "dataset" and reference.member:
+                    self.settings(self.catalog.datasets[reference.member].settings)
+                elif (name := node_of(reference)) and name not in (nodes := self.catalog.graph().nodes):
+                    raise missing(name, nodes)
         for use in (value for value in tree.values() if isinstance(value, Named)):
             if isinstance(use.name, str) and use.name in self.catalog.datasets and isinstance(use.given, dict):
                 with self.problems.gather(use.place):
@@ -123,10 +120,14 @@ class Preflight:
                 with self.problems.gather(place):
                     CopySource.parse({"from": Dataset(table="any"), **options}).as_write()
 
+    def _settings_of(self, use: Any) -> Mapping[str, Any] | None:
+        """A dataset's keys, whether it is named or written out. None if only a run can tell."""
+        if isinstance(use, Named) and isinstance(use.name, str) and use.name in self.catalog.datasets:
+            use = self.catalog.datasets[use.name].settings
+        return use.tree if isinstance(use, Deferred) else None
+
     def _has_own_key(self, to: Any) -> bool:
-        if isinstance(to, Named) and isinstance(to.name, str) and to.name in self.catalog.datasets:
-            to = self.catalog.datasets[to.name].settings
-        name = to.tree.get("connection") if isinstance(to, Deferred) else None
+        name = (self._settings_of(to) or {}).get("connection")
         entry = self.connections.entries.get(name) if isinstance(name, str) else None
         return bool(entry and getattr(CONNECTIONS.load(entry.type), "key", ()))
 
@@ -165,10 +166,8 @@ class Preflight:
             self._nodes(Plan(graph, "build", list(map(str, select)), list(map(str, exclude))))
 
     def _move(self, tree: Mapping[str, Any], place: Place) -> None:
-        source = tree.get("from")
-        if isinstance(source, Named) and isinstance(source.name, str) and source.name in self.catalog.datasets:
-            source = self.catalog.datasets[source.name].settings
-        if isinstance(source, Deferred) and not (tree.get("to") or source.tree.get("archive")):
+        source = self._settings_of(tree.get("from"))
+        if source is not None and not (tree.get("to") or source.get("archive")):
             self.problems.add("'to' is required, because the dataset has no 'archive'", place, "Add one of them.")
 
 

@@ -134,19 +134,25 @@ def load(document: yaml.Document, layout: Layout, target_name: str | None, trees
         message = "'state' must be a folder, or the name of a postgres connection"
         raise SqlpipeError(message, (target_place if own.state else place) / "state")
     public = {key: value for key, value in settings.items() if not SECRET_NAME.search(key)}
-    schema = str(settings.get("schema") or TARGET_TYPES[kind])
-    threads = own.threads or profile.threads or Target.threads
-    collation = own.collation or profile.collation or Target.collation
     substitutes = {
         key: yaml.Document(entry, spot / "substitutes" / key)
         for owner, spot in ((profile, place), (own, target_place))
         for key, entry in owner.substitutes.items()
     }
-    is_live = (own.linked_services or profile.linked_services) == "live"
-    target = Target(
-        name, kind, schema, threads, state, profile_name, connections, public, collation, substitutes, is_live
+    return Target(
+        name=name,
+        type=kind,
+        schema=str(settings.get("schema") or TARGET_TYPES[kind]),
+        threads=own.threads or profile.threads or Target.threads,
+        state=state,
+        profile_name=profile_name,
+        connections=connections,
+        public=public,
+        collation=own.collation or profile.collation or Target.collation,
+        substitutes=substitutes,
+        is_live=(own.linked_services or profile.linked_services) == "live",
+        keep_runs=profile.keep_runs if own.keep_runs is None else own.keep_runs,
     )
-    return replace(target, keep_runs=profile.keep_runs if own.keep_runs is None else own.keep_runs)
 
 
 def _rendered(tree: Any, place: Place, trees: Trees, skip: tuple[str, ...] = ()) -> dict[str, Any]:

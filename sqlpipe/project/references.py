@@ -1,7 +1,7 @@
 """Checks, before a pipeline runs, that every name it reads will be there when it is read."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -68,7 +68,13 @@ class _Checker:
         self.everywhere = {activity.name for activity in pipeline.walk()}
         assigned = (activity.settings.tree.get("values") for activity in pipeline.walk() if activity.kind == "set")
         self.is_open = False
+        """Whether a `set` computes its names, so that any variable may exist."""
         self.variables = set(pipeline.variables)
+        self.names: dict[str, Collection[str]] = {
+            "params": pipeline.parameters,
+            "variables": self.variables,
+            "activities": self.everywhere,
+        }
         for values in assigned:
             self.variables.update(values if isinstance(values, dict) else ())
             self.is_open |= not isinstance(values, dict)
@@ -90,17 +96,15 @@ class _Checker:
         for name, activity in by_name.items():
             for inner in _exposed([activity]):
                 shown[inner.name] = (shown.get(inner.name, (0,))[0] | bits[name], inner)
+        needs = {name: activity.needs.keys() & by_name.keys() for name, activity in by_name.items()}
         try:
-            order = list(
-                TopologicalSorter(
-                    {name: by_name[name].needs.keys() & by_name.keys() for name in by_name}
-                ).static_order()
-            )
+            order = list(TopologicalSorter(needs).static_order())
         except CycleError:
             return
+        # What lies above each activity is a bit mask, since sets would take the square of a long chain.
         above = dict.fromkeys(by_name, 0)
         for name in order:
-            for need in by_name[name].needs.keys() & by_name.keys():
+            for need in needs[name]:
                 above[name] |= above[need] | bits[need]
         for name, activity in by_name.items():
             follows_failure = any(
@@ -129,30 +133,17 @@ class _Checker:
         if self.pipeline.is_adf:
             if root in ("globals", "linked_service"):
                 return None
-            names = {
-                "params": self.pipeline.parameters,
-                "variables": self.variables,
-                "activities": self.everywhere,
-            }.get(root, ())
-            member = (
-                member
-                if member in names
-                else next((name for name in names if name.lower() == str(member).lower()), member)
-            )
+            if member not in (names := self.names.get(root, ())):
+                member = next((name for name in names if name.lower() == str(member).lower()), member)
         if root not in view.roots:
-            owners = {"params": self.pipeline.parameters, "variables": self.variables, "activities": self.everywhere}
-            spelled = next((f"Write {owner}.{root}" for owner, names in owners.items() if root in names), "")
+            spelled = next((f"Write {owner}.{root}" for owner, names in self.names.items() if root in names), "")
             hint = _OUT_OF_PLACE.get(root) or spelled or nearest(root, view.roots)
             return None if member else SqlpipeError(f"'{root}' is not defined here", place, hint)
         if member is None or hasattr(dict, member):
             return None
         if root == "activities":
             return self._activity_problem(member, detail, reference, view)
-        known = {
-            "params": self.pipeline.parameters,
-            "variables": None if self.is_open else self.variables,
-            **_MEMBERS,
-        }.get(root)
+        known = None if root == "variables" and self.is_open else self.names.get(root, _MEMBERS.get(root))
         what = {"params": "parameter", "variables": "variable"}.get(root, f"member of '{root}':")
         return None if known is None or member in known else unknown(what, member, known, place)
 

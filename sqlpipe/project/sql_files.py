@@ -15,7 +15,7 @@ from sqlpipe.project.functions import UNSET, Vars, expanded, plain
 from sqlpipe.project.homes import Home
 from sqlpipe.project.relations import Uses
 from sqlpipe.spec.errors import Place, SqlpipeError
-from sqlpipe.spec.expressions import Origin, SqlText, Unknown
+from sqlpipe.spec.expressions import Origin, Reference, SqlText, Unknown
 from sqlpipe.spec.models import HOOK_KEYS, Kind, NewRows, Node
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql import jinja
@@ -30,6 +30,14 @@ def source_name(*names: str) -> str:
     if len(names) != 2:
         raise SqlpipeError("source() takes a source and a table", hint="Write it as source('raw', 'orders').")
     return f"source:{names[0]}.{names[1]}"
+
+
+def node_of(reference: Reference) -> str | None:
+    """The node that a template's `ref` or `source` names."""
+    root, member, _, detail = reference
+    if not member or root not in ("ref", "source"):
+        return None
+    return member if root == "ref" else source_name(member, detail or "")
 
 
 def ref_name(*names: str, v: Any = None, version: Any = None) -> str:
@@ -125,9 +133,9 @@ class SqlFile:
                 for parameter, value in declaration.arguments(given, lambda each: read(Vars.for_dataset, each)).items():
                     if value is UNSET:
                         guess(parameter)
-                for root, member, place, detail in declaration.settings.references():
-                    if member and root in ("ref", "source"):
-                        needs.parents.setdefault(member if root == "ref" else source_name(member, detail or ""), place)
+                for reference in declaration.settings.references():
+                    if parent := node_of(reference):
+                        needs.parents.setdefault(parent, reference.place)
             return ""
 
         def configure(settings: Mapping[str, Any]) -> None:

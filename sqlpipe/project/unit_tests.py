@@ -126,8 +126,9 @@ def _csv_rows(text: str, place: Place) -> tuple[dict[str, str | None], ...]:
         rows = list(csv.DictReader(io.StringIO(text.strip("\n"))))
     except csv.Error as error:
         raise SqlpipeError(f"these rows are not CSV: {error}", place) from None
-    for number in (number for number, row in enumerate(rows, 1) if None in row):
-        raise SqlpipeError(f"row {number} has more values than the header has names", place)
+    for number, row in enumerate(rows, 1):
+        if None in row:
+            raise SqlpipeError(f"row {number} has more values than the header has names", place)
     return tuple({name.strip(): value or None for name, value in row.items()} for row in rows)
 
 

@@ -12,8 +12,8 @@ from sqlpipe.spec.models import Node
 from sqlpipe.sql.jinja import NamedMacro
 
 Entry = dict[str, Any]
-_SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "macros", "docs", "metrics", "groups", "selectors")
-_SECTIONS += ("disabled", "saved_queries", "semantic_models")  # type: ignore[assignment]
+_SECTIONS = ["nodes", "sources", "exposures", "unit_tests", "macros", "docs", "metrics", "groups", "selectors"]
+_SECTIONS += ["disabled", "saved_queries", "semantic_models"]
 _NAMES = ("unique_id", "name", "resource_type", "package_name", "fqn", "path", "original_file_path", "description")
 _OF_TABLES = (*_NAMES, "database", "schema", "relation_name", "config", "tags", "meta")
 _SOURCE = ("identifier", "source_name", "source_description", "source_meta", "loader", "loaded_at_field", "freshness")
@@ -77,8 +77,7 @@ def _config(config: Entry, node: Node) -> Entry:
     """With the keys and types that dbt gives it, whichever way it was written."""
     config = config | {"tags": list(node.tags)}
     for key in ("pre-hook", "post-hook") if not node.is_test else ():
-        given = [config.pop(spelling, None) for spelling in (key, key.replace("-", "_"))]
-        hooks = (hook for each in given if each for hook in (each if isinstance(each, list) else [each]))
+        hooks = config.pop(key, ())
         config[key] = [hook if isinstance(hook, dict) else {"sql": hook, "transaction": True} for hook in hooks]
     return config
 

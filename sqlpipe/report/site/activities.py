@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from sqlpipe.adf.dataflow.texts import Texts
-from sqlpipe.project.sql_files import source_name
+from sqlpipe.project.sql_files import node_of
 from sqlpipe.report.site.pipelines import settings_of
 from sqlpipe.report.site.places import Places
 from sqlpipe.report.site.vertices import Vertex
@@ -74,11 +74,11 @@ def _moved(pipeline: Pipeline, path: str, activity: Activity, settings: Mapping[
 def _named(activity: Activity, settings: Mapping[str, Any], graph: Graph) -> list[str]:
     found = []
     with suppress(SqlpipeError):
-        for root, member, _, detail in activity.settings.references():
-            if member and root in ("dataset", "ref", "source"):
-                found.append(
-                    {"dataset": f"dataset:{member}", "ref": member}.get(root) or source_name(member, detail or "")
-                )
+        for reference in activity.settings.references():
+            if reference.root == "dataset" and reference.member:
+                found.append(f"dataset:{reference.member}")
+            elif name := node_of(reference):
+                found.append(name)
         if activity.kind == "build":
             choice = Choice.parse({key: value for key, value in settings.items() if key in Choice.model_fields})
             found += (node.name for node in choose(graph, choice).nodes if node.kind != "source")

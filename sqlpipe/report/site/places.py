@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from sqlpipe.project.catalog import ProjectCatalog
-from sqlpipe.project.sql_files import source_name
+from sqlpipe.project.sql_files import node_of
 from sqlpipe.report.site.pipelines import place_label
 from sqlpipe.report.site.privacy import as_written
 from sqlpipe.report.site.vertices import Vertex
@@ -41,9 +41,8 @@ class Places:
             vertex.dataset = fixed.get(name)
             if declaration.parameters:
                 vertex.facts["parameters"] = ", ".join(declaration.parameters)
-            for root, member, _, detail in declaration.settings.references():
-                parent = source_name(member, detail) if member and detail else member
-                if root in ("ref", "source") and parent in self.vertices:
+            for parent in map(node_of, declaration.settings.references()):
+                if parent and parent in self.vertices:
                     vertex.parents[parent] = None
 
     def named(self, name: str) -> Vertex:
