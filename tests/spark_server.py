@@ -62,31 +62,34 @@ def start_spark(folder, port, master="local[2]", settings=QUICK):
 
 
 class Schema:
-    """A fresh schema, with a profile for it and a client of the test's own."""
+    """A fresh schema, with a profile for it."""
 
     def __init__(self, url, location="", **settings):
-        from pyspark.sql.connect.session import SparkSession
-
         self.url, self.name = url, f"test_{uuid.uuid4().hex[:10]}"
         self.profile = {"type": "spark", "url": url, "schema": self.name, **settings}
-        self.client = SparkSession.builder.remote(url).create()
-        self.client.conf.set("spark.sql.session.timeZone", "UTC")
-        self.client.sql(f"CREATE SCHEMA {self.name}" + f" LOCATION '{location}'" * bool(location))
-        self.client.sql(f"USE SCHEMA {self.name}")
+        self._send(f"CREATE SCHEMA {self.name}" + f" LOCATION '{location}'" * bool(location))
 
     def sql(self, *statements):
         """Runs statements as any other client would, and returns the rows of the last."""
-        *_, last = (self.client.sql(statement) for statement in statements)
-        return [tuple(row.values()) for row in last.toArrow().to_pylist()]
+        return self._send(f"USE SCHEMA {self.name}", *statements)
+
+    def _send(self, *statements):
+        """In a new session, which remembers nothing of any table's files."""
+        from pyspark.sql.connect.session import SparkSession
+
+        client = SparkSession(self.url)
+        client.release_session_on_close = "session_id" not in self.url
+        try:
+            client.conf.set("spark.sql.session.timeZone", "UTC")
+            *_, last = map(client.sql, statements)
+            return [tuple(row.values()) for row in last.toArrow().to_pylist()]
+        finally:
+            client.stop()
 
 
 @contextmanager
 def schema_on(url, **settings):
-    schema = Schema(url, **settings)
-    try:
-        yield schema
-    finally:
-        schema.client.stop()
+    yield Schema(url, **settings)
 
 
 def _shared(config):

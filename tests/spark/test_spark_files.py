@@ -146,3 +146,34 @@ def test_the_customer_flow_gives_the_same_rows(customers, spark, direct, tmp_pat
         shutil.copy(customers.folder / f"data/landing/done/customers_{day}.csv", factory.folder / "blob/inbox")
         factory.run("pl_daily_customers", {"day": day})
     assert rows(factory, "select * from Customers", "dev") == rows(customers, "select * from customers", "dev")
+
+
+def test_a_flow_reads_and_writes_its_files_on_the_cluster(shop, spark, direct):
+    both(shop, spark)
+    shop.write("in/a.csv", 'id,kind,note\n1,x,"a, ""b"""\n2,y, c\n3,x,\n')
+    script = """
+        source(output(id as integer, kind as string, note as string)) ~> In
+        In derive(twice = id * 2) ~> Wide
+        Wide aggregate(groupBy(kind), total = sum(twice)) ~> Totals
+        Totals sink() ~> Summary
+        Wide sort(desc(id, true)) ~> Sorted
+        Sorted sink(partitionFileNames: ['all.csv'], partitionBy('hash', 1)) ~> One
+        Wide sink(partitionBy('key', 0, kind), truncate: true) ~> Parts
+    """
+    text = {"connection": "files", "format": "csv", "header": True}
+    datasets = {"In": text | {"folder": "in"}, "One": text | {"folder": "one"}}
+    datasets |= {"Parts": {"connection": "files", "format": "json", "folder": "parts"}}
+    datasets["Summary"] = {"connection": "files", "format": "parquet", "folder": "summary"}
+    flow = {"name": "flow", "dataflow": {"script": script, "datasets": datasets}}
+    shop.write("pipelines/job.yml", {"compat": "adf", "activities": [flow]})
+    found = []
+    for target in ({"type": "duckdb"}, spark.profile):
+        shop.profile(target, files={"type": "files", "path": "."})
+        shop.run("job")
+        parts = shop.sql(f"from read_json('{shop.folder}/parts/*/*', hive_partitioning = true) order by id")
+        totals = shop.sql(f"from read_parquet('{shop.folder}/summary/*') order by 1")
+        found.append(((shop.folder / "one/all.csv").read_text(), parts, totals))
+        shutil.rmtree(shop.folder / "summary")
+    assert found[0] == found[1]
+    assert found[1][2] == [("x", 8), ("y", 4)]
+    assert [file.name for file in (shop.folder / "one").iterdir()] == ["all.csv"]

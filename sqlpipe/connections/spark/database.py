@@ -1,8 +1,7 @@
 """A Spark cluster."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +34,6 @@ class Spark(Database):
         super().__init__(name, settings, folder, read_only=read_only)
         self.engine = DuckDB("", DuckDBSettings(), folder)
         """Gives rows from elsewhere the types that Spark has."""
-        self._idle: list[Line] = []
-        self._guard = threading.Lock()
 
     @property
     def address(self) -> str:
@@ -50,7 +47,7 @@ class Spark(Database):
         if not self.settings.url and (programs := self.settings.found(self.folder)):
             return programs
         with self.session(control) as session:
-            return f"Spark {session.line.version} at {self.settings.server}"
+            return f"Spark {session.line.call(lambda: session.line.spark.version, control)} at {self.settings.server}"
 
     def open(self, control: Control, *, as_it_comes: bool = False) -> Line:
         """A new line, for the caller to close. `as_it_comes` leaves the cluster's own settings, for users' programs."""
@@ -65,23 +62,14 @@ class Spark(Database):
 
     @contextmanager
     def session(self, control: Control) -> Iterator[SparkSession]:
-        with self._guard:
-            line = self._idle.pop() if self._idle else None
-        session = SparkSession(self, control, line or self.open(control))
-        try:
-            session.enter_schema()
-            yield session
-        finally:
-            session.tidy()
-            if session.is_as_it_was and session.line.is_usable and not control.reason:
-                with self._guard:
-                    self._idle.append(session.line)
-            else:
-                session.line.close()
+        """Always a new one, since a session remembers which files each table had."""
+        with closing(self.open(control)) as line:
+            session = SparkSession(self, control, line)
+            try:
+                session.enter_schema()
+                yield session
+            finally:
+                session.tidy()
 
     def close(self) -> None:
-        with self._guard:
-            lines, self._idle = self._idle, []
-        for line in lines:
-            line.close()
         self.engine.close()

@@ -39,9 +39,6 @@ class Line:
         if not settings.url:
             raise SqlpipeError("this spark connection has no 'url'", hint="Give it one, such as sc://localhost:15002.")
         self._settings = settings
-        self.schema: str | None = None
-        """The one that it is in, if it has left the default."""
-        self.made_schemas: set[str] = set()
         self.spark: Any = SparkSession(settings.remote)
         # A session that the URL names is someone else's to end.
         self.spark.release_session_on_close = ";session_id=" not in settings.url
@@ -52,27 +49,20 @@ class Line:
         patience = (settings.connect_timeout + settings.retry_interval * 2**settings.retries) * (settings.retries + 1)
         greeting = Watch(lambda: None, lambda: False, patience)
         try:
-            self.version: str = self._watched(greeting, lambda: self.spark.version, control, "")
-            self.call(lambda: self._configure(fixed), control)
+            self._watched(greeting, lambda: self._configure(fixed), control, "")
         except BaseException:
             self.spark.release_session_on_close &= not greeting.is_abandoned
             self.close()
             raise
 
     def _configure(self, fixed: Mapping[str, str]) -> None:
-        for name, value in fixed.items():
-            # A serverless cluster lets only a few be set, and has the others as they are wanted.
-            with suppress(PySparkException):
-                self.spark.conf.set(name, value)
+        # In one call. A serverless cluster lets only a few be set, and has the others as they are wanted.
+        self.spark.conf._set_all(fixed, silent=True)
         for name, value in self._settings.conf.items():
             self.spark.conf.set(name, value)
 
     def _is_alive(self) -> bool:
         return bool(self.spark.conf.get("spark.sql.session.timeZone"))
-
-    @property
-    def is_usable(self) -> bool:
-        return not self._watch.is_abandoned
 
     def call(self, work: Callable[[], T], control: Control, sql: str = "") -> T:
         """A stop interrupts the work on the cluster too."""

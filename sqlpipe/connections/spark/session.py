@@ -30,9 +30,6 @@ if TYPE_CHECKING:
 
 _UPLOAD_BYTES = 24 * 2**20
 """Well under the 128 MB that one request may have."""
-_CHANGES_THE_SESSION = re.compile(
-    r"(?is)\s*(set|reset|use|declare|cache|add|create\s+(or\s+replace\s+)?(global\s+)?temp)"
-)
 _GIVES_NOTHING = re.compile(r"CREATE|DROP|ALTER")
 _STEERS = re.compile(r"(?i)\s*(begin|start\s+transaction|commit|rollback)\s*(transaction)?\s*$")
 _AS_TEXT = ("interval year", "interval month", "time(", "variant", "geo")
@@ -45,22 +42,22 @@ class SparkSession(Catalog):
 
     def __init__(self, database: "Spark", control: Control, line: Line) -> None:
         super().__init__(database, control)
-        self.line, self.is_as_it_was = line, True
+        self.line = line
         self.files_read: dict[object, Query | None] = {}
         self._views: set[Table] = set()
-        self._tidying: list[str] = []
+        self._scratches: list[Table] = []
+        self._schemas: set[str] = set()
 
     def enter_schema(self) -> None:
         """So that a bare name means a table of the connection's schema, once there is that."""
-        if not self.line.schema:
-            with suppress(SqlError):
-                self.line.send(spelling.portable(f"USE SCHEMA {quote(self.database.schema)}"), self.control)
-                self.line.schema = self.database.schema
+        with suppress(SqlError):
+            self.line.send(spelling.portable(f"USE SCHEMA {quote(self.database.schema)}"), self.control)
+            self._schemas.add(quote(self.database.schema))
 
     def tidy(self) -> None:
-        for sql in reversed(self._tidying):
+        for table in self._scratches:
             with self.tidying():
-                self.line.send(spelling.portable(sql), self.control)
+                self.discard(table)
 
     @once
     def format(self) -> str:
@@ -75,10 +72,8 @@ class SparkSession(Catalog):
         return self.line.plan(spelling.portable(sql))
 
     def _send(self, sql: str) -> Any:
-        code = code_only(sql, "spark")
-        if _STEERS.match(code):
+        if _STEERS.match(code_only(sql, "spark")):
             raise SqlpipeError("Spark has no transactions", hint="Leave out BEGIN, COMMIT and ROLLBACK.")
-        self.is_as_it_was &= not _CHANGES_THE_SESSION.match(code)
         return self.line.send(spelling.portable(sql), self.control)
 
     def _rows(self, frame: Any, sql: str) -> Iterator[tuple[Any, ...]]:
@@ -162,9 +157,7 @@ class SparkSession(Catalog):
         """Gives a DataFrame a name, for as long as this session lasts."""
         view = Table(name or self._unique("_sqlpipe_rows"))
         self.line.call(lambda: frame.createOrReplaceTempView(view.name), self.control)
-        if view not in self._views:
-            self._views.add(view)
-            self._tidying.append(f"DROP VIEW IF EXISTS {view}")
+        self._views.add(view)
         return view
 
     def for_audit(self, sql: str) -> str:
@@ -176,7 +169,7 @@ class SparkSession(Catalog):
     def scratch(self, name: str, beside: Table) -> Table:
         """Spark has no temporary tables."""
         self.create_schema(table := beside.beside(self._unique(name)))
-        self._tidying.append(f"DROP TABLE IF EXISTS {table}")
+        self._scratches.append(table)
         return table
 
     def lock(self, table: Table) -> AbstractContextManager[None]:
@@ -185,12 +178,12 @@ class SparkSession(Catalog):
         return locks.hold([name], self.control, f"another step or run is writing {table.label}")
 
     def create_schema(self, table: Table) -> None:
-        schema = schema_of(table)
-        if schema not in self.line.made_schemas and (table.database or table.schema != self.line.schema):
+        if (schema := schema_of(table)) not in self._schemas:
             with self.lock(table.beside("")):
                 self.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-            self.line.made_schemas.add(schema)
-            self.enter_schema()
+            self._schemas.add(schema)
+            if table.schema == self.database.schema:
+                self.enter_schema()
 
     def transaction(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()
@@ -205,13 +198,8 @@ class SparkSession(Catalog):
         """A MERGE and a join must meet each row once."""
         return f"(SELECT DISTINCT {names(key)} FROM {relation} AS k)" if key else relation
 
-    @contextmanager
-    def setting(self, name: str, value: str) -> Iterator[None]:
-        conf = self.line.spark.conf
-        self.is_as_it_was = False
-        self.line.call(lambda: conf.set(name, value), self.control)
-        yield
-        self.line.call(lambda: conf.unset(name), self.control)
+    def configure(self, name: str, value: str) -> None:
+        self.line.call(lambda: self.line.spark.conf.set(name, value), self.control)
 
     def is_quiet(self) -> bool:
         return False

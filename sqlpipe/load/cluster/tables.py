@@ -6,7 +6,7 @@ completes one that was cut short.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from sqlpipe.connections.session import Query
@@ -19,7 +19,7 @@ from sqlpipe.load.cluster.refusals import check_partitions, refuse_the_rest
 from sqlpipe.load.destination import Audit, Change, Counts, Edit, Stage
 from sqlpipe.load.state import State
 from sqlpipe.load.tables import TableDestination
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Columns, Table, quote
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.statements import names
@@ -51,7 +51,10 @@ class SparkTable(TableDestination):
                 if self._views.pending:
                     self._complete()
                 self._drop_stages()
-                vars(self).pop("_stored", None)
+                if vars(self).pop("_stored", None):
+                    # It was looked at before the lock was held, and the session remembers its files.
+                    with suppress(SqlError):
+                        session.execute(f"REFRESH TABLE {self.table}")
                 yield
             finally:
                 with session.tidying():
@@ -166,8 +169,8 @@ class SparkTable(TableDestination):
         session, table = self.session, self.table
         if how != "swap":
             fields = names(session.columns(stage) or ())
-            with session.setting(_OVERWRITE_MODE, "dynamic" if how == "partitions" else "static"):
-                session.execute(f"INSERT OVERWRITE {table} ({fields}) SELECT {fields} FROM {stage}")
+            session.configure(_OVERWRITE_MODE, "dynamic" if how == "partitions" else "static")
+            session.execute(f"INSERT OVERWRITE {table} ({fields}) SELECT {fields} FROM {stage}")
             return
         stored = session.stored(table)
         if has_merge(session.format):

@@ -65,7 +65,7 @@ def _marks(store: Store) -> dict[str, str]:
 def _reading(store: Store, first: Path) -> dict[str, str]:
     options, is_gzip = _marks(store), first.suffix == ".gz"
     head, _ = head_of(first, is_gzip=is_gzip)
-    if store.skip or (store.compression and not is_gzip) or b"\0" in head[:4]:
+    if store.skip or (store.packing and not is_gzip) or b"\0" in head[:4]:
         raise OutOfReach("it has lines to skip, or has to be unpacked or converted")
     # Spark knows one escape at a time, and fails if it meets the other.
     escape = options["escape"] if (options["escape"] + options["quote"]).encode() in head else options["quote"]
