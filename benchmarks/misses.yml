@@ -9,3 +9,6 @@ format_json: *json
 format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
 rest: An API's records take JSON's three scans, where the floor takes its types from the first page.
 hive_logs: HiveQL's parser is built at each start, and lines are read whole and then cut, to keep Hive's reading of bad ones.
+models_500: >
+  Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
+  DuckDB 5 ms, its transaction 0.5 ms and Python 1.5 ms, on two cores.
