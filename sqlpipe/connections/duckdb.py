@@ -167,14 +167,19 @@ class DuckDB(Database):
             root.execute(statement)
         return root
 
-    def in_little_memory(self, scan: Callable[[], T], width: int, *, may_spill: bool = False) -> T:
+    def in_little_memory(
+        self, scan: Callable[[], T], width: int, *, may_spill: bool = False, is_serial: bool = False
+    ) -> T:
         """Runs a statement that only streams `width` columns. If they do not fit, it is run again with no limit.
 
         To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
         nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
+
+        `is_serial` is for very many small files. On several threads, DuckDB gives each one's rows their own buffers,
+        and takes the square of their number to join them.
         """
         try:
-            self._lower_limits(width, may_spill)
+            self._lower_limits(width, may_spill, is_serial)
             return scan()
         except SqlpipeError as error:
             if "Out of Memory" not in str(error.__cause__):
@@ -183,7 +188,7 @@ class DuckDB(Database):
             self._lift_limits()
         return scan()
 
-    def _lower_limits(self, width: int, may_spill: bool) -> None:
+    def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:
                 ask = "SELECT current_setting('memory_limit'), current_setting('threads')"
@@ -193,11 +198,14 @@ class DuckDB(Database):
                 self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2)}MB'")
                 if not may_spill:
                     self._root.execute("SET max_temp_directory_size = '0B'")
+                if is_serial:
+                    self._root.execute("SET threads = 1")
 
     def _lift_limits(self) -> None:
         with self._guard:
             if self._root and self._is_limited:
                 self._root.execute(f"SET memory_limit = {string(self._usual_limit)}; RESET max_temp_directory_size")
+                self._root.execute("RESET threads")
                 self._is_limited = False
 
     def release(self) -> None:

@@ -119,16 +119,13 @@ class FileDestination(Destination):
         if not whole:
             table = Table(f"_sqlpipe_stage_{next(_SCRATCH)}")
             return Stage(self.session, str(table), self.session.receive(table, query), query.inferred)
-        if query.is_scattered:
-            # DuckDB's COPY takes the square of the number of files that make up a row group.
-            gathered = self.stage(query, write, whole=False)
-            query = gathered.query(gathered.select)
         with self._engine.importing(query) as sql:
             columns = self.session.describe(sql)
             save, engine = partial(self._write, sql, in_parts=self._is_folder), self.reader.connections.engine
             if query.is_scan and query.session.database is engine:
                 # Many partitions fill any memory. Otherwise spilling is only slower than starting again.
-                files, rows = engine.in_little_memory(save, len(columns), may_spill=bool(self.dataset.partition_by))
+                may_spill, is_serial = bool(self.dataset.partition_by), query.is_scattered
+                files, rows = engine.in_little_memory(save, len(columns), may_spill=may_spill, is_serial=is_serial)
             else:
                 files, rows = save()
         view = str(Table(f"_sqlpipe_staged_{next(_SCRATCH)}"))

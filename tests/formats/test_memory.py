@@ -13,6 +13,10 @@ def limit(session):
     return session.fetch("select current_setting('memory_limit')")[0][0]
 
 
+def threads(session):
+    return session.fetch("select current_setting('threads')")[0][0]
+
+
 @pytest.fixture
 def limits(monkeypatch):
     """The limit under which each write of files began."""
@@ -35,13 +39,14 @@ def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch
     assert limits[1].endswith("GiB")
 
 
-def test_many_small_files_are_gathered_first_and_in_order(shop, monkeypatch, limits):
+def test_many_small_files_are_read_in_order_on_one_thread(shop, monkeypatch, limits):
     monkeypatch.setattr(many, "MANY_FILES", 20)
+    monkeypatch.setitem(globals(), "limit", threads)
     for number in range(20):
         shop.write(f"in/{number:02}.jsonl", f'{{"id": {number}, "amount": 1.50}}')
     assert shop.copy({"path": "in/*.jsonl"}, {"path": "b.csv"}, mode="replace").output["rows_written"] == 20
     assert (shop.folder / "b.csv").read_text() == "id,amount\n" + "".join(f"{n},1.50\n" for n in range(20))
-    assert [each.endswith("GiB") for each in limits] == [True]
+    assert limits == [1]
 
 
 def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
@@ -56,5 +61,8 @@ def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
         assert engine.in_little_memory(lambda: limit(session), 1) != limit(session)
         for found in (*engine.in_little_memory(joined, 1), limit(session)):
             assert float(found.removesuffix(" GiB")) == pytest.approx(usual, abs=0.5)
+        before = threads(session)
+        assert engine.in_little_memory(lambda: threads(session), 1, is_serial=True) == 1
+        assert threads(session) == before
         session.execute("set memory_limit = '60MB'")
         assert session.execute("create table spilled as select hash(range) from range(12000000)") == 12_000_000

@@ -97,7 +97,9 @@ class Draft:
             self.nodes[name] = replace(node, parents=tuple(parent for parent in wanted if parent in self.nodes))
             table = node.table.label if node.table and node.kind != "source" else None
             if table and (first := owners.setdefault(table.lower(), node)) is not node:
-                self.problems.add(f"'{name}' and '{first.name}' would both be {table}", node.place, "Give one an alias.")
+                self.problems.add(
+                    f"'{name}' and '{first.name}' would both be {table}", node.place, "Give one an alias."
+                )
 
     def _absence(self, name: str, place: Place) -> SqlpipeError:
         if name in self.disabled:

@@ -83,7 +83,9 @@ class _Stored:
             node,
             materialized=config.materialized,
             table=None if config.materialized == "ephemeral" else node.table,
-            elsewhere=files_of(node.table.name if draft.is_dbt else file.name, config, draft.files.target.external_root),
+            elsewhere=files_of(
+                node.table.name if draft.is_dbt else file.name, config, draft.files.target.external_root
+            ),
             write=write.model_copy(update={"contract": contract}) if write and contract else write,
             contract=contract,
             render=draft.renderer(file, node.table),
@@ -113,4 +115,6 @@ class _Stored:
         texts = draft.files.properties.texts(self.described) if self.described else {}
         said = repr([*map(node.config.get, hooks.KEYS), node.config.get("persist_docs") and texts])
         finishing = hooks.finishing(node, texts, draft.files.target.dialect)
-        return replace(node, hooks=(*written, *finishing), hook_footprint=footprints.of(said, file.home, draft.variables))
+        return replace(
+            node, hooks=(*written, *finishing), hook_footprint=footprints.of(said, file.home, draft.variables)
+        )
