@@ -4,7 +4,7 @@ import datetime as dt
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -20,25 +20,34 @@ def path_steps(path: str) -> list[str | int]:
 
 def pieces(value: Any) -> Iterator[str]:
     """The document a piece at a time, so that a long list is never held whole."""
+    return spelled(value, _scalar, _key, " ")
+
+
+def dumps(value: Any) -> str:
+    return "".join(pieces(value))
+
+
+def spelled(value: Any, scalar: Callable[[Any], str], key: Callable[[Any], str], gap: str) -> Iterator[str]:
+    """`scalar` gives a value's JSON, and `key` a key's text. `gap` follows each comma and colon."""
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
-        yield _scalar(value)
+        yield scalar(value)
     elif isinstance(value, Mapping):
         yield "{"
-        for index, (key, item) in enumerate(value.items()):
-            yield f"{', ' if index else ''}{_quoted(key if isinstance(key, str) else _scalar(key).strip(chr(34)))}: "
-            yield from pieces(item)
+        for index, (name, item) in enumerate(value.items()):
+            yield f"{',' + gap if index else ''}{_quoted(key(name))}:{gap}"
+            yield from spelled(item, scalar, key, gap)
         yield "}"
     else:
         yield "["
         for index, item in enumerate(value):
             if index:
-                yield ", "
-            yield from pieces(item)
+                yield "," + gap
+            yield from spelled(item, scalar, key, gap)
         yield "]"
 
 
-def dumps(value: Any) -> str:
-    return "".join(pieces(value))
+def _key(key: Any) -> str:
+    return key if isinstance(key, str) else _scalar(key).strip('"')
 
 
 def _scalar(value: Any) -> str:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any, TypeGuard
 
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.sql.json import spelled
 
 Number = int | float | Decimal
 MISSING: Any = object()
@@ -104,24 +105,14 @@ def _fraction(value: float | Decimal) -> str:
 
 
 def _json(value: Any) -> Iterator[str]:
-    value = seen(value)
-    if isinstance(value, Mapping):
-        yield "{"
-        for index, (name, item) in enumerate(value.items()):
-            yield f"{',' if index else ''}{_quoted(to_text(name))}:"
-            yield from _json(item)
-        yield "}"
-    elif is_array(value):
-        yield "["
-        for index, item in enumerate(value):
-            yield "," if index else ""
-            yield from _json(item)
-        yield "]"
-    elif isinstance(value, float | Decimal):
-        digits = _fraction(value)
-        yield _quoted(digits) if not math.isfinite(value) else digits + ".0" * digits.lstrip("-").isdigit()
-    else:
-        yield _quoted(value)
+    return spelled(value, _json_scalar, to_text, "")
+
+
+def _json_scalar(value: Any) -> str:
+    if not isinstance(value := seen(value), float | Decimal):
+        return _quoted(value)
+    digits = _fraction(value)
+    return digits + ".0" * digits.lstrip("-").isdigit() if math.isfinite(value) else _quoted(digits)
 
 
 def shown(value: Any) -> str:
