@@ -20,7 +20,7 @@ from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import PathText
 from sqlpipe.spec.tables import quote
-from sqlpipe.sql.values import string
+from sqlpipe.sql.values import enclosed, string
 
 _NEVER = "\x1f"
 """Stands for a delimiter that is none."""
@@ -42,19 +42,19 @@ class Marks:
 
     def header(self, name: str) -> str:
         """A column's name, as it is written."""
-        for mark in self._escaped() if self._ends & {*name} or self.usual.quote in name else ():
+        if self._ends.isdisjoint(name) and self.usual.quote not in name:
+            return name
+        for mark in self._escaped():
             name = name.replace(mark, (self.escape or self.quote) + mark)
-        return f"{self.quote}{name}{self.quote}" if self._ends & {*name} or self.usual.quote in name else name
+        return f"{self.quote}{name}{self.quote}"
 
     def cell(self, text: str, *, always_quoted: bool) -> str:
         """DuckDB's SQL for text, as it is written."""
-        safe, mark = text, string(self.quote)
-        for each in self._escaped():
-            safe = f"replace({safe}, {string(each)}, {string((self.escape or self.quote) + each)})"
+        quoted = enclosed(text, self.quote, self.escape or self.quote, self._escaped())
         if always_quoted or not self.quote:
-            return f"{mark} || {safe} || {mark}"
+            return quoted
         needs = " OR ".join(f"contains({text}, {string(each)})" for each in sorted({self.quote, *self._ends}))
-        return f"CASE WHEN {needs} THEN {mark} || {safe} || {mark} ELSE {text} END"
+        return f"CASE WHEN {needs} THEN {quoted} ELSE {text} END"
 
     @property
     def _ends(self) -> set[str]:

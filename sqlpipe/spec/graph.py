@@ -1,12 +1,28 @@
 """The graph of a project's nodes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.hooks import Operation
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.selection import NamedSelector
+
+T = TypeVar("T")
+
+
+def parents_first(starts: Iterable[T], parents_of: Callable[[T], Iterable[T]]) -> Iterator[T]:
+    """These and their ancestors, each once and otherwise in the order given. A cycle is no error."""
+    seen: set[T] = set()
+    waiting = [(each, False) for each in starts][::-1]
+    while waiting:
+        each, is_ready = waiting.pop()
+        if is_ready:
+            yield each
+        elif each not in seen:
+            seen.add(each)
+            waiting += [(each, True), *[(parent, False) for parent in parents_of(each)][::-1]]
 
 
 def reach(edges: Mapping[str, Iterable[str]], start: Iterable[str], depth: int | None = None) -> set[str]:

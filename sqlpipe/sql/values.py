@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -244,3 +244,10 @@ def _in_quotes(value: Any, kind: Kind, opener: str, before: str, dialect: str) -
     if dialect == "spark":
         return spark_string(text)[1:-1]
     return (text.replace("\\", "\\\\") if kind == "escape_string" else text).replace("'", "''")
+
+
+def enclosed(text: str, mark: str, escape: str, escaped: Iterable[str]) -> str:
+    """SQL that puts the SQL `text` between two marks, with `escape` before each of `escaped`, taken in order."""
+    for each in escaped:
+        text = f"replace({text}, {string(each)}, {string(escape + each)})"
+    return f"{string(mark)} || {text} || {string(mark)}"

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlpipe.adf.dataflow.expressions import Undecided, constant
 from sqlpipe.adf.dataflow.scope import ROW, Field, Grouping, Scope, Value
-from sqlpipe.adf.dataflow.streams import Names, Stream, named
+from sqlpipe.adf.dataflow.streams import Names, Stream, hidden_columns, named
 from sqlpipe.adf.dataflow.tree import Assignment, Call, Declared, Mistake, Node, NotBuilt, Option, Step
 from sqlpipe.adf.dataflow.types import Type
-from sqlpipe.adf.dataflow.walking import walk
+from sqlpipe.adf.dataflow.walking import calls_in
 from sqlpipe.spec.errors import nearest
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Building:
     def value_of(self, node: Node, default: Any, scope: Scope | None = None) -> Any:
         """That of an expression that reads no row."""
         with suppress(Undecided):
-            if self.flow.ground.reads or not any(isinstance(each, Call) and each.cache for each in walk([node])):
+            if self.flow.ground.reads or not any(each.cache for each in calls_in([node])):
                 return constant(node, scope or self.scope())
         self.is_undecided = True
         return default
@@ -142,7 +142,7 @@ class Building:
 
     def hiding(self, base: Stream, values: Mapping[str, str], **changes: Any) -> Stream:
         """With hidden columns added or changed."""
-        hidden = {name: name if name.isidentifier() else Names().take(name) for name in values}
+        hidden = hidden_columns(values)
         items = {hidden[name]: sql for name, sql in values.items()}
         sql = f"SELECT {_beside(items, set(base.hidden.values()))} FROM {base.alias}"
         return self.stream(sql, base, hidden={**base.hidden, **hidden}, **changes)

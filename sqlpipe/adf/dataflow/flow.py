@@ -16,8 +16,8 @@ from sqlpipe.adf.dataflow.scope import Cache, Surroundings, Value
 from sqlpipe.adf.dataflow.sinks import Sink
 from sqlpipe.adf.dataflow.steps import TRANSFORMATIONS, Transformation
 from sqlpipe.adf.dataflow.streams import Names, Stream
-from sqlpipe.adf.dataflow.tree import Call, Mistake, Node, NotBuilt, Step, Variable
-from sqlpipe.adf.dataflow.walking import rewritten, walk
+from sqlpipe.adf.dataflow.tree import Mistake, Node, NotBuilt, Step, Variable
+from sqlpipe.adf.dataflow.walking import calls_in, rewritten
 from sqlpipe.spec.errors import SqlError, SqlpipeError, nearest
 
 _OPERATIONS = TRANSFORMATIONS | {
@@ -64,7 +64,7 @@ class Flow:
     def needs_order(self) -> bool:
         """Whether any step's result depends on the order of its rows."""
         steps = self.program.steps
-        calls = (each for each in walk(node for step in steps for node in step.arguments) if isinstance(each, Call))
+        calls = calls_in(node for step in steps for node in step.arguments)
         return any(step.operation == "keyGenerate" for step in steps) or any(each.name in _ORDERED for each in calls)
 
     def sinks(self) -> list[Step]:
@@ -132,7 +132,7 @@ class Flow:
             if step.name not in seen:
                 seen.add(step.name)
                 self._uses.update(name.lower() for name in step.inputs)
-                caches = (each.cache for each in walk(step.arguments) if isinstance(each, Call) and each.cache)
+                caches = (each.cache for each in calls_in(step.arguments) if each.cache)
                 waiting += filter(None, (self._steps.get(name.lower()) for name in (*step.inputs, *caches)))
 
     def _stream(self, wanted: str) -> Stream:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -45,6 +45,11 @@ class Field(NamedTuple):
     @property
     def value(self) -> Value:
         return Value(self.sql, self.type)
+
+
+def columns_hint(fields: Sequence[Field]) -> str:
+    shown = ", ".join(each.name for each in fields[:_SHOWN_COLUMNS])
+    return f"Its columns are: {shown}{', ...' * (len(fields) > _SHOWN_COLUMNS)}."
 
 
 class Cache(NamedTuple):
@@ -126,9 +131,7 @@ class Scope:
             return found.value
         if self.is_open:
             return UNDECIDED
-        names = [each.name for each in self.fields]
-        shown = ", ".join(names[:_SHOWN_COLUMNS]) + ", ..." * (len(names) > _SHOWN_COLUMNS)
-        hint = f"Its columns are: {shown}." if names else "No column can be used here. Put text in quotes."
+        hint = columns_hint(self.fields) if self.fields else "No column can be used here. Put text in quotes."
         raise Mistake(
             f"unknown column '{name}'", hint + " Reach one that is not declared with byName()." * self.may_drift
         )

@@ -92,19 +92,19 @@ def sink(step: Building) -> Sink:
         stream,
         locations.settings(step, quote_all="quoteAll"),
         naming,
-        is_cache,
-        step.option("output", False),
-        tuple(changes),
-        tuple(filter(None, (_column(step.scope(stream), str(name), "key") for name in wanted))),
-        not step.option("skipKeyWrites", False),
-        any([step.option("truncate", False), step.option("overwrite", False), is_overwrite]),
-        step.option("recreate", False),
-        drifts,
-        step.option("mergeSchema", False),
-        step.option("preSQLs", []),
-        step.option("postSQLs", []),
-        "".join(f"{line}\n" for line in lines),
-        would_skip_errors,
+        is_cache=is_cache,
+        is_output=step.option("output", False),
+        changes=tuple(changes),
+        keys=tuple(filter(None, (_column(step.scope(stream), str(name), "key") for name in wanted))),
+        writes_keys=not step.option("skipKeyWrites", False),
+        truncates=any([step.option("truncate", False), step.option("overwrite", False), is_overwrite]),
+        recreates=step.option("recreate", False),
+        may_add_columns=drifts,
+        merges_schema=step.option("mergeSchema", False),
+        before=step.option("preSQLs", []),
+        after=step.option("postSQLs", []),
+        title="".join(f"{line}\n" for line in lines),
+        would_skip_errors=would_skip_errors,
     )
     place = _folder(step, "assertFailure") | {"format": "csv"}
     return replace(made, rejected=Sink(step.name + REJECTED, failed, place)) if failed else made
@@ -151,9 +151,9 @@ def _column(scope: Scope, name: str, role: str) -> Field | None:
 def _declared_only(step: Building, fields: list[Field], *, drifts: bool) -> list[Field]:
     declared, names = step.declared("input"), {each.name.lower() for each in fields}
     is_known = not (step.input.may_drift or step.input.is_open or step.is_undecided)
-    if step.option("validateSchema", False) and is_known:
-        for name in (name for name in declared if name.lower() not in names):
-            raise Mistake(f"the rows have no column '{name}'", "'validateSchema' asks for this check.")
+    missing = [name for name in declared if name.lower() not in names]
+    if step.option("validateSchema", False) and is_known and missing:
+        raise Mistake(f"the rows have no column '{missing[0]}'", "'validateSchema' asks for this check.")
     return (
         fields if drifts or not declared else [each for each in fields if each.name.lower() in map(str.lower, declared)]
     )
@@ -169,9 +169,8 @@ def _shared_out(step: Building, base: Stream) -> tuple[Stream, Naming]:
     for option, by_row in (("rowUrlColumn", "file"), ("rowFolderUrlColumn", "folder")):
         if (name := step.option(option, "")) and (column := _column(scope, name, "path")):
             base = step.hiding(base, {PART: cast(column.value, types.STRING).sql}, name=base.name)
-            return replace(base, fields=tuple(each for each in base.fields if each != column)), replace(
-                naming, by_row=by_row
-            )
+            others = tuple(each for each in base.fields if each != column)
+            return replace(base, fields=others), replace(naming, by_row=by_row)
     if kind == "key":
         keys = [each.name for each in base.fields for value in values if each.sql == value.sql]
         if len(keys) < len([each for each in values if each.type not in (types.ANY, types.NULL)]):

@@ -1,6 +1,5 @@
 """A source: its stored columns, fitted to those that the script declares."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +7,14 @@ from typing import Any
 from sqlpipe.adf.dataflow import drift, locations, types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast
+from sqlpipe.adf.dataflow.expressions.terms import from_json
 from sqlpipe.adf.dataflow.ground import Rows
 from sqlpipe.adf.dataflow.scope import Field, Value
 from sqlpipe.adf.dataflow.streams import Stream, named
-from sqlpipe.adf.dataflow.tree import Call, Mistake, NotBuilt, Step
+from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt, Step
 from sqlpipe.adf.dataflow.types import Type
-from sqlpipe.adf.dataflow.walking import path_of, walk
+from sqlpipe.adf.dataflow.walking import calls_in, path_of
 from sqlpipe.spec.tables import Column
-from sqlpipe.sql.values import string
 
 _STORE_KEYS = {
     "query": "query",
@@ -66,11 +65,8 @@ def source(step: Building) -> Stream:
         raise NotBuilt("reading the headers of an API's answer")
     declared = given.declared | ({given.file_column: types.STRING} if given.file_column else {})
     drifts = step.option("allowSchemaDrift", False) or not given.declared
-    is_strict, limit, guesses = (
-        step.option("validateSchema", False),
-        step.option("limit", kind=int),
-        drift.Guesses.of(step),
-    )
+    is_strict, limit = step.option("validateSchema", False), step.option("limit", kind=int)
+    guesses = drift.Guesses.of(step)
     step.finish()
     if (rows := step.flow.ground.read(given)) is None:
         return _unread(step, declared, may_drift=drifts, is_open=not given.declared)
@@ -94,7 +90,7 @@ def source(step: Building) -> Stream:
 
 
 def _reads_headers(steps: list[Step]) -> bool:
-    calls = (each for step in steps for each in walk(step.arguments) if isinstance(each, Call) and each.arguments)
+    calls = (each for step in steps for each in calls_in(step.arguments) if each.arguments)
     return any(each.name in ("[", ".", "at") and path_of(each.arguments[0]) == ("headers",) for each in calls)
 
 
@@ -102,10 +98,8 @@ def _by_name(rows: Rows, source: Source, script: str) -> dict[str, Field]:
     names, given = [each.name for each in rows.columns], list(source.declared)
     if rows.is_nameless:
         # ADF has two ways to name such columns, and only the script shows which it met.
-        pattern, count = (
-            "_col{0}_" if re.search(r"_col\d+_", script) else "Column_{1}",
-            len(names) - bool(source.file_column),
-        )
+        pattern = "_col{0}_" if re.search(r"_col\d+_", script) else "Column_{1}"
+        count = len(names) - bool(source.file_column)
         names[:count] = [given[at] if at < len(given) else pattern.format(at, at + 1) for at in range(count)]
     lowered, wanted = {name.lower() for name in names}, {name.lower() for name in given}
     unmet = {name.strip().lower(): name for name in given if name.lower() not in lowered}
@@ -123,7 +117,7 @@ def _field(name: str, column: Column) -> Field:
     kind = types.of_hub(column.type)
     if re.search(r"\bJSON\b", column.type):
         # Values of more than one kind. A cast would leave text in its quotes.
-        return Field(name, kind, f"json_transform(to_json({column.sql}), {string(json.dumps(kind.sql))})")
+        return Field(name, kind, from_json(f"to_json({column.sql})", kind).sql)
     return Field(name, kind, column.sql if kind.sql == column.type else f"CAST({column.sql} AS {kind.sql})")
 
 

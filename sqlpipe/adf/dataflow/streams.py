@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlpipe.adf.dataflow.scope import ROW, Field
+from sqlpipe.spec.graph import parents_first
 from sqlpipe.spec.tables import quote
 
 
@@ -28,16 +29,8 @@ class Stream:
 
     def lineage(self, kept: Container["Stream"] = ()) -> list["Stream"]:
         """Itself and all that it reads, each after its inputs, as far back as those that are `kept`."""
-        ordered: list[Stream] = []
-        seen, waiting = set(), [(self, False)]
-        while waiting:
-            stream, is_ready = waiting.pop()
-            if is_ready:
-                ordered.append(stream)
-            elif stream not in seen and stream not in kept:
-                seen.add(stream)
-                waiting += [(stream, True), *((each, False) for each in reversed(stream.inputs))]
-        return ordered
+        found = parents_first([self], lambda stream: () if stream in kept else stream.inputs)
+        return [stream for stream in found if stream not in kept]
 
     def query(self, select: str, kept: Container["Stream"] = ()) -> str:
         """`select`, which reads this stream, after a CTE for each step that leads to it."""
@@ -63,6 +56,11 @@ class Names:
             name = quote(f"{wanted}_{self._counts[stem.lower()]}")
         self._counts[name.lower()] = 1
         return name
+
+
+def hidden_columns(names: Iterable[str]) -> dict[str, str]:
+    """The SQL of each, for `Stream.hidden`."""
+    return {name: name if name.isidentifier() else quote(name) for name in names}
 
 
 def named(fields: Sequence[Field], prefix: str = "") -> tuple[tuple[Field, ...], list[str]]:

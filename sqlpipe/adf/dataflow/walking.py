@@ -17,6 +17,10 @@ def walk(nodes: Iterable[Node]) -> Iterator[Node]:
                 waiting.append(node.target)
 
 
+def calls_in(nodes: Iterable[Node]) -> Iterator[Call]:
+    return (each for each in walk(nodes) if isinstance(each, Call))
+
+
 def rewritten(node: Node, change: Callable[[Node], Node | None]) -> Node:
     """With each outermost part for which `change` gives a node replaced by that."""
     if (changed := change(node)) is not None:

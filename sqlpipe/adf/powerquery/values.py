@@ -8,7 +8,7 @@ from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import Undecided
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, array_of, known, reads, struct_of
-from sqlpipe.adf.dataflow.scope import UNDECIDED, Field, Surroundings, Value
+from sqlpipe.adf.dataflow.scope import UNDECIDED, Field, Surroundings, Value, columns_hint
 from sqlpipe.adf.dataflow.streams import Stream
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.dataflow.types import Type
@@ -16,7 +16,6 @@ from sqlpipe.adf.dataflow.types import Type
 Mapper = Callable[..., Any]
 """A function of M."""
 MAX_NESTING, MAX_CELL = 8, 2**18
-_SHOWN_COLUMNS = 40
 
 
 class _Own(Type):
@@ -151,6 +150,4 @@ def find(stream: Stream, name: str) -> Field | None:
 def column(stream: Stream, name: str) -> Field:
     if found := find(stream, name):
         return found
-    names = [each.name for each in stream.fields]
-    shown = ", ".join(names[:_SHOWN_COLUMNS]) + ", ..." * (len(names) > _SHOWN_COLUMNS)
-    raise Mistake(f"unknown column '{name}'", f"Its columns are: {shown}. Case matters.")
+    raise Mistake(f"unknown column '{name}'", f"{columns_hint(stream.fields)} Case matters.")

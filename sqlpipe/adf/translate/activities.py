@@ -17,6 +17,7 @@ from sqlpipe.adf.translate.properties import (
     without,
 )
 from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.graph import parents_first
 
 RETURN_VALUE = "pipelineReturnValue"
 SQL_FILE = "sql_file"
@@ -284,14 +285,5 @@ def _in_order(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     by_name = {entry["name"]: entry for entry in entries}
     if len(by_name) < len(entries):
         return entries
-    ordered: dict[str, dict[str, Any]] = {}
-    waiting = [(name, False) for name in reversed(by_name)]
-    seen = set()
-    while waiting:
-        name, is_ready = waiting.pop()
-        if is_ready:
-            ordered[name] = by_name[name]
-        elif name in by_name and name not in seen:
-            seen.add(name)
-            waiting += [(name, True), *((need, False) for need in reversed(list(by_name[name]["depends_on"])))]
-    return list(ordered.values())
+    names = parents_first(by_name, lambda name: filter(by_name.__contains__, by_name[name]["depends_on"]))
+    return [by_name[name] for name in names]

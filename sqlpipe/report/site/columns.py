@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from functools import partial
 
-from sqlpipe.report.site.layout import parents_first
 from sqlpipe.report.site.stored import Stored
 from sqlpipe.report.site.vertices import Vertex
+from sqlpipe.spec.graph import parents_first
 from sqlpipe.sql.origins import NOTHING, OPAQUE, Shape, trace
 
 
 def trace_all(vertices: Mapping[str, Vertex], stored: Stored, dialect: str) -> None:
     made: dict[str, Shape] = {}
     offered: dict[str, Shape] = {}
-    order = [vertices[name] for name in parents_first({name: each.parents for name, each in vertices.items()})]
+    # Pipelines may copy in a circle, which a topological sort would refuse.
+    order = [vertices[name] for name in parents_first(vertices, lambda name: reversed(vertices[name].parents))]
     for vertex in order:
         if vertex.select:
             shape = trace(vertex.select, dialect, partial(_table, _readable(vertex, vertices), offered))

@@ -1,14 +1,14 @@
 """Places boxes and routes the edges between them, with Graphviz's dot."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import TypeVar
 
 import pygraphviz
 
-T = TypeVar("T")
+from sqlpipe.spec.graph import parents_first
+
 Size = tuple[float, float]
 Point = tuple[int, int]
 MOST_ROUTED = 150
@@ -66,25 +66,12 @@ def _essentials(count: int, edges: Sequence[tuple[int, int]]) -> tuple[set[tuple
     for tail, head in edges:
         parents[head].append(tail)
     ranks, ancestors, essential = [0] * count, [0] * count, set[tuple[int, int]]()
-    for head in parents_first(parents):
+    for head in parents_first(parents, lambda head: reversed(parents[head])):
         implied = reduce(or_, (ancestors[tail] for tail in parents[head]), 0)
         essential.update((tail, head) for tail in parents[head] if not implied >> tail & 1)
         ancestors[head] = reduce(or_, (1 << tail for tail in parents[head]), implied)
         ranks[head] = max((ranks[tail] + 1 for tail in parents[head]), default=0)
     return essential, sum(abs(ranks[head] - ranks[tail]) for tail, head in edges)
-
-
-def parents_first(parents: Mapping[T, Iterable[T]]) -> Iterator[T]:
-    """Pipelines may copy in a circle, which a topological sort would refuse."""
-    seen: set[T] = set()
-    waiting = [(each, False) for each in reversed(list(parents))]
-    while waiting:
-        each, is_ready = waiting.pop()
-        if is_ready:
-            yield each
-        elif each not in seen:
-            seen.add(each)
-            waiting += [(each, True), *((parent, False) for parent in parents[each])]
 
 
 def _steps(

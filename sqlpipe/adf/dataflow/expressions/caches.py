@@ -1,25 +1,13 @@
 """Reads the rows of cache sinks: sink#lookup(), #mlookup(), #output() and #outputs()."""
 
-from collections.abc import Iterator
-
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions import terms
 from sqlpipe.adf.dataflow.expressions.casts import comparable
 from sqlpipe.adf.dataflow.scope import UNDECIDED, Cache, Scope, Value
-from sqlpipe.adf.dataflow.tree import Assignment, Call, Mistake, Node
+from sqlpipe.adf.dataflow.tree import Call, Mistake
 from sqlpipe.spec.errors import nearest
 
 _FUNCTIONS = ("lookup", "mlookup", "output", "outputs")
-
-
-def calls_in(node: Node) -> Iterator[Call]:
-    if isinstance(node, Assignment):
-        yield from calls_in(node.value)
-    elif isinstance(node, Call):
-        if node.cache:
-            yield node
-        for each in node.arguments:
-            yield from calls_in(each)
 
 
 def held_name(sink: str) -> str:

@@ -232,8 +232,7 @@ def _map_to_struct(value: Value, to: Type) -> Value:
 def _from_json(value: Value, to: Type) -> Value:
     """Members are read as text first, so that each is cast as a column would be."""
 
-    shape = types.of_text(to)
-    return cast(Value(f"TRY_CAST(TRY_CAST({value.sql} AS JSON) AS {shape.sql})", shape), to)
+    return cast(terms.from_json(f"TRY_CAST({value.sql} AS JSON)", types.of_text(to)), to)
 
 
 def _through(template: str, middle: Type) -> Callable[[Value, Type], Value]:

@@ -13,6 +13,7 @@ from sqlpipe.adf.dataflow.expressions.table import Function
 from sqlpipe.adf.dataflow.expressions.terms import UNKNOWN, Undecided, known, literal, noted, reads
 from sqlpipe.adf.dataflow.scope import UNDECIDED, Scope, Value
 from sqlpipe.adf.dataflow.tree import Assignment, Call, Literal, Mistake, Name, Node, NotBuilt, UserFunction, Variable
+from sqlpipe.adf.dataflow.walking import calls_in
 from sqlpipe.spec.errors import nearest
 
 MAX_SQL = 2**24
@@ -119,7 +120,7 @@ def call(function: Function, name: str, given: Sequence[Value], scope: Scope) ->
 
 def _apply_holding_caches(function: Function, node: Call, scope: Scope) -> Value:
     """DuckDB takes no subquery inside a lambda, so a cache's rows are read before it."""
-    unread = (each for each in caches.calls_in(node) if caches.held_name(each.cache) not in scope.variables)
+    unread = (each for each in calls_in([node]) if each.cache and caches.held_name(each.cache) not in scope.variables)
     if _DEPTH in scope.variables or not (sinks := {each.cache: each for each in unread}):
         return _apply(function, node, scope)
     rows = {sink: caches.call(each._replace(name="outputs"), [], scope) for sink, each in sinks.items()}

@@ -1,6 +1,7 @@
 """Values with what is known of them before a run, and the writing of SQL around them."""
 
 import datetime as dt
+import json
 import math
 import re
 from collections import Counter
@@ -210,3 +211,13 @@ def each_item(items: Value, change: Callable[[Value], Value]) -> Value:
     changed = change(Value("_each", items.type.item))
     sql = items.sql if changed.sql == "_each" else f"list_transform({items.sql}, lambda _each: {changed.sql})"
     return Value(sql, types.array(changed.type))
+
+
+def never_empty(items: Value) -> str:
+    """For unnest(), so that an empty array still gives a row."""
+    return f"CASE WHEN len({items.sql}) > 0 THEN {items.sql} ELSE [NULL] END"
+
+
+def from_json(document: str, shape: Type) -> Value:
+    """What the document lacks, or has in another shape, is NULL."""
+    return Value(f"json_transform({document}, {values.string(json.dumps(shape.sql))})", shape)

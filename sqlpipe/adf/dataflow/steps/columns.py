@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from sqlpipe.adf.dataflow import mappings, types
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast
+from sqlpipe.adf.dataflow.expressions.terms import never_empty
 from sqlpipe.adf.dataflow.mappings import Wanted
 from sqlpipe.adf.dataflow.scope import ROW, Field, Grouping, Scope, Value
 from sqlpipe.adf.dataflow.streams import Stream
@@ -54,11 +55,8 @@ def _unfolded(step: Building, stream: Stream, column: Wanted, scope: Scope) -> t
         array = Wanted("", rewritten(node.arguments[0], item), variables).compiled(scope)
         if array.type.name not in ("array", "any"):
             raise Mistake(f"unfold() takes an array, not {array.type}", at=node.at)
-        name, items = (
-            f"_sqlpipe_item_{len(stream.hidden)}",
-            f"CASE WHEN len({array.sql}) > 0 THEN {array.sql} ELSE [NULL] END",
-        )
-        stream = step.hiding(stream, {name: f"unnest({items})"})
+        name = f"_sqlpipe_item_{len(stream.hidden)}"
+        stream = step.hiding(stream, {name: f"unnest({never_empty(array)})"})
         variables[name] = Value(name, array.type.item) if array.type.parts else array
         return Name(name, at=node.at)
 

@@ -7,7 +7,7 @@ from sqlpipe.adf.dataflow import mappings
 from sqlpipe.adf.dataflow.building import Building
 from sqlpipe.adf.dataflow.expressions import cast, common_type, condition
 from sqlpipe.adf.dataflow.scope import CHANGE, ERRORS, MATCH, ROW, Field, Scope, Value
-from sqlpipe.adf.dataflow.streams import Names, Stream, named, through
+from sqlpipe.adf.dataflow.streams import Names, Stream, hidden_columns, named, through
 from sqlpipe.adf.dataflow.tree import Call, Mistake, Name, Node
 from sqlpipe.adf.dataflow.types import NULL
 from sqlpipe.adf.dataflow.walking import rewritten
@@ -65,7 +65,7 @@ def _joined(step: Building, inputs: tuple[Stream, Stream], pair: Pair, rest: str
     fields, items = named(pair.scope.fields)
     hidden = {name: sql for name, sql in pair.right.hidden.items() if name in _UNMARKED} | dict(pair.left.hidden)
     hidden |= {name: f"coalesce({hidden[name]}, {blank})" for name, blank in _UNMARKED.items() if name in hidden}
-    names = {name: name if name.isidentifier() else Names().take(name) for name in hidden | more}
+    names = hidden_columns(hidden | more)
     items += [f"{sql} AS {names[name]}" for name, sql in (hidden | more).items()]
     sql = f"SELECT {', '.join(items) or 'NULL'} FROM {inputs[0].alias} {rest}"
     return step.stream(sql, *inputs, fields=fields, hidden=names, changes=_changes(step) | {"insert"})

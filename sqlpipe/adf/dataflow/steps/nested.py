@@ -1,6 +1,5 @@
 """Steps that take arrays and documents apart, or put them together."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,13 +7,14 @@ from dataclasses import replace
 from sqlpipe.adf.dataflow import mappings, types
 from sqlpipe.adf.dataflow.building import Building, expect, is_pattern
 from sqlpipe.adf.dataflow.expressions import cast, compile_value
+from sqlpipe.adf.dataflow.expressions.terms import from_json, never_empty
 from sqlpipe.adf.dataflow.scope import Scope, Value
 from sqlpipe.adf.dataflow.streams import Stream
 from sqlpipe.adf.dataflow.tree import Assignment, Call, Literal, Mistake, Name, Node
 from sqlpipe.adf.dataflow.types import Type
 from sqlpipe.adf.dataflow.walking import path_of, rewritten
 from sqlpipe.spec.tables import quote
-from sqlpipe.sql.values import string
+from sqlpipe.sql.values import enclosed, string
 
 
 class _Unrolling:
@@ -46,7 +46,7 @@ class _Unrolling:
             value, key = compile_value(self.resolved(part), self.scope), _key(part)
             if value.type.name == "array":
                 is_required = f"{root}.".startswith(f"{key}.")
-                rows = value.sql if is_required else f"CASE WHEN len({value.sql}) > 0 THEN {value.sql} ELSE [NULL] END"
+                rows = value.sql if is_required else never_empty(value)
                 self._take(part, Value(f"unnest({rows})", value.type.item))
             elif part is node and value.type != types.ANY and not any(_key(each) in self._items for each in parts):
                 raise Mistake(f"'{'.'.join(path_of(node))}' is not an array, but {value.type}", at=node.at)
@@ -103,10 +103,10 @@ def _from_json(step: Building) -> Callable[[str, Type], Value]:
     step.option("documentForm")
 
     def read(text: str, kind: Type) -> Value:
-        document, shape = f"TRY_CAST({text} AS JSON)", types.of_text(kind)
+        document = f"TRY_CAST({text} AS JSON)"
         if kind.name == "struct":
             document = f"coalesce(json_extract({document}, '$[0]'), {document})"
-        return Value(f"json_transform({document}, {string(json.dumps(shape.sql))})", shape)
+        return from_json(document, types.of_text(kind))
 
     return read
 
@@ -165,5 +165,5 @@ def stringify(step: Building) -> Stream:
 def _cell(text: str, delimiter: str, null: str) -> str:
     special = string(re.escape(delimiter) + r'|["\r\n]')
     needs_quotes = f"regexp_matches({text}, {special})"
-    quoted = f"""'"' || replace(replace({text}, '\\', '\\\\'), '"', '\\"') || '"'"""
+    quoted = enclosed(text, '"', "\\", ("\\", '"'))
     return f"coalesce(CASE WHEN {needs_quotes} THEN {quoted} ELSE {text} END, {string(null)})"

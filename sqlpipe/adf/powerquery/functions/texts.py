@@ -14,6 +14,7 @@ from sqlpipe.adf.powerquery.calling import Entry, fitted, only
 from sqlpipe.adf.powerquery.conversions import convert
 from sqlpipe.adf.powerquery.functions.lists import combined
 from sqlpipe.adf.powerquery.values import Context, Mapper
+from sqlpipe.sql.values import enclosed
 
 _BLANKS = Value("(' ' || chr(9) || chr(10) || chr(13) || chr(160))", STRING)
 _ONE, _EMPTY = literal(1), literal("")
@@ -107,7 +108,7 @@ def _by_positions(context: Context, given: list[Any], from_end: bool | None = No
 
 def _combiner(context: Context, mark: Value, quotes: int | None = None) -> Mapper:
     """Unlike Text.Combine, it keeps the place of a null."""
-    quoted = """'"' || replace($0, '"', '""') || '"'"""
+    quoted = enclosed("$0", '"', '"', ['"'])
     needs_quotes = r"""contains($0, $1) OR regexp_matches($0, '["\r\n]')"""
     template = (
         "coalesce($0, '')" if quotes == 0 else f"CASE WHEN {needs_quotes} THEN {quoted} ELSE coalesce($0, '') END"

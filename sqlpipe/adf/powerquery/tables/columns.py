@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions import Undecided, literal
-from sqlpipe.adf.dataflow.expressions.terms import fill, member_of
+from sqlpipe.adf.dataflow.expressions.terms import fill, member_of, never_empty
 from sqlpipe.adf.dataflow.scope import ROW, UNDECIDED, Field, Value
 from sqlpipe.adf.dataflow.streams import Stream
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
@@ -165,7 +165,7 @@ def expand_list(turn: Turn, base: Stream, name: str) -> Stream:
         raise Undecided
     if items.type.name != "array":
         raise NotBuilt(f"expanding '{name}', which holds {described(items)} and not lists,")
-    item = Value(f"unnest(CASE WHEN len({items.sql}) > 0 THEN {items.sql} ELSE [NULL] END)", items.type.item)
+    item = Value(f"unnest({never_empty(items)})", items.type.item)
     return turn.changing(base, [turn.field(name, item)])
 
 
