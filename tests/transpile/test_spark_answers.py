@@ -2,6 +2,7 @@
 
 import datetime as dt
 from contextlib import ExitStack
+from decimal import Decimal
 
 import duckdb
 import pyarrow as pa
@@ -40,6 +41,8 @@ def engines(tmp_path_factory, spark_url):
 def plain(value):
     if isinstance(value, pa.MonthDayNano):
         return dt.timedelta(value.days, microseconds=value.nanoseconds // 1000)
+    if isinstance(value, int) and not isinstance(value, bool):
+        return Decimal(value)  # An unsigned 64-bit number is a decimal on Spark. Types are compared apart.
     return list(value.items()) if isinstance(value, dict) else value
 
 
