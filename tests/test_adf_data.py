@@ -12,6 +12,8 @@ import duckdb
 import pytest
 from factories import activity, copy, expression, reference, setting
 
+from sqlpipe.adf.activities import files
+
 ON_DB = {"linkedServiceName": reference("db", "LinkedService")}
 PEOPLE = "create table dbo.People (id int primary key, name nvarchar(20), born date, pay decimal(6,2)"
 PEOPLE += ", note varchar(9) default 'none')"
@@ -367,6 +369,20 @@ def test_get_metadata_validation_and_delete(factory):
     assert list(factory.lake("raw")) == ["in/sub/b.csv"]
     output(factory, activity("d", "Delete", dataset=reference("folder"), **store(recursive=True)))
     assert not (factory.folder / "lake/raw/in").exists()
+
+
+def test_validation_holds_a_file_that_arrives_as_it_looks_to_the_minimum_size(factory, monkeypatch):
+    factory.write("lake/raw/other.csv", "")
+    factory.files("file", "raw/late.csv")
+    exists = files._exists
+
+    def then_it_arrives(*arguments):
+        found = exists(*arguments)
+        factory.write("lake/raw/late.csv", "x")
+        return found
+
+    monkeypatch.setattr(files, "_exists", then_it_arrives)
+    factory.go(activity("v", "Validation", dataset=reference("file"), minimumSize=9, timeout="00:00:00.5"), ok=False)
 
 
 def test_a_stored_procedure_as_the_sink(factory):

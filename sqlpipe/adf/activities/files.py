@@ -93,10 +93,13 @@ class GetMetadata(Action):
         raise SqlpipeError("the dataset does not exist", hint="Ask for the field 'exists', to test for that.")
 
     def _field(self, name: str, context: Context) -> Any:
-        if name in ("exists", "columnCount", "structure"):
-            return name == "exists" or (
-                len(self._columns(context)) if name == "columnCount" else self._structure(context)
-            )
+        match name:
+            case "exists":
+                return True
+            case "columnCount":
+                return len(self._columns(context))
+            case "structure":
+                return self._structure(context)
         if not self.of.format:
             raise SqlpipeError(f"a table has no '{name}'")
         place = Place.of(self.of, context)
@@ -157,8 +160,10 @@ class WaitFor(Action):
         return {"exists": True}
 
     def _is_ready(self, context: Context) -> bool:
-        if not _exists(self.of, context) or not self.of.format:
-            return _exists(self.of, context)
+        if not _exists(self.of, context):
+            return False
+        if not self.of.format:
+            return True
         place = Place.of(self.of, context)
         if place.path.is_dir():
             return self.has_children in (None, bool(_children(place)))
