@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from sqlpipe.adf.translate.properties import Properties, Unsupported, without
+from sqlpipe.adf.translate.properties import Properties, without
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.base import Spec, Text
-from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.errors import SqlpipeError, Unsupported, unknown
 from sqlpipe.spec.tables import Columns, find_column, quote
 from sqlpipe.sql.json import path_steps
 from sqlpipe.sql.statements import subquery

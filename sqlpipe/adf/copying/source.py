@@ -72,6 +72,11 @@ class Source:
         values |= {column: f"coalesce({values[column]}, error({fault}))" for column, fault in faults.items()}
         return query.select(", ".join(f"{values.get(column, column.sql)} AS {column.sql}" for column in columns))
 
+    def nested(self, query: Query, selection: Selection) -> Query:
+        """For a sink of documents: the columns that are mapped to paths become objects."""
+        has_paths = any(pair.to_path for pair in selection.pairs.values())
+        return mappings.nested(self.in_duckdb(query), selection.pairs) if has_paths else query
+
     def skipping(self, query: Query, reason: str, columns: Columns) -> Query:
         """These columns of the rows for which the SQL `reason` is NULL. The others are set aside."""
         assert self.rejects is not None

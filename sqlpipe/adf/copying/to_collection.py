@@ -1,6 +1,6 @@
 """A Copy into a MongoDB collection, or into the table of a database that stands in for one."""
 
-from sqlpipe.adf.copying import mappings, to_table
+from sqlpipe.adf.copying import to_table
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.services import entities
 from sqlpipe.load.watermark import WholeQuery
@@ -21,12 +21,8 @@ def write(source: Source) -> dict[str, int]:
     if times:
         cut = ", ".join(f"date_trunc('millisecond', {time}) AS {time}" for time in times)
         query = source.in_duckdb(query).select(f"* REPLACE ({cut})")
-    if any(pair.to_path for pair in selection.pairs.values()):
-        query = mappings.nested(source.in_duckdb(query), selection.pairs)
+    query = source.nested(query, selection)
     key = ("_id",) if copy.unique_key and find_column(query.columns(), "_id") else ()
     how = Write.parse({"mode": "merge" if key else "append", "unique_key": key, "null_keys_match": False})
-    return {
-        "rowsCopied": load(
-            lambda *_: WholeQuery(query), destination_of(reader, dataset), how, context.load_id
-        ).rows_read
-    }
+    counts = load(lambda *_: WholeQuery(query), destination_of(reader, dataset), how, context.load_id)
+    return {"rowsCopied": counts.rows_read}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from sqlpipe.adf import databases, delimited, packing, writing
-from sqlpipe.adf.copying import conversions, mappings
+from sqlpipe.adf.copying import conversions
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.files import Place
@@ -65,8 +65,8 @@ def _write(source: Source, sink: "_Sink", engine: DuckDBSession, files: list[Pat
         sink.copy(io.BytesIO(), name)
         return 0
     query = _cells(source, selection) if sink.store.format == "csv" else source.converted(selection)
-    if sink.store.format == "json" and any(pair.to_path for pair in selection.pairs.values()):
-        query = mappings.nested(source.in_duckdb(query), selection.pairs)
+    if sink.store.format == "json":
+        query = source.nested(query, selection)
     return sink.write(query, source.reader.engine(query.session), name)
 
 

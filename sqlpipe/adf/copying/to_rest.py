@@ -2,7 +2,7 @@
 
 import gzip
 
-from sqlpipe.adf.copying import mappings, to_files
+from sqlpipe.adf.copying import to_files
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.services import rest
 from sqlpipe.adf.stores import bound_as_files
@@ -22,9 +22,7 @@ def write(source: Source) -> dict[str, int]:
         return to_files.write(source)
     if not (selection := source.select(source.files, source.reader.engine())):
         return {"rowsCopied": 0}
-    query = source.in_duckdb(source.converted(selection))
-    if any(pair.to_path for pair in selection.pairs.values()):
-        query = mappings.nested(query, selection.pairs)
+    query = source.nested(source.in_duckdb(source.converted(selection)), selection)
     # What is sent cannot be taken back, so every row is read and converted first.
     count = query.session.create_as(rows := Table("_sqlpipe_sent"), query.select("to_json(q)::VARCHAR AS row").sql)
     request, sent = rest.request_of(store, api, "POST"), 0

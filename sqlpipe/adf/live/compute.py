@@ -3,8 +3,8 @@
 from typing import Any
 
 from sqlpipe.adf.live.service import Service
-from sqlpipe.adf.translate.properties import Unsupported, without
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.adf.translate.properties import without
+from sqlpipe.spec.errors import SqlpipeError, Unsupported
 
 
 def function(service: Service) -> dict[str, Any]:

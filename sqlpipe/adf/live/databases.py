@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sqlpipe.adf.live.service import Service
-from sqlpipe.adf.translate.properties import Unsupported
+from sqlpipe.spec.errors import Unsupported
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _POSTGRES_KEYS = {
@@ -33,12 +33,8 @@ _SQL_SERVER_SIGN_INS = {
 
 
 def postgres(service: Service) -> dict[str, Any]:
-    service.sign_in("basic", default="basic")
-    service.take(*_POSTGRES_TUNING)
-    words = service.keywords({*" ".join(_POSTGRES_KEYS.values()).split(), *_POSTGRES_TUNING, *_ODBC_TLS})
-    keys = {key: words[name] for key, names in _POSTGRES_KEYS.items() for name in names.split() if name in words}
-    keys |= service.renamed(**_POSTGRES_KEYS)
-    service.need_credential(keys.get("password"))
+    keys = service.basic_login(_POSTGRES_KEYS, _POSTGRES_TUNING, *_ODBC_TLS)
+    words = {name: keys.pop(name) for name in _ODBC_TLS if name in keys}
     if "sslmode" in keys:
         keys["sslmode"] = _ssl_mode(str(keys["sslmode"]))
     elif (method := words.get("encryptionmethod", words.get("em", "0"))) != "0":

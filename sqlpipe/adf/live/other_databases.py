@@ -3,7 +3,7 @@
 from typing import Any
 
 from sqlpipe.adf.live.service import Service
-from sqlpipe.adf.translate.properties import Unsupported
+from sqlpipe.spec.errors import Unsupported
 
 _SIGN_IN = {"host": "server host", "port": "port", "user": "username userid uid user", "password": "password pwd"}
 _MYSQL_KEYS = _SIGN_IN | {
@@ -23,19 +23,8 @@ _ORACLE_TUNING = """arraysize enablebulkload fetchsize initiallobfetchsize state
     fetchtswtzastimestamp encryptiontypesclient cryptochecksumtypesclient"""
 
 
-def _keys(service: Service, known: dict[str, str], tuning: str) -> dict[str, Any]:
-    """From the connection string of an older version, or the properties of a newer."""
-    service.sign_in("basic", default="basic")
-    service.take(*tuning.split())
-    words = service.keywords({*" ".join(known.values()).split(), *tuning.split()})
-    keys = {key: words[name] for key, names in known.items() for name in names.split() if name in words}
-    keys |= service.renamed(**known)
-    service.need_credential(keys.get("password"))
-    return keys
-
-
 def mysql(service: Service) -> dict[str, Any]:
-    keys = _keys(service, _MYSQL_KEYS, _MYSQL_TUNING)
+    keys = service.basic_login(_MYSQL_KEYS, _MYSQL_TUNING.split())
     if "ssl_mode" in keys:
         # ADF has the modes by number, and its connection strings by name.
         modes = {word: mode for number, mode in enumerate(_MYSQL_TLS) for word in (str(number), mode.replace("_", ""))}
@@ -45,7 +34,7 @@ def mysql(service: Service) -> dict[str, Any]:
 
 
 def oracle(service: Service) -> dict[str, Any]:
-    keys = _keys(service, _ORACLE_KEYS, _ORACLE_TUNING)
+    keys = service.basic_login(_ORACLE_KEYS, _ORACLE_TUNING.split())
     for name in ("encryptionClient", "cryptoChecksumClient"):
         if str(service.take(name)).lower() == "required" and "tcps" not in str(keys.get("dsn")).lower():
             raise Unsupported(f"{service.where} requires Oracle's own {name}, which its driver lacks; use TLS")

@@ -1,15 +1,15 @@
 """A linked service's settings, with its parameters and secrets filled in."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
 from sqlpipe.adf.exports.arm import Secret, Unset
 from sqlpipe.adf.expressions import is_expression
 from sqlpipe.adf.scope import Factory, Setting
-from sqlpipe.adf.translate.properties import Properties, Unsupported, credentials, is_blank, reference
+from sqlpipe.adf.translate.properties import Properties, credentials, is_blank, reference
 from sqlpipe.connections.keywords import read_keywords
-from sqlpipe.spec.errors import Place, SqlpipeError
+from sqlpipe.spec.errors import Place, SqlpipeError, unsupported
 from sqlpipe.spec.secrets import Secrets
 
 
@@ -29,15 +29,28 @@ class Service(Properties):
         super().__init__(self._filled(resource.properties.get("typeProperties")), self.where)
         self._is_encrypted = bool(self.take("encryptedCredential"))
 
-    def keywords(self, known: Container[str], key: str = "connectionString") -> dict[str, str]:
+    def keywords(self, known: Container[str]) -> dict[str, str]:
         """Those of its connection string, in lower case and without spaces."""
         try:
-            found = read_keywords(str(self.take(key) or ""), known)
+            found = read_keywords(str(self.take("connectionString") or ""), known)
         except ValueError as error:
             raise SqlpipeError(f"{self.where}: {error}") from None
         for keyword, value in found.items():
             self._secrets.add_setting(keyword, value)
         return found
+
+    def basic_login(self, keys: Mapping[str, str], tuning: Sequence[str], *others: str) -> dict[str, Any]:
+        """A database's `keys`, each by ADF's names for it: in an older version's connection string, or as properties.
+
+        `tuning` is passed over in either. `others` may stand in the string, and are given as they are.
+        """
+        self.sign_in("basic", default="basic")
+        self.take(*tuning)
+        words = self.keywords({*" ".join(keys.values()).split(), *tuning, *others})
+        found = {key: words[name] for key, names in keys.items() for name in names.split() if name in words}
+        found |= self.renamed(**keys)
+        self.need_credential(found.get("password"))
+        return found | {name: words[name] for name in others if name in words}
 
     def need_credential(self, credential: Any) -> None:
         """Refuses a service whose credential, here blank, is one that only the factory can read."""
@@ -48,7 +61,7 @@ class Service(Properties):
         """Its `authenticationType` in lower case, which must be one of these."""
         kind = str(self.take("authenticationType") or default)
         if kind.lower() not in known:
-            raise Unsupported(f"{kind} sign-in, in {self.where}, is not supported by this version of sqlpipe")
+            raise unsupported(f"{kind} sign-in, in {self.where},")
         return kind.lower()
 
     def principal(self) -> dict[str, Any]:

@@ -4,10 +4,9 @@ from typing import Any
 
 from sqlpipe.adf.copying.mappings import columns_of
 from sqlpipe.adf.translate import dataflows, external, hive
-from sqlpipe.adf.translate.datasets import Uses, dialect_of, procedure_arguments
+from sqlpipe.adf.translate.datasets import Uses, procedure_arguments
 from sqlpipe.adf.translate.properties import (
     Properties,
-    Unsupported,
     reference,
     secret,
     service_name,
@@ -16,7 +15,7 @@ from sqlpipe.adf.translate.properties import (
     with_secrets,
     without,
 )
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import SqlpipeError, Unsupported, unsupported
 from sqlpipe.spec.graph import parents_first
 
 RETURN_VALUE = "pipelineReturnValue"
@@ -148,8 +147,7 @@ class Translator:
 
     def _sql(self, own: Properties, outer: Properties) -> dict[str, Any]:
         service = service_of(unwrap(outer.take("linkedServiceName", "linkedService"))) or own.take("database")
-        found = self.uses.export.find("linkedservice", str(service_name(service)))
-        dialect = dialect_of(str(found.properties.get("type"))) if found else None
+        dialect = self.uses.dialect(service_name(service))
         tree = without({"connection": service, "dialect": dialect}, dialect="tsql")
         if outer.type.lower() != "script":
             arguments = procedure_arguments(own.take("storedProcedureParameters"))
@@ -198,7 +196,7 @@ class Translator:
         tree["create"] = str(sink.take("tableOption")).lower() == "autocreate"
         upsert = sink.inner("upsertSettings", "upsertProperties").take("keys")
         if (behavior := str(sink.take("writeBehavior") or "insert").lower()) not in ("insert", "upsert"):
-            raise Unsupported(f"the writeBehavior '{behavior}' is not supported by this version of sqlpipe")
+            raise unsupported(f"the writeBehavior '{behavior}'")
         tree["unique_key"] = (upsert or "auto") if behavior == "upsert" else None
         called = sink.renamed(
             name="sqlWriterStoredProcedureName",

@@ -5,16 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlpipe.adf.exports import Resource
-from sqlpipe.adf.translate.datasets import Uses, dialect_of
-from sqlpipe.adf.translate.properties import (
-    Properties,
-    Unsupported,
-    reference,
-    service_of,
-    unwrap,
-    with_secrets,
-    without,
-)
+from sqlpipe.adf.translate.datasets import Uses
+from sqlpipe.adf.translate.properties import Properties, reference, service_of, unwrap, with_secrets, without
+from sqlpipe.spec.errors import Unsupported
 
 _LISTS = ("sources", "transformations", "sinks")
 _QUOTED = re.compile(r"'((?:[^'@\\]|@\{(?:[^'}]|'[^']*')*\})*)'", re.DOTALL)
@@ -143,8 +136,7 @@ class _Tree:
         elif service := entry.get("linkedService"):
             more = given("linkedServiceParameters").get("linkedService") or {}
             named = {"referenceName": reference(service)[0], "parameters": reference(service)[1] | more}
-            found = self.uses.export.find("linkedservice", str(named["referenceName"]))
-            dialect = dialect_of(str(found.properties.get("type"))) if found else None
+            dialect = self.uses.dialect(named["referenceName"])
             self.datasets[key] = without({"connection": service_of(named), "dialect": dialect}, dialect="tsql")
         elif re.search(rf"store: 'synapse'[^~]*~>\s*{re.escape(entry['name'])}\b", script):
             # A Synapse workspace's own databases have no linked service.

@@ -6,16 +6,8 @@ from sqlpipe.adf.exports import Export, Resource
 from sqlpipe.adf.exports.arm import Unset
 from sqlpipe.adf.stores import NO_MARK, TIME_TYPES
 from sqlpipe.adf.translate import services
-from sqlpipe.adf.translate.properties import (
-    Properties,
-    Unsupported,
-    is_blank,
-    reference,
-    service_of,
-    unwrap,
-    with_secrets,
-    without,
-)
+from sqlpipe.adf.translate.properties import Properties, is_blank, reference, service_of, unwrap, with_secrets, without
+from sqlpipe.spec.errors import Unsupported, unsupported
 
 _FORMATS = {"delimitedtext": "csv", "text": "csv", "excel": "excel"} | {
     name: name for name in ("json", "parquet", "avro", "orc", "xml", "binary")
@@ -54,7 +46,7 @@ def declaration(resource: Resource) -> dict[str, Any]:
     if isinstance(resource.properties.get("type"), Unset):
         raise Unsupported(f"the type of {given.where} is the template parameter '{given.type}', which has no value")
     if kind in ("webtable", "odataresource", "office365table", "iceberg"):
-        raise Unsupported(f"{given.where} is a {given.type}, which is not supported by this version of sqlpipe")
+        raise unsupported(f"{given.where} is a {given.type}, which")
     declared = given.inner("parameters").rest()
     defaults = with_secrets({name: (entry or {}).get("defaultValue") for name, entry in declared.items()})
     tree = {"connection": service_of(given.take("linkedServiceName", "linkedService")), "parameters": defaults}
@@ -85,7 +77,7 @@ def declaration(resource: Resource) -> dict[str, Any]:
 
 def _location(location: Properties) -> dict[str, Any]:
     if str(location.take("requestMethod") or "GET").upper() != "GET":
-        raise Unsupported("reading a file with a POST is not supported by this version of sqlpipe")
+        raise unsupported("reading a file with a POST")
     return location.renamed(
         container="container fileSystem bucketName",
         folder="folderPath",
@@ -137,6 +129,11 @@ class Uses:
         if name not in self.declarations:
             self.declarations[name] = declaration(self.export.get("dataset", name))
         return self.declarations[name]
+
+    def dialect(self, service: Any) -> str | None:
+        """The SQL that the linked service of this name speaks, if the export has it."""
+        found = self.export.find("linkedservice", str(service))
+        return dialect_of(str(found.properties.get("type"))) if found else None
 
     def use(self, named: Any, side: Properties, *, is_sink: bool = False) -> Any:
         """A dataset's name, with its parameters and what this source or sink says of it."""
@@ -200,11 +197,11 @@ def _file_sink(sink: Properties) -> dict[str, Any]:
 def _table_source(source: Properties, declared: dict[str, Any]) -> dict[str, Any]:
     tree = source.renamed(query=_QUERY_KEYS, procedure="sqlReaderStoredProcedureName")
     if declared.get("dialect") == "none" and "query" in tree:
-        raise Unsupported(f"the query language of a {source.type} is not supported by this version of sqlpipe")
+        raise unsupported(f"the query language of a {source.type}")
     if source.take("partitionOption", "partitionOptions") not in (None, "None") and declared.get("dialect") != "tsql":
         shares = source.inner("partitionSettings").renamed(**_SHARE_KEYS)
         if "names" in shares and "query" not in tree:
-            raise Unsupported("'partitionNames' with no query is not supported by this version of sqlpipe")
+            raise unsupported("'partitionNames' with no query")
         tree |= {"shares": shares} if shares and "query" in tree else {}
     arguments = procedure_arguments(source.take("storedProcedureParameters"))
     return tree | ({"arguments": arguments} if "procedure" in tree else {})

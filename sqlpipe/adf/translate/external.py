@@ -7,7 +7,6 @@ from typing import Any
 from sqlpipe.adf.exports import Export
 from sqlpipe.adf.translate.properties import (
     Properties,
-    Unsupported,
     reference,
     service_name,
     service_of,
@@ -15,7 +14,7 @@ from sqlpipe.adf.translate.properties import (
     with_secrets,
     without,
 )
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import SqlpipeError, Unsupported, unsupported
 
 _POOL_SIZING = ("executorSize", "driverSize", "numExecutors")
 _POOL_CONF = ("spark.dynamicAllocation.", "spark.autotune.", "spark.synapse.")
@@ -75,7 +74,7 @@ def _hdinsight_spark(own: Properties, around: _Around) -> dict[str, Any]:
 def _spark_job(own: Properties, around: _Around) -> dict[str, Any]:
     name = str(reference(own.take("sparkJob"))[0])
     if name.startswith("@"):
-        raise Unsupported("a Spark job definition that an expression names is not supported by this version of sqlpipe")
+        raise unsupported("a Spark job definition that an expression names")
     found = around.export.find("sparkjobdefinition", name)
     definition = Properties(unwrap(as_text(found.properties)) if found else {}, f"the Spark job definition '{name}'")
     job = definition.inner("jobProperties")

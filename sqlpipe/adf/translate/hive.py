@@ -3,15 +3,8 @@
 from typing import Any
 
 from sqlpipe.adf.exports import Export
-from sqlpipe.adf.translate.properties import (
-    Properties,
-    Unsupported,
-    service_name,
-    service_of,
-    unwrap,
-    with_secrets,
-    without,
-)
+from sqlpipe.adf.translate.properties import Properties, service_name, service_of, unwrap, with_secrets, without
+from sqlpipe.spec.errors import Unsupported
 
 
 def activity(own: Properties, outer: Properties, export: Export) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sqlpipe.adf.exports.arm import Secret, Unset
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import Unsupported, unsupported
 from sqlpipe.spec.secrets import SECRET_NAME
 
 _CREDENTIAL = re.compile(
@@ -24,10 +24,6 @@ _TUNING = """type name description annotations folder userproperties connectvia 
     requesttimeout requestinterval enablevertiparquet usebinarytransfer disablechunking usetempfilerename
     operationtimeout writemethod commandtimeout exportsettings importsettings elapsedtimemetric"""
 TUNING = frozenset(_TUNING.split())
-
-
-class Unsupported(SqlpipeError):
-    """Something in an export that sqlpipe cannot run."""
 
 
 def unwrap(tree: Any) -> Any:
@@ -112,7 +108,7 @@ class Properties:
         """Refuses these keys if they have any other value."""
         for key, value in values.items():
             if str(found := self.take(key, default=value)).lower() != str(value).lower():
-                raise Unsupported(f"'{key}: {found}' in {self.where} is not supported by this version of sqlpipe")
+                raise unsupported(f"'{key}: {found}' in {self.where}")
 
     def rest(self) -> dict[str, Any]:
         left, self._left = dict(self._left.values()), {}
@@ -121,7 +117,7 @@ class Properties:
     def finish(self) -> None:
         for lower, (key, value) in self._left.items():
             if lower not in TUNING and not is_blank(value) and value is not False:
-                raise Unsupported(f"'{key}' in {self.where} is not supported by this version of sqlpipe")
+                raise unsupported(f"'{key}' in {self.where}")
         for inner in self._inner:
             inner.finish()
 

@@ -9,7 +9,8 @@ from sqlpipe.adf.exports import Export, Resource
 from sqlpipe.adf.exports.arm import Unset
 from sqlpipe.adf.expressions import timestamps
 from sqlpipe.adf.expressions.values import Mistake
-from sqlpipe.adf.translate.properties import Properties, Unsupported, reference, unwrap, with_secrets, without
+from sqlpipe.adf.translate.properties import Properties, reference, unwrap, with_secrets, without
+from sqlpipe.spec.errors import Unsupported, unsupported
 
 _STORAGE = ("azureblobstorage", "azureblobfs", "azurestorage")
 _SCHEDULE = {
@@ -43,7 +44,7 @@ def trigger(resource: Resource, export: Export) -> dict[str, Any] | None:
             case "blobeventstrigger":
                 tree |= _blobs(own, export)
             case _:
-                raise Unsupported(f"{given.where} is a {given.type}, which is not supported by this version of sqlpipe")
+                raise unsupported(f"{given.where} is a {given.type}, which")
         own.finish()
     except Unsupported as error:
         return tree | {"unsupported": error.message}
