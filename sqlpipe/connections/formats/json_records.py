@@ -30,6 +30,7 @@ MAX_RECORD_BYTES = 2**28
 _USUAL_RECORD_BYTES = 2**24
 _VALUE = "value"
 _FIRST_RECORDS = 1000
+_FIRST_BYTES = 2**22
 LARGE_BYTES = 2**20
 _MOST_PLAIN_FIELDS = 200
 
@@ -76,7 +77,11 @@ class Records:
 
     def _plain(self, files: str, options: str) -> Query | None:
         """DuckDB's own reader with the types of the first records, if no other could change them."""
-        session, first = self.session, f"{self._records(files, options)} LIMIT {_FIRST_RECORDS}"
+        session, objects = self.session, f"read_json_objects({files}, {options})"
+        size = max(
+            (size for (size,) in session.fetch(f"SELECT strlen(json) FROM {objects} LIMIT 3") if size), default=1
+        )
+        first = f"{self._records(files, options)} LIMIT {min(_FIRST_RECORDS, _FIRST_BYTES // size + 1)}"
         try:
             fields, values = self._survey(first)
             if values != shapes.NULL or len(fields) > _MOST_PLAIN_FIELDS:
@@ -89,7 +94,7 @@ class Records:
             return None
         kinds = {each.name: each.type for each in columns if each.name != self.owner.path_column}
         pattern = json_plain.record_pattern(fields, {key: session.cursor.sqltype(kind) for key, kind in kinds.items()})
-        odd = f"FROM read_json_objects({files}, {options}) WHERE NOT regexp_full_match(json, {string(pattern or '')})"
+        odd = f"FROM {objects} WHERE NOT regexp_full_match(json, {string(pattern or '')})"
         if pattern is None or session.fetch(f"SELECT 1 {odd} OR json IS NULL LIMIT 1"):
             return None
         session.explainers.append(lambda message: self._key_twice() if "has duplicate key" in message else None)
