@@ -2,12 +2,16 @@
 # `python -m benchmarks --page` rewrites the page after a change here.
 small_tables: With no change, sqlpipe still reads each table's last hour again (720 rows here), and the floor reads none.
 paged_load: A file is sorted in memory before it is paged.
+paged_export: One connection reads in key order, each page commits to a DuckDB file, and only then is the Parquet written.
+wide_files: Start-up is most of the gap. A CSV file this wide is also proven plain by Python's `re`, on one thread.
+long_text: A proof that the file is plain reads it once more, and DuckDB's readers run ahead of its writer.
+many_files: Each file is opened once more, for its layout, its records or its schema, and JSON and Parquet are copied on one thread.
 format_jsonl: &json >
-  JSON takes three scans, for its shape, its types and its rows. DuckDB alone takes one, guesses from a sample and reads
-  amounts as doubles.
+  A first scan proves that DuckDB's reader will change no value, and costs two thirds of the read itself. DuckDB alone guesses
+  from a sample, and reads amounts as doubles.
 format_json: *json
 format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
-rest: An API's records take JSON's three scans, where the floor takes its types from the first page.
+rest: An API's records are saved and then scanned for their types, where the floor takes its types from the first page.
 hive_logs: HiveQL's parser is built at each start, and lines are read whole and then cut, to keep Hive's reading of bad ones.
 models_500: >
   Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
