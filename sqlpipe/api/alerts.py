@@ -1,6 +1,5 @@
 """Telling people what happened, after each run and at each tick."""
 
-import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
@@ -85,7 +84,7 @@ class Alerting(Ticking):
         from sqlpipe.runner.alerts.outbox import Outbox
         from sqlpipe.runner.alerts.rules import Rules
 
-        outbox = Outbox(call.workspace, self.now or dt.datetime.now(dt.UTC), self._failed_channels)
+        outbox = Outbox(call.workspace, self._time(), self._failed_channels)
         return Rules(outbox, call.catalog.layout.name)
 
 

@@ -88,6 +88,9 @@ class Base:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _time(self) -> dt.datetime:
+        return self.now or dt.datetime.now(dt.UTC)
+
     def _open_history(self) -> History:
         state = self.target.state
         if state not in self.target.connections:
@@ -153,7 +156,10 @@ class Base:
             try:
                 yield call
             finally:
-                connections.close() if read_only else connections.release()
+                if read_only:
+                    connections.close()
+                else:
+                    connections.release()
 
     @contextmanager
     def _masking(self) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """The project and its runs as one HTML file."""
 
-import datetime as dt
 import os
 from pathlib import Path
 
@@ -31,7 +30,7 @@ class Documenting(Base):
                 raise SqlpipeError(
                     f"{output} is there already, and is no HTML file", hint="Give a name like docs.html."
                 )
-            now = self.now or dt.datetime.now(dt.UTC)
+            now = self._time()
             data = site.gather(
                 call.catalog, call.workspace, call.reader().control, now, connect=connect, most_runs=runs
             )

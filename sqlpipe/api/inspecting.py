@@ -1,6 +1,5 @@
 """Looking at the project without running it."""
 
-import datetime as dt
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
@@ -82,7 +81,7 @@ class Inspecting(Base):
                 return found
             from sqlpipe.project import timetable
 
-            return found + timetable.resources(call.catalog, call.workspace, self.now or dt.datetime.now(dt.UTC))
+            return found + timetable.resources(call.catalog, call.workspace, self._time())
 
     def debug(self) -> list["Probe"]:
         """Tries each connection of the target."""

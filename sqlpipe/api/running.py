@@ -53,21 +53,17 @@ class Running(Freshening):
         """Goes on from where a run failed. `parameters` and `vars` supply secret ones, which history does not keep."""
         with self._masking(), refusing():
             earlier = retries.find(self._history, run_id, self.target.name)
-            arguments, variables = (
-                retries.arguments(earlier, parameters or {}),
-                retries.restore(earlier.vars, vars or {}),
-            )
+            arguments = retries.arguments(earlier, parameters or {})
+            variables = retries.restore(earlier.vars, vars or {})
         if earlier.pipeline:
             return self._run_pipeline(earlier.pipeline, arguments, variables, earlier)
         if earlier.command == FRESHNESS:
             return self._run_freshness(arguments, variables, earlier)
         if earlier.command == "run-operation":
             return self._run_operation(arguments, variables, earlier)
-        return (
-            self._run_copy(arguments, earlier)
-            if earlier.command == "copy"
-            else self._run_nodes(earlier.command, arguments, variables, earlier)
-        )
+        if earlier.command == "copy":
+            return self._run_copy(arguments, earlier)
+        return self._run_nodes(earlier.command, arguments, variables, earlier)
 
     def _run_pipeline(
         self, name: str, given: Mapping[str, Any], variables: Mapping[str, Any], earlier: Run | None = None

@@ -106,10 +106,11 @@ class Ticking(Base):
                 ranges = []
                 for each in chosen:
                     assert isinstance(each.rule, Window)
-                    ranges.append((each, _moment(start, each.rule.zone), _moment(end, each.rule.zone)))
-                    if ranges[-1][1] >= ranges[-1][2]:
+                    first, last = _moment(start, each.rule.zone), _moment(end, each.rule.zone)
+                    if first >= last:
                         raise SqlpipeError("the range ends before it starts", hint="--to must be after --from.")
                     ticker.check(each)
+                    ranges.append((each, first, last))
                 ticker.problems.refuse()
             with self._stoppable(ticker, cancels_queue=True):
                 backfills = ticker.backfill(ranges, reruns=rerun)

@@ -22,7 +22,7 @@ from sqlpipe.project.settings import Layout
 from sqlpipe.project.sql_files import ref_name, source_name
 from sqlpipe.project.trees import Reader, Trees
 from sqlpipe.spec.datasets import Dataset
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.errors import Place, Problems, unknown
 from sqlpipe.spec.expressions import Expression, Leaf, Scope, Unknown
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.once import once
@@ -267,11 +267,7 @@ class ProjectCatalog:
         return pipeline
 
     def _sql_file(self, name: Any, place: Place) -> Expression:
-        if not (self.folder / str(name)).is_file():
-            raise SqlpipeError(
-                f"there is no file '{name}'", place, "Give a fixed path, starting at the project folder."
-            )
-        return self.sql(yaml.read_text(self.folder / name, name), name)
+        return self.sql(yaml.read_named(self.folder, str(name), place), str(name))
 
     def sql(self, text: str, name: str) -> SqlTemplate:
         return SqlTemplate(text, Place.at(name, 1), self._functions)

@@ -27,6 +27,9 @@ def clean(layout: Layout, kept: Path) -> list[str]:
     removed = []
     for name, path in targets.items():
         if os.path.lexists(path):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
             removed.append(name)
     return removed

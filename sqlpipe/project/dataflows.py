@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.project import yaml
-from sqlpipe.spec.errors import Place, Problems, SqlpipeError, unknown
+from sqlpipe.spec.errors import Place, Problems, unknown
 from sqlpipe.spec.expressions import Unknown
 from sqlpipe.spec.pipelines import Activity, Pipeline
 from sqlpipe.spec.secrets import Secrets
@@ -27,9 +27,7 @@ def scripts(folder: Path, tree: Any, place: Place) -> Any:
         return Script(str(tree), Place(f"{resource.file}, data flow '{resource.name}'"), resource.name)
     if any(mark in (text := str(tree)) for mark in ("~>", "=", "\n")):
         return Script(text, place)
-    if not (folder / text).is_file():
-        raise SqlpipeError(f"there is no file '{text}'", place, "Give a fixed path, starting at the project folder.")
-    return Script(yaml.read_text(folder / text, text), Place.at(text, 1), Path(text).stem)
+    return Script(yaml.read_named(folder, text, place), Place.at(text, 1), Path(text).stem)
 
 
 def _in_pipelines(catalog: "ProjectCatalog") -> Iterator[tuple[str, Activity, Pipeline]]:

@@ -1,7 +1,9 @@
 """What `check`, `ls` and `debug` report."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from sqlpipe.connections.pool import Connections
@@ -104,14 +106,7 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         with whole.problems.gather():
             catalog.freshness(Choice(), {})
         supplied = set().union(*(preflight.vars_supplied for preflight in by_pipeline.values()))
-        for node in graph.nodes.values():
-            for var, place in node.missing_vars.items():
-                if var not in supplied:
-                    whole.problems.add(
-                        f"the var '{var}' has no value",
-                        place,
-                        "Set it in sqlpipe.yml or with --vars, or give var() a default.",
-                    )
+        whole.problems.extend(_unset_vars(graph, supplied))
         whole.problems.extend(preview.syntax_problems(graph, connections.dialect))
     if connect and not whole.problems:
         whole.problems.extend(
@@ -122,19 +117,24 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         for preflight in (each for each in by_pipeline.values() if not each.problems):
             preflight.problems.extend(preview.refusals(workspace, {name: {} for name in preflight.pipelines}))
 
-    def texts(*preflights: Preflight) -> list[str]:
-        problems = Refused(
-            *catalog.shared_problems(), *(problem for preflight in preflights for problem in preflight.problems)
-        ).problems
-        return [connections.secrets.mask(str(problem)) for problem in problems]
+    def texts(problems: Iterable[SqlpipeError]) -> list[str]:
+        return [connections.secrets.mask(str(problem)) for problem in Refused(*problems).problems]
 
-    verdicts = [Verdict(name, texts(each), **_needs(name, each)) for name, each in by_pipeline.items()]
-    flows = [
-        Verdict(name, [connections.secrets.mask(str(each)) for each in Refused(*found).problems])
-        for name, found in dataflows.problems(catalog).items()
-    ]
+    def found_by(*preflights: Preflight) -> list[str]:
+        return texts(chain(catalog.shared_problems(), *(each.problems for each in preflights)))
+
+    verdicts = [Verdict(name, found_by(each), **_needs(name, each)) for name, each in by_pipeline.items()]
+    flows = [Verdict(name, texts(found)) for name, found in dataflows.problems(catalog).items()]
     whole.problems.extend(catalog.compat.export.problems if catalog.has_export else ())
-    return Findings(texts(whole, *by_pipeline.values()), verdicts, flows)
+    return Findings(found_by(whole, *by_pipeline.values()), verdicts, flows)
+
+
+def _unset_vars(graph: Graph, supplied: set[str]) -> Iterator[SqlpipeError]:
+    hint = "Set it in sqlpipe.yml or with --vars, or give var() a default."
+    for node in graph.nodes.values():
+        for var, place in node.missing_vars.items():
+            if var not in supplied:
+                yield SqlpipeError(f"the var '{var}' has no value", place, hint)
 
 
 def _needs(name: str, preflight: Preflight) -> dict[str, Any]:

@@ -85,6 +85,13 @@ def read_text(file: Path, name: str) -> str:
         raise SqlpipeError("this is not UTF-8 text", Place.at(name, line), "Save the file as UTF-8.") from error
 
 
+def read_named(folder: Path, name: str, place: Place) -> str:
+    """The text of the project's file that a setting names."""
+    if not (folder / name).is_file():
+        raise SqlpipeError(f"there is no file '{name}'", place, "Give a fixed path, starting at the project folder.")
+    return read_text(folder / name, name)
+
+
 def read(file: Path, name: str, *, is_dbt: bool = False) -> Document:
     return parse(read_text(file, name), name, is_dbt=is_dbt)
 

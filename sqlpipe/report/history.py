@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlpipe.report import text
 from sqlpipe.spec.runs import Run, Status, StepResult
-from sqlpipe.sql.json import pieces
+from sqlpipe.sql.json import dumps
 
 if TYPE_CHECKING:
     from sqlpipe.runner.triggers.ticks import Tick
@@ -45,9 +45,8 @@ def troubles(tick: "Tick", said: Sequence[str]) -> Iterator[str]:
     for run in went_wrong:
         what = ", ".join(filter(None, (text.title(run), text.cause(run))))
         yield f"error: {what}: {run.error}\nTo go on from there: sqlpipe retry {run.run_id}"
-    if tick.runs and (
-        older := [run for run in tick.failed_windows if run.run_id not in {r.run_id for r in went_wrong}]
-    ):
+    told = {run.run_id for run in went_wrong}
+    if tick.runs and (older := [run for run in tick.failed_windows if run.run_id not in told]):
         yield from _windows(older)
 
 
@@ -125,9 +124,7 @@ def _labelled(label: str, value: str, indent: str, width: int = 11) -> Iterator[
 def _shown(value: Any, is_full: bool) -> str:
     if value is None or value == {}:
         return ""
-    if is_full:
-        return "".join(pieces(value))
-    return _clipped("".join(pieces(_few(value))))
+    return dumps(value) if is_full else _clipped(dumps(_few(value)))
 
 
 def _few(value: Any) -> Any:

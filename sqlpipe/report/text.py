@@ -46,11 +46,9 @@ def cause(run: Run) -> str:
     facts = run.firing.facts
     if "start" in facts:
         return f"{facts['name']} from {_clock(facts['start'])} to {_clock(facts['end'])}"
-    return (
-        f"{facts['name']} for {facts['path']}"
-        if "path" in facts
-        else f"{facts['name']} at {_clock(facts['scheduled_at'])}"
-    )
+    if "path" in facts:
+        return f"{facts['name']} for {facts['path']}"
+    return f"{facts['name']} at {_clock(facts['scheduled_at'])}"
 
 
 def _clock(time: dt.datetime) -> str:
