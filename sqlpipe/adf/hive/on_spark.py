@@ -1,7 +1,7 @@
 """Runs a script on Spark, in its metastore. Statements go as they were written, but for where Spark is not Hive."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 from sqlpipe.adf.hive.script import Statement, blaming
@@ -42,18 +42,21 @@ def run(statements: list[Statement], storage: Storage, connection: str, context:
         with blaming(statement.text, statement.place):
             edits.append(list(edits_of(statement.tree, storage, is_here=is_here)))
     with own_line(database, context, _AS_HIVE) as line:
+        headers = cache(partial(_header_lines, line=line, control=control))
         for statement, own in zip(statements, edits, strict=True):
             if statement.tree.data != "inert":
                 with blaming(statement.text, statement.place):
-                    own += _without_headers(statement.tree, line, control)
+                    own += _without_headers(statement.tree, headers)
                     _register_partitions(statement, own, line, control)
                     control.sent.append(sql := edited(statement.text, own))
                     rows = line.send(sql, control)
                     if statement.tree.data == "query":
                         line.call(rows.count, control, sql)
+                    elif not statement.tree.data.startswith("write"):
+                        headers.cache_clear()
 
 
-def _without_headers(tree: Node, line: Line, control: Control) -> Iterator[Edit]:
+def _without_headers(tree: Node, headers: Callable[[str], int]) -> Iterator[Edit]:
     """Spark reads the lines that Hive skips. A task reads one piece of one file, and numbers its rows from 0."""
     ctes = {name(parts(each)[0]): each for each in tree.find_data("cte")}
     for node in tree.find_data("table"):
@@ -61,7 +64,7 @@ def _without_headers(tree: Node, line: Line, control: Control) -> Iterator[Edit]
         table = _quoted(named)
         cte = ctes.get(name(parts(named)[0])) if len(parts(named)) == 1 else None
         is_cte = cte and (tokens(cte)[-1].end_pos or 0) <= (start(node) or 0)
-        if not is_cte and (lines := _header_lines(table, line, control)):
+        if not is_cte and (lines := headers(table)):
             is_data = f"input_file_block_start() > 0 OR monotonically_increasing_id() % {_ROWS_OF_A_TASK} >= {lines}"
             label = "" if alias else f" {parts(named)[-1]}"
             yield instead_of(named, f"(SELECT * FROM {table} WHERE {is_data}){label}")
