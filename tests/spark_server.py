@@ -130,10 +130,18 @@ def sail(sail_url, tmp_path):
         yield schema
 
 
-@pytest.fixture(scope="session")
-def sail_url(tmp_path_factory):
+@contextmanager
+def running_sail(folder, **variables):
     port = free_port()
     command = [SAIL / "bin/sail", "spark", "server", "--ip=127.0.0.1", f"--port={port}"]
-    process = start(command, tmp_path_factory.mktemp("sail"), port, PYTHONPATH=str(SAIL))
-    yield f"sc://127.0.0.1:{port}"
-    os.killpg(process, signal.SIGKILL)
+    process = start(command, folder, port, PYTHONPATH=str(SAIL), **variables)
+    try:
+        yield f"sc://127.0.0.1:{port}"
+    finally:
+        os.killpg(process, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def sail_url(tmp_path_factory):
+    with running_sail(tmp_path_factory.mktemp("sail")) as url:
+        yield url

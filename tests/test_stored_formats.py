@@ -138,3 +138,12 @@ def test_services_go_on_from_their_checkpoints(shop, mongodb, azurite_table):
     assert rows_read(shop.run("job")) == {"documents": 2, "entities": 2}
     assert sorted((each["id"],) for each in mongodb.db.orders.find()) == EACH_ONCE
     assert [(int(each["RowKey"]),) for each in tables.get_table_client("stored").list_entities()] == EACH_ONCE
+
+
+def test_a_spark_table_goes_on_from_its_checkpoint(shop, sail):
+    shutil.copytree(STORED / "spark", shop.folder, dirs_exist_ok=True)
+    shop.profile(sail.profile, erp={"type": "duckdb", "path": "erp.duckdb"})
+    shop.sql((shop.folder / "erp.sql").read_text() + ONE_MORE, "erp.duckdb")
+    sail.sql(*(shop.folder / "cluster.sql").read_text().split(";\n"))
+    assert rows_read(shop.run("job")) == {"orders": 2}
+    assert sail.sql("select id from orders order by 1") == EACH_ONCE

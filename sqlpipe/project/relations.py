@@ -74,7 +74,8 @@ class Relations:
     @cached_property
     def _table_names(self) -> re.Pattern[str]:
         tables = sorted((str(node.table) for node in self.nodes.values() if node.table), key=len, reverse=True)
-        return re.compile(rf"(?:{re.escape(quote(self.naming.database))}\.)?({'|'.join(map(re.escape, tables))})")
+        database = re.escape(quote(self.naming.database)) if self.naming.database else "(?!)"
+        return re.compile(rf"(?:{database}\.)?({'|'.join(map(re.escape, tables))})")
 
     def _fetched(self, text: SqlText) -> SqlText:
         """The text with a dataset wherever ref(), source() or `this` wrote the name of a table."""

@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 from conftest import ROOT, Shop
+from spark_server import running_sail
 
 import sqlpipe
 from sqlpipe.connections.spark.session import SparkSession
@@ -97,6 +98,22 @@ def test_the_cluster_writes_a_partitioned_lake_that_both_engines_read(shop, spar
     wanted = [(2, "a b/c"), (3, None), (4, "007"), (5, "Köln")]
     assert found[1] == sorted(repr({"code": code, "id": id, "moment": moment}) for id, code in wanted)
     assert len(list(shop.folder.glob("lake/**/*.parquet"))) == 4
+
+
+def test_the_cluster_reads_and_writes_in_s3_with_its_own_credentials(shop, in_s3, direct, tmp_path_factory):
+    """On Sail, since Apache Spark comes with no client for S3."""
+    own = {"AWS_ENDPOINT": in_s3.profile["endpoint"], "AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1"}
+    own |= {"AWS_ACCESS_KEY_ID": "cluster", "AWS_SECRET_ACCESS_KEY": "throwaway"}
+    shop.write("models/in.yml", {"datasets": {"out": {"connection": "lake", "path": "out/"}}})
+    config = "materialized='external', connection='lake', location='out/', incremental_strategy='append'"
+    shop.write("models/m.sql", f"{{{{ config({config}) }}}} select 1 as id")
+    with running_sail(tmp_path_factory.mktemp("sail"), **own) as url:
+        shop.profile({"type": "spark", "url": url}, lake=in_s3.profile)
+        shop.build()
+        shop.build()
+        assert rows(shop, "from {{ dataset('out') }}", "dev")[1] == ["{'id': 1}"] * 2
+    shop.profile(lake=in_s3.profile)
+    assert rows(shop, "from {{ dataset('out') }}", "dev")[1] == ["{'id': 1}"] * 2
 
 
 DAYS = (("2027-01-03", 300), ("2027-01-02", 400))

@@ -97,6 +97,16 @@ def test_partition_overwrite_replaces_only_the_partitions_that_have_rows(shop, s
     assert spark.sql("select id, part from m order by 1") == wanted
 
 
+def test_a_model_that_is_refused_can_be_computed_in_duckdb(shop, sail):
+    on(shop, sail)
+    sail.sql("create table given using delta as select 1 as id")
+    shop.write("models/in.yml", {"sources": [{"name": sail.name, "tables": [{"name": "given"}]}]})
+    config = "{{ config(materialized='table', engine='duckdb') }}"
+    shop.write("models/m.sql", f"{config} select hash(id)::text as h from {{{{ source('{sail.name}', 'given') }}}}")
+    shop.build()
+    assert sail.sql("select h from m") == shop.sql("select hash(1)::text")
+
+
 def test_partition_overwrite_means_the_same_on_duckdb(shop):
     shop.profile(local={"type": "duckdb", "path": "local.duckdb"})
     model(shop, "materialized='incremental', incremental_strategy='insert_overwrite', partition_by='part'")

@@ -64,7 +64,11 @@ def _read(reader: "Reader", session: SparkSession, kind: Format, matches: Matche
         query = Query(session, f"SELECT * FROM {view}")
     else:
         raise OutOfReach("Spark does not read that format as sqlpipe does")
-    return _with_partitions(reader, query, kind, values) if any(values) else query
+    if not any(values):
+        return query
+    if not all(find_column(query.columns(), key) for key in set[str]().union(*values)):
+        raise OutOfReach("the cluster does not see its partitions")
+    return _with_partitions(reader, query, kind, values)
 
 
 def load(session: SparkSession, format: str, paths: list[str], options: dict[str, str], schema: Any = None) -> str:

@@ -229,24 +229,15 @@ class SparkSession(Catalog):
     def schema_text(self, columns: Columns) -> str:
         return ", ".join(f"{backticked(column.name)} {self.type_name(column)}" for column in columns)
 
-    def save(
-        self,
-        sql: str,
-        format: str,
-        url: str,
-        keys: Sequence[str],
-        options: Mapping[str, str],
-        *,
-        in_one_part: bool = False,
-    ) -> int:
-        """Has the cluster write a SELECT into a new folder, partitioned by `keys`, and counts the rows."""
-        from pyspark.sql.connect import functions, observation
+    def save(self, frame: Any, format: str, url: str, keys: Sequence[str], options: Mapping[str, str]) -> None:
+        """Has the cluster write a DataFrame into a new folder, partitioned by `keys`."""
+        writer = frame.write.format(format).options(**options)
+        self.line.call(lambda: writer.save(url, partitionBy=list(keys) or None), self.control)
 
+    def frame(self, sql: str) -> Any:
+        """Of a SELECT, which history shows."""
         self.control.sent.append(sql)
-        frame = self._plan(sql).observe(tally := observation.Observation(), functions.expr("count(*) AS rows"))
-        writer = (frame.coalesce(1) if in_one_part else frame).write.format(format).options(**options)
-        self.line.call(lambda: writer.save(url, partitionBy=list(keys) or None), self.control, sql)
-        return int(tally.get["rows"])
+        return self._plan(sql)
 
     def create_as(self, table: Table, sql: str, *, layout: str = "") -> int:
         self.execute(f"CREATE TABLE {table} {layout or f'USING {self.format}'} AS SELECT * FROM {subquery(sql)}")

@@ -77,7 +77,7 @@ class ClusterFiles(FileDestination):
     def _staged_rows(self, sql: str, inferred: bool) -> Stage:
         session, place = self.session, self._staging / str(next(self._numbers))
         keys = key_columns(columns := session.describe(sql), self.dataset.partition_by)
-        rows = self._save(check_partitions(sql, columns, self.dataset.partition_by), place, keys)
+        self._save(check_partitions(sql, columns, self.dataset.partition_by), place, keys)
         if not parts_in(place):
             # So that the folder still tells its columns.
             blank = f"SELECT {names(each for each in columns if each not in keys)} FROM {subquery(sql)} LIMIT 0"
@@ -86,10 +86,11 @@ class ClusterFiles(FileDestination):
         view = files.load(session, "parquet", [pattern_of(url_of(place, session))], {}, schema)
         relation = f"(SELECT {names(columns)} FROM {view})"
         self._staged[relation] = parts_in(place), columns
-        return Stage(session, relation, rows, inferred, known_columns=columns)
+        return Stage(session, relation, session.count(view), inferred, known_columns=columns)
 
-    def _save(self, sql: str, place: Path, keys: Columns) -> int:
-        return self.session.save(sql, "parquet", url_of(place, self.session), [key.name for key in keys], {})
+    def _save(self, sql: str, place: Path, keys: Columns) -> None:
+        session = self.session
+        session.save(session.frame(sql), "parquet", url_of(place, session), [key.name for key in keys], {})
 
     def _expose(self, view: str) -> None:
         """Its stages can be read already."""

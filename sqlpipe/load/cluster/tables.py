@@ -85,14 +85,14 @@ class SparkTable(TableDestination):
             # A statement that outlived its client fails once its stage is gone.
             self._drop_stages()
             rows = self.session.count(self.relation) if self.session.kind(self.table) else pending["before"]
-            if rows == pending["before"]:
+            if rows == pending["before"] or rows != pending["after"]:
                 state = self._views.state
-            elif rows != pending["after"]:
-                self.session.control.notice(
-                    f"a load into {self.label} was cut short, and it has {rows:,} rows where {pending['before']:,} "
-                    f"or {pending['after']:,} were expected; the load is taken as not done"
+            if rows not in (pending["before"], pending["after"]):
+                self._views.save(state)
+                raise SqlpipeError(
+                    f"a load into {self.label} was cut short, and the table has changed since",
+                    hint="Its rows may be there already. Look before you retry it, which would add them.",
                 )
-                state = self._views.state
         self._views.save(state)
 
     def read_state(self, *, will_save: bool) -> State:

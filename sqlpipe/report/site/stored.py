@@ -21,6 +21,8 @@ _TARGET_SECONDS, _DATASET_SECONDS = 5, 10
 
 def tables(connections: Connections, control: Control) -> Tables | None:
     """The target's catalogue, or None if it cannot be had at once."""
+    if connections.entries[TARGET].type == "spark":
+        return None  # It tells of one table at a time.
     try:
         with control.child(lambda _: None, _TARGET_SECONDS) as limited, Reader(connections, limited) as reader:
             rows = reader.session(connections.database(TARGET)).fetch(_COLUMNS)

@@ -4,6 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pyspark.sql.connect import functions
+from pyspark.sql.connect.observation import Observation
+
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.expressions import cast
 from sqlpipe.adf.dataflow.flow import Flow
@@ -108,11 +111,12 @@ def _write(sink: Sink, store: Store, flow: Flow, engine: "Cluster") -> int:
         options["timestampNTZFormat"] = "yyyy-MM-dd'T'HH:mm:ss.SSS'Z'"
     values = (cast(each.value, types.STRING).sql if store.format == "csv" else each.sql for each in stream.fields)
     items = ", ".join(f"{value} AS {quote(each.name)}" for value, each in zip(values, stream.fields, strict=True))
-    sql = engine.query(flow.query(stream, stream.select(items))).sql
+    is_named, tally = bool(naming.names or naming.pattern), Observation()
+    frame = session.frame(engine.query(flow.query(stream, stream.select(items))).sql)
+    frame = frame.observe(tally, functions.expr("count(*) AS rows"))
     try:
         _clear(drafts)
-        is_named = bool(naming.names or naming.pattern)
-        count = session.save(sql, store.format, url, naming.keys, options, in_one_part=is_named)
+        session.save(frame.coalesce(1) if is_named else frame, store.format, url, naming.keys, options)
         moves = {
             part: folder
             / part.parent.relative_to(drafts)
@@ -125,7 +129,7 @@ def _write(sink: Sink, store: Store, flow: Flow, engine: "Cluster") -> int:
         moving.remove(file for file in stale - {*moves.values()} if drafts not in file.parents)
     finally:
         _clear(drafts)
-    return count
+    return int(tally.get["rows"])
 
 
 def _clear(folder: Path) -> None:

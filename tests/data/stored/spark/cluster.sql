@@ -1,0 +1,2 @@
+CREATE TABLE orders USING delta AS SELECT CAST(id AS INT) AS id, date_add(DATE '2026-01-01', CAST(id AS INT)) AS day, 1 AS amount FROM range(1, 6);
+CREATE OR REPLACE VIEW _sqlpipe_state_ea1c12998456ffe5 AS SELECT 'orders' AS destination, 1 AS version, '\u007B"checkpoints": {"f32516eff3be0779": {"label": "erp:orders", "source": "f32516eff3be0779", "fingerprint": "faea3b8af5d78b81", "cursor": "day", "type": "DATE", "value": "2026-01-06", "settled": null, "unsettled": [], "taken_at": 1798909466.6821368, "site": ""}}}' AS state, '\u007B}' AS pending
