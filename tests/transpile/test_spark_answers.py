@@ -1,6 +1,7 @@
 """DuckDB's SQL gives DuckDB's answer on a real Spark, or is refused. Each query holds many cases, to save time."""
 
 import datetime as dt
+import os
 from contextlib import ExitStack
 from decimal import Decimal
 
@@ -22,7 +23,9 @@ for heading, expression in (*cases("expressions.txt"), *cases("spark_expressions
     if expression not in (TOO_LARGE, *(sql for _, sql, _ in REFUSED)):
         EXPRESSIONS.setdefault(heading, []).append(expression)
 QUERIES = {}
-for heading, sql in (*cases("queries.txt"), *cases("spark_queries.txt")):
+# Most of these try the stages that Postgres shares, and its tests run them all.
+SHARED = list(cases("queries.txt"))[:: 1 if "SQLPIPE_TEST_SEEDS" in os.environ else 6]
+for heading, sql in (*SHARED, *cases("spark_queries.txt")):
     QUERIES.setdefault(heading, []).append(sql)
 
 
