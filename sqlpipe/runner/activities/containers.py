@@ -72,7 +72,10 @@ class ForEach(Container):
             context.control.check()
             return not (failures and self.on_error == "stop")
 
-        run_each(takewhile(goes_on, enumerate(self._pages(iter(items)))), iterate, min(self.parallel, len(items)) or 1)
+        # Steps that wait for nothing would only contend for the interpreter.
+        is_instant = all(each.settings.spec.is_instant for each in self.activities.activities)
+        workers = 1 if is_instant else min(self.parallel, len(items)) or 1
+        run_each(takewhile(goes_on, enumerate(self._pages(iter(items)))), iterate, workers)
         for index in sorted(forks):
             context.variables.merge(forks[index], appends_only=True)
         context.result.output = {"failed": [failures[index][0] for index in sorted(failures)]}
