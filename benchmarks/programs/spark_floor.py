@@ -8,3 +8,4 @@ url, source, sql, lake = sys.argv[1:]
 spark = SparkSession(url)
 spark.read.parquet(source).createOrReplaceTempView("events")
 spark.sql(sql).write.parquet(lake, partitionBy="kind")
+spark.stop()
