@@ -2,9 +2,10 @@
 
 import logging
 import re
+import sys
 import warnings
-from collections.abc import Callable, Generator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -14,7 +15,20 @@ from sqlpipe.connections.spark.settings import SparkSettings
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 
-with warnings.catch_warnings(action="ignore"):
+
+@contextmanager
+def _as_if_at_a_prompt() -> Iterator[None]:
+    """With no prompt and no main file, as under `python -c`, pyspark takes itself to be in its own tests, and exits."""
+    has_prompt = "ps1" in vars(sys)
+    vars(sys).setdefault("ps1", "")
+    try:
+        yield
+    finally:
+        if not has_prompt:
+            del sys.ps1
+
+
+with warnings.catch_warnings(action="ignore"), _as_if_at_a_prompt():
     from pyspark.errors import PySparkException
     from pyspark.logger import PySparkLogger
     from pyspark.sql.connect.client.retries import DefaultPolicy
