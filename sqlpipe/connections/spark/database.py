@@ -51,7 +51,8 @@ class Spark(Database):
 
     def open(self, control: Control, *, as_it_comes: bool = False) -> Line:
         """A new line, for the caller to close. `as_it_comes` leaves the cluster's own settings, for users' programs."""
-        line = Line(self.settings, control, {} if as_it_comes else _FIXED)
+        of_new_tables = {"spark.sql.sources.default": self.settings.format} if self.settings.format else {}
+        line = Line(self.settings, control, {} if as_it_comes else _FIXED | of_new_tables)
         try:
             if self.settings.catalog:
                 line.send(f"SET CATALOG {backticked(self.settings.catalog)}", control)
