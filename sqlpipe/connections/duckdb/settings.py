@@ -1,4 +1,4 @@
-"""What a DuckDB profile asks to have ready, under dbt-duckdb's keys: extensions, secrets and other databases."""
+"""A DuckDB profile's keys, and the extensions, secrets and other databases that they ask to have ready."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import duckdb
+from pydantic import Field
 
-from sqlpipe.spec.base import Keys, Spec, Text
+from sqlpipe.spec.base import Keys, Seconds, Spec, Text, Texts
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql.values import literal, string
+
+MEMORY = ":memory:"
 
 
 class Attachment(Spec):
@@ -66,7 +69,28 @@ class Setup(Spec):
             given |= {"read_only": True} if (each.read_only or (read_only and is_file)) and not is_absent else {}
             alias = each.alias or (Path(each.path).stem if is_absent else None)
             statement = f"ATTACH IF NOT EXISTS {string(':memory:' if is_absent else str(path))}"
-            yield statement + (f" AS {quote(alias)}" if alias else "") + (f" ({o})" if (o := _options(given)) else "")
+            if alias:
+                statement += f" AS {quote(alias)}"
+            yield f"{statement} ({options})" if (options := _options(given)) else statement
+
+
+class DuckDBSettings(Setup):
+    unsupported_keys: ClassVar[Keys] = ("plugins", "filesystems", "remote", "use_credential_provider")
+    unsupported_keys += ("extension_repositories", "flights", "is_ducklake", "capabilities", "motherduck_token")
+    inert_keys: ClassVar[Keys] = ("keep_open", "retries", "disable_transactions", "module_paths")
+    inert_keys += ("database", "external_root")
+    """The last two are the project's business: one is `target.database`, and the other is for `external` models."""
+
+    path: Text = MEMORY
+    """The database file. It admits one process at a time, and is held only while steps use it."""
+    default_schema: Text = Field(default="main", alias="schema")
+    """Where a table with no schema lives."""
+    settings: dict[Text, Text] = {}
+    """DuckDB's own, such as `memory_limit`. The time zone is UTC unless it is set here."""
+    lock_timeout: Seconds = 30
+    """How long to wait for another process to let go of the file."""
+    scripts: Texts = ()
+    """Globs of T-SQL files that define its tables, views and procedures."""
 
 
 def _options(given: Mapping[str, Any]) -> str:

@@ -1,30 +1,24 @@
-"""DuckDB: a target, a connection, and the engine that reads files."""
+"""A session on DuckDB: running statements, moving rows in and out, and asking its catalogue."""
 
 import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-from duckdb.sqltypes import DuckDBPyType
-from pydantic import Field
 
 from sqlpipe.connections import streams
-from sqlpipe.connections.base import Database
-from sqlpipe.connections.duckdb_setup import Setup
+from sqlpipe.connections.duckdb.types import type_text, widest_nested
 from sqlpipe.connections.session import Query, Session, Stream, TableKind
-from sqlpipe.spec.base import Keys, Seconds, Text, Texts
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
-from sqlpipe.spec.tables import Column, Columns, Table, quote
+from sqlpipe.spec.tables import Column, Columns, Table
 from sqlpipe.sql import types
 from sqlpipe.sql.casts import exact_cast
-from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import duckdb_error
 from sqlpipe.sql.statements import names, subquery
 from sqlpipe.sql.values import string
@@ -32,197 +26,16 @@ from sqlpipe.sql.values import string
 if TYPE_CHECKING:
     import pyarrow as pa
 
-T = TypeVar("T")
-MEMORY = ":memory:"
+    from sqlpipe.connections.duckdb.database import DuckDB
+
 BATCH_ROWS = 61_440
 _PIECE_ROWS = 512
 """DuckDB cuts batches only by rows, and Arrow's text ends at 2 GB a batch."""
-_SCAN_MB_PER_COLUMN = 8
-"""For each thread: room for a few row groups."""
-# A partitioned write holds this many rows for each partition, and by default half a million.
-_DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
-_HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 _NOT_A_TABLE = re.compile(r"Catalog Error: (?!Table with name ).* is not an? table", re.DOTALL)
 _ISO_TIME = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _LOSSY_IN_ARROW = re.compile(r"HUGEINT|TIME WITH TIME ZONE|\bBIT\b|BIGNUM|VARIANT")
 # Keyed by file, because two projects in one process share one instance of it.
 _WRITERS: dict[tuple[str | int, str], threading.Lock] = {}
-_CACHES: dict[str | int, dict[object, Any]] = {}
-
-
-class DuckDBSettings(Setup):
-    unsupported_keys: ClassVar[Keys] = ("plugins", "filesystems", "remote", "use_credential_provider")
-    unsupported_keys += ("extension_repositories", "flights", "is_ducklake", "capabilities", "motherduck_token")
-    inert_keys: ClassVar[Keys] = ("keep_open", "retries", "disable_transactions", "module_paths")
-    inert_keys += ("database", "external_root")
-    """The last two are the project's business: one is `target.database`, and the other is for `external` models."""
-
-    path: Text = MEMORY
-    """The database file. It admits one process at a time, and is held only while steps use it."""
-    default_schema: Text = Field(default="main", alias="schema")
-    """Where a table with no schema lives."""
-    settings: dict[Text, Text] = {}
-    """DuckDB's own, such as `memory_limit`. The time zone is UTC unless it is set here."""
-    lock_timeout: Seconds = 30
-    """How long to wait for another process to let go of the file."""
-    scripts: Texts = ()
-    """Globs of T-SQL files that define its tables, views and procedures."""
-
-
-class DuckDB(Database):
-    """The file admits one process at a time, so it is opened when a step needs it and released between uses."""
-
-    Settings = DuckDBSettings
-    settings: DuckDBSettings
-    dialect = "duckdb"
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._root: duckdb.DuckDBPyConnection | None = None
-        self._users = 0
-        self._usual_limit = ""
-        self._is_limited = False
-        self._guard = threading.RLock()
-
-    @property
-    def address(self) -> str:
-        return f"duckdb:{self.settings.path}"
-
-    @property
-    def schema(self) -> str:
-        return self.settings.default_schema
-
-    @cached_property
-    def file(self) -> Path | None:
-        return None if self.settings.path == MEMORY else (self.folder / Path(self.settings.path).expanduser()).resolve()
-
-    @property
-    def identity(self) -> str | int:
-        """Not a path, whose hash is Python code: `setdefault` would then let two threads each add their own."""
-        return str(self.file) if self.file else id(self)
-
-    @property
-    def cache(self) -> dict[object, Any]:
-        return _CACHES.setdefault(self.identity, {})
-
-    def probe(self, control: Control) -> str:
-        with self.session(control) as session:
-            return f"DuckDB {session.fetch('SELECT version()')[0][0]} at {self.file or MEMORY}"
-
-    @contextmanager
-    def session(self, control: Control) -> Iterator["DuckDBSession"]:
-        cursors: list[duckdb.DuckDBPyConnection] = []
-        hint = "Close the other program, or raise 'lock_timeout' in profiles.yml."
-        patience = None if "lock_timeout" in self.settings.model_fields_set else control.patience
-        control.acquire(lambda: self._join(cursors.append), patience or self.settings.lock_timeout, hint)
-        session = DuckDBSession(self, control, cursors[0])
-        try:
-            if self.schema != "main":
-                with suppress(SqlError) if self.read_only else nullcontext():
-                    # With the database's name, which a schema may have too.
-                    home = Table(self.schema, session.fetch("SELECT current_database()")[0][0])
-                    session.create_schema(Table("", home.name, home.schema))
-                    session.execute(f"SET search_path = {string(f'{home},main')}")
-            yield session
-        finally:
-            session.held.close()
-            cursors[0].close()
-            with self._guard:
-                self._users -= 1
-
-    def _join(self, receive: Callable[[duckdb.DuckDBPyConnection], None]) -> str | None:
-        with self._guard:
-            try:
-                self._root = self._root or self._open()
-            except (duckdb.Error, OSError) as error:
-                if "lock" not in str(error).lower() or not isinstance(error, duckdb.IOException):
-                    raise SqlpipeError(
-                        f"cannot open {self.settings.path}: {duckdb_error(error, '').message}"
-                    ) from error
-                holder = _HOLDER.search(str(error))
-                return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
-            self._lift_limits()
-            receive(self._root.cursor())
-            self._users += 1
-            return None
-
-    def _open(self) -> duckdb.DuckDBPyConnection:
-        file = self.file if self.file and (self.file.exists() or not self.read_only) else None
-        if file:
-            file.parent.mkdir(parents=True, exist_ok=True)
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-        config |= self.settings.config_options
-        if not file:
-            config["temp_directory"] = streams.spill_folder(self.folder)
-        try:
-            root = duckdb.connect(file or MEMORY, read_only=bool(file) and self.read_only, config=config)
-        except duckdb.ConnectionException:
-            # The calling program has the file open, and DuckDB shares it only on that program's terms.
-            root = duckdb.connect(file or MEMORY)
-        settings = _DEFAULTS | {"file_search_path": str(self.folder)} | self.settings.settings
-        self.settings.load_extensions(root)
-        for name, value in settings.items():
-            root.execute(f"SET GLOBAL {quote(name)} = {string(value)}")
-        for statement in self.settings.statements(self.folder, read_only=self.read_only):
-            root.execute(statement)
-        return root
-
-    def in_little_memory(
-        self, scan: Callable[[], T], width: int, *, may_spill: bool = False, is_serial: bool = False
-    ) -> T:
-        """Runs a statement that only streams `width` columns. If they do not fit, it is run again with no limit.
-
-        To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
-        nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
-
-        `is_serial` is for very many small files. On several threads, DuckDB gives each one's rows their own buffers,
-        and takes the square of their number to join them.
-        """
-        try:
-            self._lower_limits(width, may_spill, is_serial)
-            return scan()
-        except SqlpipeError as error:
-            if "Out of Memory" not in str(error.__cause__):
-                raise
-        finally:
-            self._lift_limits()
-        return scan()
-
-    def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
-        with self._guard, suppress(duckdb.OutOfMemoryException):
-            if self._root and self._users == 1:
-                ask = "SELECT current_setting('memory_limit'), current_setting('threads')"
-                [(limit, threads)] = self._root.execute(ask).fetchall()
-                # DuckDB rounds the limit down each time it shows it.
-                self._usual_limit, self._is_limited = self._usual_limit or limit, True
-                self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2)}MB'")
-                if not may_spill:
-                    self._root.execute("SET max_temp_directory_size = '0B'")
-                if is_serial:
-                    self._root.execute("SET threads = 1")
-
-    def _lift_limits(self) -> None:
-        with self._guard:
-            if self._root and self._is_limited:
-                self._root.execute(f"SET memory_limit = {string(self._usual_limit)}; RESET max_temp_directory_size")
-                self._root.execute("RESET threads")
-                self._is_limited = False
-
-    def release(self) -> None:
-        if self.file:
-            self.close()
-
-    def close(self) -> None:
-        with self._guard:
-            if self._root and not self._users:
-                self._root.close()
-                self._root = None
-                self.cache.clear()
-
-    def create_schema(self, session: Session, table: Table) -> None:
-        if table.schema not in (None, "main"):
-            with self._guard:
-                session.execute(f"CREATE SCHEMA IF NOT EXISTS {Table(table.schema or '', table.database)}")
 
 
 def parse(sql: str) -> None:
@@ -233,9 +46,9 @@ def parse(sql: str) -> None:
 
 
 class DuckDBSession(Session):
-    database: DuckDB
+    database: "DuckDB"
 
-    def __init__(self, database: DuckDB, control: Control, cursor: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, database: "DuckDB", control: Control, cursor: duckdb.DuckDBPyConnection) -> None:
         super().__init__(database, control)
         self.cursor = cursor
         self.held = ExitStack()
@@ -252,7 +65,7 @@ class DuckDBSession(Session):
     def hub_columns(self, declared: Mapping[str, str]) -> Columns:
         """Declared columns, with DuckDB's own names for their types."""
         if new := [text for text in dict.fromkeys(declared.values()) if (Column, text) not in self.memo]:
-            found = self.describe(f"SELECT {', '.join(f'CAST(NULL AS {_type_text(text)})' for text in new)}")
+            found = self.describe(f"SELECT {', '.join(f'CAST(NULL AS {type_text(text)})' for text in new)}")
             self.memo |= {(Column, text): column.type for text, column in zip(new, found, strict=True)}
         return tuple(Column(name, self.memo[Column, text], self.memo[Column, text]) for name, text in declared.items())
 
@@ -443,7 +256,7 @@ class DuckDBSession(Session):
     def widest(self, existing: Column, incoming: Column) -> Column | None:
         if not ("STRUCT(" in existing.type and "STRUCT(" in incoming.type):
             return super().widest(existing, incoming)
-        wide = _widest_nested(self.cursor.sqltype(existing.type), self.cursor.sqltype(incoming.type))
+        wide = widest_nested(self.cursor.sqltype(existing.type), self.cursor.sqltype(incoming.type))
         kind = wide and str(self.cursor.sqltype(wide))
         return None if not kind else existing if kind == existing.type else Column(existing.name, kind, kind)
 
@@ -474,41 +287,10 @@ class DuckDBSession(Session):
             return self.rebuild(table, sql, "table")
 
 
-def hub_type(text: str) -> str:
-    """DuckDB's own name for a declared type."""
-    try:
-        return str(duckdb.sqltype(text))
-    except duckdb.Error:
-        raise SqlpipeError(f"'{text}' is not a type") from None
-
-
 def _as_time(text: str, kind: str, cast: str = "CAST") -> str:
     """DuckDB reads a zone only after the seconds, which ISO 8601 lets a time leave out."""
     text = f"nullif(CAST({text} AS VARCHAR), '')"
     return f"{cast}(regexp_replace({text}, '^(.{{13}}:\\d\\d)([Z+-])', '\\1:00\\2') AS {kind})"
-
-
-def _widest_nested(first: DuckDBPyType, second: DuckDBPyType) -> str | None:
-    """A struct grows by a field, as a table does by a column."""
-    if first.id != second.id or first.id not in ("struct", "list"):
-        return types.widest(str(first), str(second))
-    ours: dict[str, Any] = dict(first.children)
-    theirs: dict[str, Any] = dict(second.children)
-    fields = {name: _widest_nested(ours.get(name, kind), kind) for name, kind in (ours | theirs).items()}
-    if None in fields.values() or len(set(map(str.lower, fields))) < len(fields) or not ours.keys() & theirs.keys():
-        return None
-    if first.id == "list":
-        return f"{fields['child']}[]"
-    return f"STRUCT({', '.join(f'{quote(name)} {kind}' for name, kind in fields.items())})"
-
-
-def _type_text(text: str) -> str:
-    """A declared type. A decimal with no size would be DuckDB's DECIMAL(18,3)."""
-    if text.strip().lower() in ("decimal", "numeric"):
-        return "DECIMAL(38,9)"
-    if len(split_statements(f"{text};x", "duckdb")) != 2 or text.count("(") != text.count(")"):
-        raise SqlpipeError(f"'{text}' is not a type")
-    return text
 
 
 def _database(table: Table) -> str:
