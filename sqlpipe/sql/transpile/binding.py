@@ -15,10 +15,10 @@ from sqlglot.helper import seq_get
 
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns, Table
-from sqlpipe.sql.transpile import oracle, pivots, stars, tree
+from sqlpipe.sql.transpile import implied, oracle, pivots, stars, tree
 from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
 from sqlpipe.sql.transpile.tree import Node
-from sqlpipe.sql.transpile.typing import outputs, type_of
+from sqlpipe.sql.transpile.typing import convert, convert_outputs, outputs, type_of
 from sqlpipe.sql.types import family
 
 MAX_COPIED_NODES = 200_000
@@ -185,12 +185,12 @@ class Binder:
 
     def stored(self, node: Node) -> Columns:
         """Gives a table its real name, and returns its columns."""
-        written = table_of(node)
+        written = tree.table_of(node)
         real, columns = self.find(written)
         if columns is None:
             raise SqlError(f"there is no table or view {written.label}", position=tree.position(node))
         self.tables[written] = columns
-        rename_table(node, real)
+        tree.rename_table(node, real)
         return columns
 
     def _values(self, node: Node, scope: Scope) -> Columns:
@@ -214,7 +214,7 @@ class Binder:
             scope.fields = [*before, *fields, *right]
             if join.args.get("on"):
                 self.value(join.args["on"], scope)
-            joined = _join_on_names(join, fields, right)
+            joined = implied.join_on_names(join, fields, right)
             if join.kind in ("SEMI", "ANTI"):
                 scope.sources = known
             else:
@@ -229,13 +229,15 @@ class Binder:
             node, fields = self.source(first.this, scope)
             first.set("this", node)
             scope.fields = self.joins(select, fields, scope)
-        _inline_windows(select)
+        implied.inline_windows(select)
         projections = [each for written in select.expressions for each in stars.expand(written, scope)]
         select.set("expressions", [])
         for index, projection in enumerate(projections):
             value = projection.unalias()
             is_name = isinstance(tree.bare(value), exp.Column) and not projection.alias
-            label = projection.alias or (_spelling(tree.bare(value), scope) if is_name else f"_column_{index + 1}")
+            label = projection.alias or (
+                implied.spelling(tree.bare(value), scope) if is_name else f"_column_{index + 1}"
+            )
             select.append("expressions", field := tree.named(value, label))
             self.value(value, scope)
             if projection.alias:
@@ -250,9 +252,8 @@ class Binder:
         self._order(select, scope)
         for key in ("limit", "offset"):
             if clause := select.args.get(key):
-                if (options := clause.args.get("limit_options")) and any(
-                    map(options.args.get, ("percent", "with_ties"))
-                ):
+                options = clause.args.get("limit_options")
+                if options and (options.args.get("percent") or options.args.get("with_ties")):
                     raise tree.refuse("a LIMIT by percentage or WITH TIES", clause)
                 self.value(clause, scope)
 
@@ -260,13 +261,15 @@ class Binder:
         if not (group := select.args.get("group")):
             return
         if group.args.pop("all", None):
-            group.set("expressions", [key.copy() for field in select.expressions for key in _ungrouped(field.this)])
+            group.set(
+                "expressions", [key.copy() for field in select.expressions for key in implied.ungrouped(field.this)]
+            )
             if not group.expressions:
                 group.pop()
             return
         for key in tree.group_keys(group):
             if isinstance(number := tree.constant(key), int):
-                key.replace(_projection(select, number, key))
+                key.replace(implied.projection(select, number, key))
             else:
                 self.value(key, scope)
 
@@ -293,7 +296,7 @@ class Binder:
             plain = tree.bare(key)
             is_output = isinstance(plain, exp.Column) and not plain.table and plain.name.lower() in positions
             if isinstance(number := positions[plain.name.lower()] if is_output else tree.constant(key), int):
-                key.replace(_projection(select, number, key))
+                key.replace(implied.projection(select, number, key))
             else:
                 self._after_grouping(tree.swap(key, lambda node: exp.Paren(this=node)), select, scope)
         for key in order.expressions if order else ():
@@ -359,28 +362,6 @@ class Binder:
         return copy
 
 
-def table_of(node: Node) -> Table:
-    return Table(node.name, node.text("db") or None, node.text("catalog") or None)
-
-
-def rename_table(node: Node, real: Table | str) -> None:
-    parts = tree.table(real).args if isinstance(real, Table) else {"this": exp.Var(this=real)}
-    for key in ("this", "db", "catalog"):
-        node.set(key, parts.get(key))
-
-
-def convert(value: Node, type_name: str) -> None:
-    """Casts a value, in place, if it is of another type."""
-    if type_of(value) != type_name and type_name != tree.NULL_TYPE:
-        tree.swap(value, lambda node: tree.cast(node, type_name))
-
-
-def convert_outputs(query: Node, types: list[str]) -> None:
-    for branch in tree.branches(query):
-        for field, kind in zip(branch.expressions, types, strict=True):
-            convert(field.this, kind)
-
-
 def _rename(query: Node, names: list[str]) -> Columns:
     """Gives a query's first columns these names, and makes all its names distinct."""
     fields = tree.branches(query)[0].expressions
@@ -391,56 +372,3 @@ def _rename(query: Node, names: list[str]) -> Columns:
 
 def _is_stray_star(node: Node) -> bool:
     return isinstance(node, exp.Star) and not (node.parent and tree.is_call(node.parent, "count"))
-
-
-def _spelling(column: Node, scope: Scope) -> str:
-    """A column keeps the case that its source gives it."""
-    fields = scope.sources.get(column.text("table").lower(), scope.fields)
-    return next((each.name for each in fields if each.name.lower() == column.name.lower()), column.name)
-
-
-def _projection(select: Node, number: int, key: Node) -> Node:
-    if not 0 < number <= len(select.expressions):
-        raise SqlError(f"there is no column number {number}", position=tree.position(key))
-    value: Node = select.expressions[number - 1].this.copy()
-    return value
-
-
-def _ungrouped(value: Node) -> list[Node]:
-    """What GROUP BY ALL takes from a projection."""
-    if tree.is_aggregate(value) or tree.is_call(value, "grouping") or tree.is_constant(value):
-        return []
-    if any(tree.is_aggregate(node) or node.args.get("over") for node in tree.own(value)):
-        parts = [part for child in value.iter_expressions() for part in _ungrouped(child)]
-        return [column for part in parts for column in tree.own(part) if isinstance(column, exp.Column)]
-    return [value]
-
-
-def _inline_windows(select: Node) -> None:
-    definitions = {window.name.lower(): window for window in select.args.pop("windows", None) or ()}
-    for window in [node for node in tree.own(select) if isinstance(node, exp.Window)] if definitions else ():
-        while base := window.args.pop("alias", None):
-            for key, value in definitions.get(base.name.lower(), exp.Window()).copy().args.items():
-                if key != "this" and not window.args.get(key):
-                    window.set(key, value)
-
-
-def _join_on_names(join: Node, left: list[Field], right: list[Field]) -> list[Field]:
-    """Turns USING and NATURAL into ON, and returns the columns of the join."""
-    names = [each.name.lower() for each in join.args.pop("using", None) or ()]
-    if join.text("method").upper() == "NATURAL":
-        join.set("method", None)
-        names = [each.name.lower() for each in left if any(each.name.lower() == other.name.lower() for other in right)]
-    left, conditions = list(left), list[Node]()
-    for name in names:
-        key = exp.Column(this=tree.name(name))
-        one, other = (Scope(fields=side).find(key) for side in (left, right))
-        operator = exp.GTE if join.text("method").upper() == "ASOF" and name == names[-1] else exp.EQ
-        conditions.append(operator(this=one.copy(), expression=other.copy()))
-        merged = {"RIGHT": other, "FULL": tree.call("coalesce", one.copy(), other.copy())}.get(
-            join.text("side").upper(), one
-        )
-        left = [Field(each.name, merged) if each.value is one else each for each in left]
-    if conditions:
-        join.set("on", tree.both(*conditions))
-    return [*left, *(each for each in right if each.name.lower() not in names)]

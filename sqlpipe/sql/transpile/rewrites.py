@@ -9,10 +9,9 @@ from sqlglot import exp
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import oracle, tree
-from sqlpipe.sql.transpile.binding import convert
 from sqlpipe.sql.transpile.scope import distinct_names
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Node
-from sqlpipe.sql.transpile.typing import results, type_of
+from sqlpipe.sql.transpile.typing import convert, results, type_of
 
 Rewrite = tuple[type[Node] | tuple[type[Node], ...], Callable[[Any], object]]
 COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)

@@ -8,11 +8,11 @@ from sqlglot import exp
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns, Table, find_column
 from sqlpipe.sql.transpile import oracle, parsing, tree
-from sqlpipe.sql.transpile.binding import Binder, Source, convert, convert_outputs, rename_table, table_of
+from sqlpipe.sql.transpile.binding import Binder, Source
 from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
 from sqlpipe.sql.transpile.target import Target
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Node, Untranslatable
-from sqlpipe.sql.transpile.typing import declared_type, outputs
+from sqlpipe.sql.transpile.typing import convert, convert_outputs, declared_type, outputs
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
 
@@ -62,7 +62,7 @@ class StatementBinder(Binder):
 
     def _explain(self, sql: str, position: int | None) -> None:
         """Raises DuckDB's own account of what is wrong with a query, if it has one."""
-        for table in map(table_of, parsing.parse(sql).find_all(exp.Table)):
+        for table in map(tree.table_of, parsing.parse(sql).find_all(exp.Table)):
             if table.name and (columns := self.find(table).columns):
                 self.tables[table] = columns
         try:
@@ -81,7 +81,7 @@ class StatementBinder(Binder):
             raise tree.refuse(f"CREATE {kind}", node)
         listed = node.this if isinstance(node.this, exp.Schema) else None
         table = listed.this if listed else node.this
-        written = table_of(table)
+        written = tree.table_of(table)
         real, existing = Source(written, None) if node.find(exp.TemporaryProperty) else self.find(written)
         if node.expression:
             start = parsing.query_start(self.sql)
@@ -99,7 +99,7 @@ class StatementBinder(Binder):
                 Column(each.name, declared_type(each.args["kind"])) for each in listed.find_all(exp.ColumnDef)
             )
             self._definitions(listed.expressions, self.columns)
-        rename_table(table, real)
+        tree.rename_table(table, real)
         self.changed[written] = Source(real, existing if existing and node.args.get("exists") else self.columns)
 
     def _definitions(self, items: list[Node], columns: Columns) -> None:
@@ -125,16 +125,16 @@ class StatementBinder(Binder):
         if (kind := node.text("kind").upper()) not in ("TABLE", "VIEW", "SCHEMA", "INDEX"):
             raise tree.refuse(f"DROP {kind}", node)
         for table in node.args["tables"] if kind in ("TABLE", "VIEW") else ():
-            written = table_of(table)
+            written = tree.table_of(table)
             self.changed[written] = Source(self.find(written).name, None)
-            rename_table(table, self.changed[written].name)
+            tree.rename_table(table, self.changed[written].name)
 
     def _truncatetable(self, node: Node, scope: Scope) -> None:
         for table in node.expressions:
             self.stored(table)
 
     def _alter(self, node: Node, scope: Scope) -> None:
-        written = table_of(node.this)
+        written = tree.table_of(node.this)
         real, columns = self.find(written).name, self.stored(node.this)
         for action in node.args["actions"]:
             if isinstance(action, exp.ColumnDef):

@@ -68,6 +68,16 @@ def table(stored: Table) -> exp.Table:
     return exp.Table(this=name(stored.name), db=db, catalog=catalog)
 
 
+def table_of(node: Node) -> Table:
+    return Table(node.name, node.text("db") or None, node.text("catalog") or None)
+
+
+def rename_table(node: Node, real: Table | str) -> None:
+    parts = table(real).args if isinstance(real, Table) else {"this": exp.Var(this=real)}
+    for key in ("this", "db", "catalog"):
+        node.set(key, parts.get(key))
+
+
 def derived(query: Node, alias: str) -> exp.Subquery:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
 

@@ -57,6 +57,18 @@ def outputs(query: Node) -> Columns:
     )
 
 
+def convert(value: Node, type_name: str) -> None:
+    """Casts a value, in place, if it is of another type."""
+    if type_of(value) != type_name and type_name != tree.NULL_TYPE:
+        tree.swap(value, lambda node: tree.cast(node, type_name))
+
+
+def convert_outputs(query: Node, types: list[str]) -> None:
+    for branch in tree.branches(query):
+        for field, kind in zip(branch.expressions, types, strict=True):
+            convert(field.this, kind)
+
+
 def operands(node: Node) -> list[Node]:
     """What a call or an operator is applied to."""
     if isinstance(node, exp.Anonymous | exp.Struct):

@@ -5,11 +5,11 @@ from functools import reduce
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.binding import convert
 from sqlpipe.sql.transpile.rewrites import nest
 from sqlpipe.sql.transpile.spark.target import TARGET
 from sqlpipe.sql.transpile.target import Call
 from sqlpipe.sql.transpile.tree import Node
+from sqlpipe.sql.transpile.typing import convert
 
 _PLAIN = (exp.Tuple, exp.Literal, exp.Null, exp.Boolean, exp.Neg, exp.Paren, exp.Var, exp.Cast, exp.DataType)
 _DEEPEST_RECURSION = 1_000_000

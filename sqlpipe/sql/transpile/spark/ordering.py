@@ -4,12 +4,11 @@ from sqlglot import exp
 
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import oracle, rewrites, tree
-from sqlpipe.sql.transpile.binding import convert
 from sqlpipe.sql.transpile.spark.casts import cast, member
 from sqlpipe.sql.transpile.spark.target import helper, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node, Untranslatable
-from sqlpipe.sql.transpile.typing import results, type_of
+from sqlpipe.sql.transpile.typing import convert, results, type_of
 from sqlpipe.sql.types import MAX_DIGITS
 
 

@@ -4,13 +4,12 @@ from sqlglot import exp
 
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import oracle, tree
-from sqlpipe.sql.transpile.binding import convert
 from sqlpipe.sql.transpile.spark import intervals
 from sqlpipe.sql.transpile.spark.casts import integer
 from sqlpipe.sql.transpile.spark.target import TARGET, helper, plain
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
-from sqlpipe.sql.transpile.typing import FLOATS, type_of
+from sqlpipe.sql.transpile.typing import FLOATS, convert, type_of
 
 _RANKS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist")
 _FRAMELESS = (*_RANKS, "ntile", "lag", "lead")
