@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.api.base import Base, Selectors, Values, listed
-from sqlpipe.runner import builds, preview
+from sqlpipe.runner import preview
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.errors import refusing
 from sqlpipe.spec.selection import Choice
 
@@ -44,7 +45,7 @@ class Inspecting(Base):
                 statements = preview.pipeline_statements(chosen, parameters or {}, context, writer.activity)
             else:
                 graph = inspection.guessed_graph(call.catalog)
-                plan = builds.Plan(graph, "compile", listed(select), listed(exclude), **options)
+                plan = Plan(graph, "compile", listed(select), listed(exclude), **options)
                 call.preflight.refuse()
                 statements = writer.plan(plan)
             found = [(name, self.secrets.mask(sql)) for name, sql in statements]

@@ -9,6 +9,7 @@ from sqlpipe.api.freshness import FRESHNESS, Freshening
 from sqlpipe.project import facts, operations
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.runner import blocks, builds, preview, retries
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError, explained, refusing
 from sqlpipe.spec.pipelines import Pipeline
@@ -112,7 +113,7 @@ class Running(Freshening):
                     closing.result()
             return run
 
-    def _write_artifacts(self, catalog: ProjectCatalog, folder: str | None, plan: builds.Plan, run: Run) -> None:
+    def _write_artifacts(self, catalog: ProjectCatalog, folder: str | None, plan: Plan, run: Run) -> None:
         from sqlpipe.report import artifacts
 
         try:

@@ -94,11 +94,7 @@ class ModelReading(Reading):
     @once
     def definition(self) -> object:
         """The views that it reads through, whose SQL decides its rows as much as its own does."""
-        nodes = self._graph.nodes
-        unstored = {
-            name: [parent for parent in node.parents if nodes[parent].materialized in ("view", "ephemeral")]
-            for name, node in nodes.items()
-        }
+        nodes, unstored = self._graph.nodes, self._graph.parents_stored_as("view", "ephemeral")
         views = (nodes[name] for name in sorted(reach(unstored, unstored[self.node.name])))
         return [self._wording(view) for view in views if view.materialized == "view" and not view.missing_vars]
 

@@ -10,7 +10,7 @@ from sqlpipe.connections.pool import Connections
 from sqlpipe.project import dataflows, facts
 from sqlpipe.project.catalog import ProjectCatalog
 from sqlpipe.project.preflight import Preflight
-from sqlpipe.runner import preview
+from sqlpipe.runner import checks, preview
 from sqlpipe.runner.context import Workspace
 from sqlpipe.spec.choosing import choose
 from sqlpipe.spec.control import Control
@@ -107,13 +107,13 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
             catalog.freshness(Choice(), {})
         supplied = set().union(*(preflight.vars_supplied for preflight in by_pipeline.values()))
         whole.problems.extend(_unset_vars(graph, supplied))
-        whole.problems.extend(preview.syntax_problems(graph, connections.dialect))
+        whole.problems.extend(checks.syntax_problems(graph, connections.dialect))
     if connect and not whole.problems:
         whole.problems.extend(
             SqlpipeError(f"connection '{probe.name}': {probe.detail}") for probe in probes(connections) if not probe.ok
         )
     if connect and not whole.problems:
-        whole.problems.extend(preview.column_problems(graph, preview.context_of(workspace)))
+        whole.problems.extend(checks.column_problems(graph, preview.context_of(workspace)))
         for preflight in (each for each in by_pipeline.values() if not each.problems):
             preflight.problems.extend(preview.refusals(workspace, {name: {} for name in preflight.pipelines}))
 

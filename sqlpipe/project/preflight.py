@@ -12,7 +12,7 @@ from sqlpipe.project.datasets import Named
 from sqlpipe.project.functions import UNSET
 from sqlpipe.project.relations import missing
 from sqlpipe.project.sql_files import node_of
-from sqlpipe.runner.builds import Plan
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import NotConnected, Place, Problems
 from sqlpipe.spec.expressions import Deferred, Expression, Lazy, Unknown

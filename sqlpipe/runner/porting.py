@@ -9,8 +9,8 @@ from sqlpipe.load.strategies import DELETED_AT
 from sqlpipe.runner import nodes
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.activities.data import Copy, Lookup, Sql
-from sqlpipe.runner.builds import Plan
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.plans import Plan
 from sqlpipe.runner.rehearsal import Rehearsal, is_on_target
 from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.expressions import SqlText, Value

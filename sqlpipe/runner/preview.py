@@ -1,28 +1,23 @@
-"""Looks at what would run, and changes nothing: `compile` and `check --connect`."""
+"""Looks at what would run, and changes nothing: for `compile`, and to refuse a run before it starts."""
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from sqlpipe.connections import duckdb
 from sqlpipe.connections.pool import Connections
 from sqlpipe.connections.reader import Reader
 from sqlpipe.runner import nodes
 from sqlpipe.runner.activities import Action, Statement
-from sqlpipe.runner.builds import KINDS, Plan
 from sqlpipe.runner.context import Context, Workspace
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import NotConnected, Problems, SqlpipeError, unknown, unsupported
+from sqlpipe.spec.errors import Problems, SqlpipeError, unknown, unsupported
 from sqlpipe.spec.expressions import SqlText, Unknown
-from sqlpipe.spec.graph import Graph, reach
 from sqlpipe.spec.pipelines import Block, Pipeline
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.runs import Run
-from sqlpipe.sql.locate import located
-from sqlpipe.sql.values import bind
 
 if TYPE_CHECKING:
     from sqlpipe.runner.porting import Port
@@ -31,7 +26,7 @@ DIALECTS = ("duckdb", "postgres", "tsql", "spark")
 StatementsOf = Callable[[Action, Context], Iterator[Statement]]
 
 
-def _target_dialect(connections: Connections) -> str:
+def target_dialect(connections: Connections) -> str:
     """Known without the target's settings, which a pipeline that does not use it may lack."""
     kind = connections.entries[TARGET].type
     return "tsql" if kind == "sqlserver" else kind
@@ -39,7 +34,7 @@ def _target_dialect(connections: Connections) -> str:
 
 def is_transpiled(connections: Connections, to: str | None = None) -> bool:
     """Whether the project's SQL must be transpiled for the target, or for the dialect `to`."""
-    return connections.dialect == "duckdb" and (to or _target_dialect(connections)) != "duckdb"
+    return connections.dialect == "duckdb" and (to or target_dialect(connections)) != "duckdb"
 
 
 def refusals(workspace: Workspace, work: Plan | Mapping[str, Mapping[str, Any]]) -> Problems:
@@ -51,7 +46,7 @@ def refusals(workspace: Workspace, work: Plan | Mapping[str, Mapping[str, Any]])
     context = context_of(workspace)
     with context.reader() as reader:
         reader.may_fetch = False
-        rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
+        rehearsal = Rehearsal(reader, target_dialect(reader.connections))
         if isinstance(work, Plan):
             list(rehearsal.plan(work))
         else:
@@ -105,7 +100,7 @@ def writer_for(reader: Reader, context: Context, to: str | None) -> "AsWritten |
         return Port(reader, to or connections.database().dialect)
     if to not in (None, connections.dialect):
         raise unsupported(f"compiling {connections.dialect} SQL to {to}", hint="Only DuckDB's SQL is transpiled.")
-    if to and to != _target_dialect(connections):
+    if to and to != target_dialect(connections):
         if to != "duckdb":
             raise SqlpipeError(f"this project's {to} SQL needs a target of that kind", hint="Give one with --target.")
         connections.add(ConnectionEntry(TARGET, "duckdb", dict))
@@ -122,39 +117,3 @@ def _block_statements(block: Block, scope: dict[str, Any], around: Context, of: 
                 yield context.path, "\n-- ".join(["-- <known only when the run gets here>", *str(error).splitlines()])
         for inner in activity.blocks:
             yield from _block_statements(inner, scope, context, of)
-
-
-def syntax_problems(graph: Graph, dialect: str) -> Problems:
-    """What DuckDB's parser says of each node written for it. Nothing is opened."""
-    problems = Problems()
-    for node in graph.nodes.values() if dialect == "duckdb" else ():
-        if node.render and not node.missing_vars and node.kind != "analysis":
-            with (
-                problems.gather(node.place),
-                suppress(NotConnected),
-                located(text := node.render(stand_ins=dict.fromkeys(node.parents, "parent"))),
-            ):
-                duckdb.parse(bind(text, dialect, lambda _: "stand_in"))
-    return problems
-
-
-def column_problems(graph: Graph, context: Context) -> Problems:
-    """Has the target bind each node's SELECT, with empty stand-ins for the models above it."""
-    if is_transpiled(context.workspace.connections):
-        return _transpiled_problems(graph, context)
-    from sqlpipe.runner import columns
-
-    return columns.problems(graph, context)
-
-
-def _transpiled_problems(graph: Graph, context: Context) -> Problems:
-    from sqlpipe.runner.rehearsal import Rehearsal
-
-    with context.reader() as reader:
-        rehearsal = Rehearsal(reader, _target_dialect(reader.connections))
-        unknown = reach(graph.children, (name for name, node in graph.nodes.items() if node.missing_vars))
-        stored = (
-            node for node in graph.nodes.values() if node.kind in KINDS["build"] and node.materialized != "ephemeral"
-        )
-        list(rehearsal.nodes((node for node in stored if node.name not in unknown), graph))
-    return rehearsal.problems

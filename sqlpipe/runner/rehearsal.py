@@ -14,8 +14,8 @@ from sqlpipe.load import snapshots
 from sqlpipe.load.copies import CopyReading
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.activities.data import Build, Copy, Lookup, Sql
-from sqlpipe.runner.builds import Plan
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.datasets import TARGET, Dataset
 from sqlpipe.spec.errors import Problems, Refused, SqlpipeError
 from sqlpipe.spec.expressions import SqlText

@@ -62,6 +62,13 @@ class Graph:
             for parent in node.parents:
                 self.children[parent].append(name)
 
+    def parents_stored_as(self, *materializations: str) -> dict[str, list[str]]:
+        """The edges up to such parents alone."""
+        return {
+            name: [parent for parent in parents if self.nodes[parent].materialized in materializations]
+            for name, parents in self.parents.items()
+        }
+
     def stored_parents(self, node: Node) -> list[Node]:
         """Its parents, with an ephemeral one's own in its place."""
         line = list(node.parents)

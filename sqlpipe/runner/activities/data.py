@@ -19,6 +19,7 @@ from sqlpipe.load.write import destination_of, load
 from sqlpipe.runner import builds, nodes, spool
 from sqlpipe.runner.activities import Action, Statement
 from sqlpipe.runner.context import Context
+from sqlpipe.runner.plans import Plan
 from sqlpipe.spec.base import Text, Texts
 from sqlpipe.spec.datasets import TARGET, Dataset, DatasetField, OptionalDataset, SqlField
 from sqlpipe.spec.expressions import Leaf, SqlText
@@ -49,11 +50,9 @@ class Build(Action):
     changed: bool = False
     """Only the nodes that changed since they were built."""
 
-    def plan(self, context: Context) -> builds.Plan:
+    def plan(self, context: Context) -> Plan:
         graph = context.workspace.catalog.graph(self.vars, context.names["params"])
-        return builds.Plan(
-            graph, "build", self.select, self.exclude, full_refresh=self.full_refresh, changed=self.changed
-        )
+        return Plan(graph, "build", self.select, self.exclude, full_refresh=self.full_refresh, changed=self.changed)
 
     def run(self, context: Context) -> dict[str, Any]:
         return builds.build(self.plan(context), context)
