@@ -13,7 +13,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
 
 
-def _take(file: IO[str], mode: int) -> bool:
+def take(file: IO[str], mode: int = fcntl.LOCK_EX) -> bool:
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -30,7 +30,7 @@ def hold(paths: Sequence[Path], control: Control, obstacle: str) -> Iterator[Non
 
         def attempt() -> str | None:
             for file in files:
-                if _take(file, fcntl.LOCK_EX):
+                if take(file):
                     file.truncate(0)
                     print(os.getpid(), file=file, flush=True)
                     return None
@@ -52,6 +52,6 @@ def named(thing: object) -> Path:
 def is_held(path: Path) -> bool:
     try:
         with path.open() as file:
-            return not _take(file, fcntl.LOCK_SH)
+            return not take(file, fcntl.LOCK_SH)
     except FileNotFoundError:
         return False

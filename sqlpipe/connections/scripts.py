@@ -146,7 +146,7 @@ class Script:
         """Brings rows from another system to where the session can scan them as often as it likes."""
         session = self.session
         if self.reader.connections.read_only:
-            nulls = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in query.columns())
+            nulls = session.nulls(query.columns())
             return f"(SELECT {nulls} /* rows from {query.session.database.address.partition(':')[0]} */)"
         table = Table(f"_sqlpipe_spool_{next(_SPOOLS)}")
         if isinstance(session, DuckDBSession):

@@ -245,16 +245,16 @@ class Session(ABC):
         wide = types.widest(existing.type, incoming.type)
         if wide == existing.type:
             return existing
-        return (
-            None
-            if wide is None
-            else replace(incoming, name=existing.name)
-            if wide == incoming.type
-            else Column(existing.name, wide)
-        )
+        if wide == incoming.type:
+            return replace(incoming, name=existing.name)
+        return Column(existing.name, wide) if wide else None
 
     def cast(self, sql: str, column: Column) -> str:
         return f"CAST({sql} AS {self.type_name(column)})"
+
+    def nulls(self, columns: Columns) -> str:
+        """A NULL for each column, with its name and its type here."""
+        return ", ".join(f"{self.cast('NULL', column)} AS {column.sql}" for column in columns)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

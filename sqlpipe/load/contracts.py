@@ -11,7 +11,7 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
 from sqlpipe.spec.tables import Column, Columns, Table, find_column, pick_columns, quote
-from sqlpipe.sql.statements import all_of, any_of, names
+from sqlpipe.sql.statements import all_of, any_of, names, nulls
 from sqlpipe.sql.values import string
 
 _ALIASES = {"string": "TEXT"}
@@ -23,8 +23,8 @@ def declared(contract: Contract, session: Session) -> Columns:
     types = [_ALIASES.get(text.lower(), text) for _, text in contract.columns]
     if contract.dialect != session.dialect:
         types = [session.type_name(Column("", hub_type(text))) for text in types]
-    nulls = (f"CAST(NULL AS {kind}) AS {quote(name)}" for (name, _), kind in zip(contract.columns, types, strict=True))
-    return session.describe(f"SELECT {', '.join(nulls)}")
+    columns = (Column(name, kind) for (name, _), kind in zip(contract.columns, types, strict=True))
+    return session.describe(f"SELECT {nulls(columns)}")
 
 
 def _kind(column: Column, contract: Contract) -> str:

@@ -16,6 +16,7 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.models import CopySource
 from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, find_column, pick_columns, quote
+from sqlpipe.sql.statements import no_rows, nulls
 from sqlpipe.sql.values import literal
 
 _ASKING = ("path", "table", "filter", "params", "headers", "body", "records")
@@ -82,14 +83,12 @@ class CopyReading(Reading):
         needed = {name.lower() for name in (*copy.unique_key, *copy.replace_by, *filter(None, [copy.cursor]))}
         declared = {name.lower() for name in copy.source.columns}
         if fetch.is_blank and not (declared and needed <= declared):
-            fields = ", ".join(f"CAST(NULL AS {each.type}) AS {each.sql}" for each in kept)
-            self._query = Query(fetch.engine, f"SELECT {fields} WHERE FALSE", inferred=True)
+            self._query = Query(fetch.engine, no_rows(kept), inferred=True)
             return bool(kept)
         # A field that none of these records has is null in each.
         there = self._query.columns()
         if joins and (absent := [each for each in kept if not find_column(there, each.name)]):
-            nulls = (f"CAST(NULL AS {each.type}) AS {each.sql}" for each in absent)
-            self._query = self._query.select(", ".join(["*", *nulls]))
+            self._query = self._query.select(f"*, {nulls(absent)}")
         return True
 
     def confirm(self) -> None:
@@ -118,12 +117,11 @@ class CopyReading(Reading):
         if not (query.inferred and (stated or self._existing)) or source.header is False:
             return {}
         landing = (*self.reader.engine(query.session).hub_columns(stated), *self._existing)
-        renames = {old.lower(): new for old, new in self.copy.mapping.items()}
         # Text would put the cursor 10 before 9.
         ordered = {name.lower() for name in (self.copy.cursor or "", *self.copy.latest_by)}
         declared, texts = set(map(str.lower, source.columns)), {}
         for column in query.columns():
-            there = find_column(landing, renames.get(column.name.lower(), column.name))
+            there = find_column(landing, self.copy.renamed(column.name))
             is_inferred = column.type != "VARCHAR" and column.name.lower() not in declared
             if is_inferred and there and there.type == "VARCHAR" and there.name.lower() not in ordered:
                 texts[column.name] = there.type
@@ -164,11 +162,8 @@ class CopyReading(Reading):
         fields = [(renamed.get(column, column.name), column.sql) for column in columns]
         fields += [(name, _constant(value, query.session)) for name, value in self.copy.add.items()]
         final = [name.lower() for name, _ in fields]
-        if twice := [
-            name
-            for name, _ in fields[len(columns) :] + [(new, "") for new in renamed.values()]
-            if final.count(name.lower()) > 1
-        ]:
+        given = (*self.copy.add, *renamed.values())
+        if twice := [name for name in given if final.count(name.lower()) > 1]:
             raise SqlpipeError(f"'mapping' and 'add' give two columns named '{twice[0]}'")
         return query.select(", ".join(f"{sql} AS {quote(name)}" for name, sql in fields))
 
@@ -192,8 +187,7 @@ class CopyReading(Reading):
         else:
             session, table = self._dataset.session, self.copy.source.table
             key = session.primary_key(session.find(session.database.table(table))) if table else ()
-        renames = {old.lower(): new for old, new in self.copy.mapping.items()}
-        return tuple(renames.get(name.lower(), name) for name in key)
+        return tuple(map(self.copy.renamed, key))
 
 
 def _constant(value: object, session: Session) -> str:

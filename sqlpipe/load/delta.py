@@ -19,12 +19,12 @@ from sqlpipe.connections import moving
 from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.formats.arrow import STORED_AS, stored_type
 from sqlpipe.connections.formats.delta import PLAIN_FEATURES, Snapshot, failures, log_copy
-from sqlpipe.load.files import no_rows
 from sqlpipe.load.partitions import PartitionedDestination
 from sqlpipe.load.state import State
 from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.tables import Columns
 from sqlpipe.sql import types
+from sqlpipe.sql.statements import no_rows
 
 _APP = "sqlpipe"
 _RUN_AGAIN = "If another program wrote to it meanwhile, run this again."

@@ -20,7 +20,7 @@ from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.spec.writes import Write
-from sqlpipe.sql.statements import subquery
+from sqlpipe.sql.statements import no_rows, subquery
 from sqlpipe.sql.types import family
 from sqlpipe.sql.values import string
 
@@ -263,10 +263,6 @@ class FileDestination(Destination):
 
 def in_order(files: Iterable[Path]) -> list[Path]:
     return sorted(files, key=lambda file: (file.parent, len(file.name), file.name))
-
-
-def no_rows(columns: Columns) -> str:
-    return f"SELECT {', '.join(f'CAST(NULL AS {column.type}) AS {column.sql}' for column in columns)} WHERE FALSE"
 
 
 def _types(columns: Columns) -> dict[str, str]:

@@ -104,8 +104,8 @@ class Pages:
     def _holds(self, columns: Columns) -> bool:
         """Whether the staged pages' types take the rest of the rows, whose types were chosen by their values."""
         session = self.session
-        blanks = ", ".join(f"{session.cast('NULL', column)} AS {column.sql}" for column in columns)
-        pairs = zip(session.columns(self.table) or (), session.describe(f"SELECT {blanks}"), strict=False)
+        incoming = session.describe(f"SELECT {session.nulls(columns)}")
+        pairs = zip(session.columns(self.table) or (), incoming, strict=False)
         return all(session.widest(there, column) == there for there, column in pairs)
 
     def _rewind(self, source: Session, order: Columns, checkpoint: Checkpoint) -> tuple[str, int]:

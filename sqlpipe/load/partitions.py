@@ -5,9 +5,10 @@ from pathlib import Path
 from sqlpipe.connections.formats import partitioned
 from sqlpipe.connections.formats.parquet import Parquet
 from sqlpipe.connections.session import Query
-from sqlpipe.load.files import FileDestination, in_order, no_rows
+from sqlpipe.load.files import FileDestination, in_order
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, pick_columns
+from sqlpipe.sql.statements import no_rows
 
 
 class PartitionedDestination(FileDestination):

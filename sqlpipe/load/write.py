@@ -174,19 +174,13 @@ class _Load:
         return True
 
     def _stage(self, reading: Reading) -> Stage:
-        write, state, destination, published, has_rows = (
-            self.write,
-            self.state,
-            self.destination,
-            self._published,
-            self._has_rows,
-        )
+        write, state, destination = self.write, self.state, self.destination
         checkpoint = Checkpoint()
         if self.has_checkpoint:
-            self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=has_rows)
+            self.window, checkpoint = watermark.plan(reading, write, state, destination.label, has_rows=self._has_rows)
         if write.page_size:
             # Until the rows are published, so are no changes to the checkpoints.
-            pages = Pages(destination, replace(state, checkpoints=published), reading.writer, write)
+            pages = Pages(destination, replace(state, checkpoints=self._published), reading.writer, write)
             # With no cursor, nothing would ever mend rows staged long ago, so only a retry may keep them.
             fingerprint = checkpoint.fingerprint or watermark.fingerprint(reading, write)
             token = digest(fingerprint, self.window, self.existing is None, not write.cursor and self.load_id)
@@ -209,13 +203,13 @@ class _Load:
         return stage
 
     def _rows(self, reading: Reading, window: Window | None) -> Query:
-        write, mark = self.write, strategies.DELETED_AT
+        write = self.write
         cursor = pick_columns(reading.columns(), (write.cursor,), "cursor")[0] if write.cursor else None
         query = reading.rows(cursor, window)
         if write.replace_by and window and cursor:
             return _whole_groups(reading, query, write.replace_by, cursor)
         if write.deletes == "mark" and self.existing is None:
-            return query.select(f"*, {query.session.cast('NULL', mark)} AS {mark.sql}")
+            return query.select(f"*, {query.session.nulls((strategies.DELETED_AT,))}")
         return query
 
     def _all_keys(self, reading: Reading, stage: Stage) -> Stage:

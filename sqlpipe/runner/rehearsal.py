@@ -24,6 +24,7 @@ from sqlpipe.spec.models import CopySource, NewRows, Node
 from sqlpipe.spec.tables import Column, Columns, Table, pick_columns, quote
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.locate import located
+from sqlpipe.sql.statements import nulls
 from sqlpipe.sql.transpile import Source, Translation, Transpiler, Untranslatable
 from sqlpipe.sql.values import bind
 
@@ -127,8 +128,7 @@ class Rehearsal:
         def empty(value: Dataset | NewRows) -> str:
             if isinstance(value, NewRows):
                 return "TRUE"
-            columns = self.dataset(value).columns or ()
-            return f"(SELECT {', '.join(f'CAST(NULL AS {column.type}) AS {column.sql}' for column in columns)})"
+            return f"(SELECT {nulls(self.dataset(value).columns or ())})"
 
         with self._explaining(text):
             return self.reader.engine().describe(
@@ -184,8 +184,7 @@ class Rehearsal:
             return _portable(CopyReading(self.reader, copy, self._session).columns())
         if (columns := self.dataset(copy.source).columns) is None:
             raise self._unknown or SqlpipeError(f"there is no table {copy.source.label}")
-        renamed = {old.lower(): new for old, new in copy.mapping.items()}
-        kept = (replace(column, name=renamed.get(column.name.lower(), column.name)) for column in columns)
+        kept = (replace(column, name=copy.renamed(column.name)) for column in columns)
         return (*kept, *(Column(name, "VARCHAR") for name in copy.add))
 
     @cached_property
@@ -226,8 +225,8 @@ class Rehearsal:
         return self._datasets[key]
 
     def _typed(self, declared: Mapping[str, str]) -> Columns:
-        nulls = ", ".join(f"CAST(NULL AS VARCHAR) AS {quote(name)}" for name in declared)
-        return _portable(self.reader.declare(Query(self.reader.engine(), f"SELECT {nulls}"), dict(declared)).columns())
+        texts = Query(self.reader.engine(), f"SELECT {nulls(Column(name, 'VARCHAR') for name in declared)}")
+        return _portable(self.reader.declare(texts, dict(declared)).columns())
 
     def _declared_columns(self, dataset: Dataset) -> Columns:
         columns = self._typed(dataset.columns)

@@ -16,9 +16,10 @@ from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.graph import Graph
 from sqlpipe.spec.models import Node
-from sqlpipe.spec.tables import Column, Columns, quote
+from sqlpipe.spec.tables import Column, Columns
 from sqlpipe.sql.locate import located
 from sqlpipe.sql.selects import reading, under
+from sqlpipe.sql.statements import nulls
 from sqlpipe.sql.values import bind
 
 
@@ -37,8 +38,8 @@ class Shapes:
         return self.session.type_name(column) if self.reader.connections.dialect != "duckdb" else column.type
 
     def no_rows(self, columns: Columns) -> SqlText:
-        nulls = ", ".join(f"CAST(NULL AS {self.type_name(column)}) AS {column.sql}" for column in columns)
-        return SqlText(f"SELECT {nulls} WHERE 1 = 0")
+        typed = (Column(column.name, self.type_name(column)) for column in columns)
+        return SqlText(f"SELECT {nulls(typed)} WHERE 1 = 0")
 
     def describe(self, text: SqlText) -> Columns:
         with located(text):
@@ -76,8 +77,7 @@ class Shapes:
         if node.contract:
             columns = contracts.check_columns(node.contract, columns, self.session)
         if node.write and node.write.snapshot and node.table:
-            nulls = ", ".join(f"{self.session.cast('NULL', column)} AS {column.sql}" for column in columns)
-            stage = Stage(self.session, f"(SELECT {nulls})", 0)
+            stage = Stage(self.session, f"(SELECT {self.session.nulls(columns)})", 0)
             columns = snapshots.Versions(stage, node.write, TableDestination(self.session, node.table)).first().columns
         elif node.write and node.write.deletes == "mark":
             columns += (DELETED_AT,)
@@ -96,8 +96,7 @@ class Shapes:
         if not node.columns:
             hint = "Load it first, or give its columns a 'data_type'."
             raise SqlpipeError(f"the source table {node.table.label} does not exist", node.place, hint)
-        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {quote(name)}" for name, kind in node.columns.items())
-        return self.describe(SqlText(f"SELECT {nulls}"))
+        return self.describe(SqlText(f"SELECT {nulls(Column(name, kind) for name, kind in node.columns.items())}"))
 
     def check_increment(self, node: Node, columns: Columns) -> None:
         """Binds the SELECT that builds on the node's own table."""

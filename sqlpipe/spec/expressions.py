@@ -147,10 +147,14 @@ class SqlText:
     def values(self) -> list[Any]:
         return [part.value for part in self.parts if isinstance(part, Value)]
 
+    @property
+    def skeleton(self) -> str:
+        """The text, in which one neutral character holds each value's place."""
+        return "".join("\0" if isinstance(part, Value) else part for part in self.parts)
+
     def respelled(self, respell: Callable[[str], str]) -> "SqlText":
-        """With its text changed, in which one neutral character holds each value's place."""
-        skeleton = "".join("\0" if isinstance(part, Value) else part for part in self.parts)
-        first, *rest = respell(skeleton).split("\0")
+        """With its `skeleton` changed."""
+        first, *rest = respell(self.skeleton).split("\0")
         values = (part for part in self.parts if isinstance(part, Value))
         return SqlText(first, *(each for pair in zip(values, rest, strict=True) for each in pair), origins=self.origins)
 

@@ -168,6 +168,10 @@ class CopySource(WriteOptions):
             raise ValueError(f"'new_files' loads each file whole and once, so it cannot go with '{other}'")
         return self
 
+    def renamed(self, column: str) -> str:
+        """A column's name after `mapping`."""
+        return {old.lower(): new for old, new in self.mapping.items()}.get(column.lower(), column)
+
     def as_write(self, full_refresh: bool = False, default: Mode | None = None) -> Write:
         mode = self.mode or ("merge" if self.unique_key or self.replace_by else default)
         if mode is None:

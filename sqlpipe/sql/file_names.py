@@ -18,7 +18,7 @@ _TEXT_FUNCTIONS = ("trim", "substring", "extract", "overlay")
 
 def with_datasets(text: SqlText, dataset_of: Callable[[str], Dataset | None]) -> SqlText:
     """The same SQL, with a dataset in place of each file's name that `dataset_of` knows."""
-    sql = "".join("\0" if isinstance(part, Value) else part for part in text.parts)
+    sql = text.skeleton
     values = (part for part in text.parts if isinstance(part, Value))
     parts: list[str | Value] = []
 

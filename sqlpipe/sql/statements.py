@@ -9,6 +9,15 @@ def names(columns: Iterable[Column], alias: str = "") -> str:
     return ", ".join(f"{alias}.{column.sql}" if alias else column.sql for column in columns)
 
 
+def nulls(columns: Iterable[Column]) -> str:
+    """A NULL for each column, with its name and hub type."""
+    return ", ".join(f"CAST(NULL AS {column.type}) AS {column.sql}" for column in columns)
+
+
+def no_rows(columns: Iterable[Column]) -> str:
+    return f"SELECT {nulls(columns)} WHERE FALSE"
+
+
 def subquery(sql: str, alias: str = "q") -> str:
     # On lines of its own, so that a closing comment ends and line numbers can be traced.
     return f"(\n{sql}\n) AS {alias}"

@@ -183,8 +183,7 @@ def bind(text: SqlText, dialect: str, expand: Expander) -> str:
     """Finished SQL: each value is a literal, or escaped text where it stands inside quotes."""
     if not text.values:
         return "".join(map(str, text.parts))
-    # One neutral character holds each value's place while the text around it is read.
-    skeleton = "".join("\0" if isinstance(part, Value) else part for part in text.parts)
+    skeleton = text.skeleton
     pending, position, pieces = spans(skeleton, dialect), 0, list[str]()
     span = next(pending)
     for part in text.parts:

@@ -1,6 +1,5 @@
 """State in a folder: a SQLite file, which can be read while a run holds the warehouse, and lock files."""
 
-import fcntl
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,9 +51,7 @@ class SqliteStore(Store):
         with self._using():
             self._lock_file(lock).parent.mkdir(parents=True, exist_ok=True)
             file = self._lock_file(lock).open("a")
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not locks.take(file):
                 file.close()
                 return False
             self._taken[lock] = file
