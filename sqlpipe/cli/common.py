@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sqlpipe.spec.runs import Listener, Run
 
 FAILED, REFUSED = 1, 2
+_PRINTING = ("query", "compile", "show", "run-operation")
+"""Commands whose stdout is their result, with no progress in it."""
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -54,11 +56,8 @@ class Invocation:
             from sqlpipe.spec.runs import Listener
 
             return Listener()
-        out = (
-            sys.stderr
-            if self.is_json or click.get_current_context().info_name in ("query", "compile", "show", "run-operation")
-            else sys.stdout
-        )
+        prints_results = self.is_json or click.get_current_context().info_name in _PRINTING
+        out = sys.stderr if prints_results else sys.stdout
         if out.isatty() and os.environ.get("TERM") != "dumb":
             from sqlpipe.report.live import LiveView
 
@@ -103,19 +102,13 @@ class Invocation:
         if run := getattr(error, "run", None):
             return self.conclude(run)
         if isinstance(error, KeyboardInterrupt):
-            problems = ["cancelled by a signal"]
+            status, problems = "Cancelled", ["cancelled by a signal"]
         else:
+            status = "Refused" if isinstance(error, Refused) else "Failed"
             problems = [str(problem) for problem in Refused(explained(error)).problems]
         if self.options["debug"]:
             problems[-1] += f"\n{trace(error)}"
         problems = [self._project.secrets.mask(problem) if self._project else problem for problem in problems]
-        status = (
-            "Refused"
-            if isinstance(error, Refused)
-            else "Cancelled"
-            if isinstance(error, KeyboardInterrupt)
-            else "Failed"
-        )
         self.show(lambda: {"status": status, "problems": problems})
         click.echo("\n".join(f"error: {printable(problem)}" for problem in problems), err=True)
         return REFUSED if isinstance(error, Refused) else FAILED

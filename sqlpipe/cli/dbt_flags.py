@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-_SWITCHES = ("use-colors", "use-colors-file", "partial-parse", "version-check", "send-anonymous-usage-stats")
-_SWITCHES += ("populate-cache", "cache-selected-only", "static-parser", "introspect", "print")  # type: ignore[assignment]
+_SWITCHES = {"use-colors", "use-colors-file", "partial-parse", "version-check", "send-anonymous-usage-stats"}
+_SWITCHES |= {"populate-cache", "cache-selected-only", "static-parser", "introspect", "print"}
 _INERT = {f"--{no}{name}" for name in _SWITCHES for no in ("", "no-")} | {"--no-defer", "--no-fail-fast"}
 _WITH_A_VALUE = {
     "--log-level",

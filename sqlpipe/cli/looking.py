@@ -55,11 +55,14 @@ def compile_(cli: Invocation, pipeline: str | None, parameters: dict[str, str], 
     statements = project.compile(pipeline, parameters, **options)
     # SQL Server compiles a batch before it runs any of it, and a view must be made in one of its own.
     ending = ";\nGO\n" if (options["to"] or project.target.dialect) == "tsql" else ";\n"
+
+    def script(name: str, sql: str) -> str:
+        may_end_in_comment = "--" in sql.rpartition("\n")[2]
+        return f"-- {name}\n{sql}" + ("\n" if may_end_in_comment else "") + ending
+
     cli.show(
         lambda: {"statements": [{"name": name, "sql": sql} for name, sql in statements]},
-        lambda: (
-            f"-- {name}\n{sql}{chr(10) * ('--' in sql.rpartition(chr(10))[2])}{ending}" for name, sql in statements
-        ),
+        lambda: (script(name, sql) for name, sql in statements),
     )
 
 

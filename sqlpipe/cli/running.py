@@ -170,7 +170,7 @@ def checkpoints(cli: Invocation, action: str, operands: tuple[str, ...], connect
 
     from sqlpipe.report import text
 
-    if len(operands) != ["list", "reset", "set"].index(action):
+    if len(operands) != {"list": 0, "reset": 1, "set": 2}[action]:
         raise click.UsageError("Write `checkpoints`, `checkpoints set NAME VALUE` or `checkpoints reset NAME`.")
     project = cli.project()
     if operands:

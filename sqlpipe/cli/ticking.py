@@ -53,11 +53,8 @@ def tick(
     from sqlpipe.report import documents
     from sqlpipe.spec.runs import Status
 
-    project, runs, said = (
-        cli.project(threads, stub_external=stub_external),
-        deque["Run"](maxlen=_RUNS_REMEMBERED),
-        list[str](),
-    )
+    project = cli.project(threads, stub_external=stub_external)
+    runs, said = deque["Run"](maxlen=_RUNS_REMEMBERED), list[str]()
     try:
         if not watch:
             return _conclude(cli, project.tick(**options))

@@ -48,9 +48,8 @@ def _merge(stage: Stage, reshape: Reshape, write: Write, settings: Increment, de
     additions = destination.stage(stage.query(f"{stage.select} WHERE {wanted}"), write, whole=False)
     values = {column: f"s.{column.sql}" for column in _updated(stage, settings) if column not in key}
     for name, sql in settings.set_expressions.items():
-        values[pick_columns(stage.columns, (name,), "merge_update_set_expressions")[0]] = _conditions(
-            (sql,), destination
-        )[0]
+        (column,) = pick_columns(stage.columns, (name,), "merge_update_set_expressions")
+        (values[column],) = _conditions((sql,), destination)
     is_due = all_of([match, *_conditions(settings.update_condition, destination)])
     edits = [updates.update(stage, is_due, values)] if values else []
     return Change(additions, reshape, edits)

@@ -59,10 +59,10 @@ class Versions:
         values = {"scd_id": _hash(*self._key, at), "updated_at": at, "valid_from": at, "is_deleted": "'False'"}
         values["valid_to"] = f"coalesce(nullif({at}, {at}), {settings.valid_to_current or 'NULL'}\n)"
         added = ", ".join(f"{values[role]} AS {quote(name)}" for role, name in self.meta.items())
-        relation = f"(SELECT {names(columns)}, {added} FROM {self._one_for_each_key(at)} AS s)"
+        relation = f"(SELECT {names(columns)}, {added} FROM {self._one_for_each_key()} AS s)"
         return replace(self.read, relation=relation, known_columns=None)
 
-    def _one_for_each_key(self, at: str) -> str:
+    def _one_for_each_key(self) -> str:
         """Of a key's rows the latest stands, and a tie between different ones is an error."""
         settings, read = self.settings, self.read
         texts = [*settings.unique_key, *filter(None, [settings.updated_at])]

@@ -42,9 +42,9 @@ def _step(activity: Activity) -> Step:
         is_instant=action.is_instant,
         restore=getattr(action, "restore", None),
     )
-    return (
-        replace(step, policy=lambda context: activity.policy.evaluate(context.scope)) if activity.policy.tree else step
-    )
+    if activity.policy.tree:
+        return replace(step, policy=lambda context: activity.policy.evaluate(context.scope))
+    return step
 
 
 @lru_cache(maxsize=1024)

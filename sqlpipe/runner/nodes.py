@@ -95,7 +95,7 @@ def statements(nodes: Iterable[Node], context: Context) -> Iterator[tuple[str, s
 def _statement(node: Node, reader: Reader, session: Session) -> str:
     label = node.elsewhere.label if node.elsewhere else node.table.label if node.table else ""
     if node.refusal:
-        return "\n".join(f"-- {line}" for line in str(node.refusal).splitlines())
+        return comment(str(node.refusal))
     if node.copy and node.write:
         return commented(node.write, label, CopyReading(reader, node.copy, session).rows().sql)
     if node.local_render and node.write and session.dialect != "duckdb":
@@ -108,6 +108,10 @@ def _statement(node: Node, reader: Reader, session: Session) -> str:
         return commented(node.write, label, sql)
     verb = "CREATE OR REPLACE" if session.dialect == "duckdb" else "CREATE"
     return f"{verb} {'TABLE' if node.write else 'VIEW'} {node.table} AS\n{sql}"
+
+
+def comment(text: str) -> str:
+    return "\n".join(f"-- {line}" for line in text.splitlines())
 
 
 def commented(write: Write, label: str, sql: str) -> str:

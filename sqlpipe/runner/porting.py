@@ -40,9 +40,11 @@ class Port(Rehearsal):
 
     def sql(self, *pieces: str | SqlText, note: str = "") -> list[str]:
         statements = [sql for each in self.script(SqlText.join(*pieces)) for sql in each.statements]
-        statements[:1] = [_comment(note) + "\n" + first for first in statements[:1]] if note else statements[:1]
-        statements[:0], self._preludes[:] = self._preludes, []
-        return statements
+        if note and statements:
+            statements[0] = f"{nodes.comment(note)}\n{statements[0]}"
+        preludes = self._preludes.copy()
+        self._preludes.clear()
+        return preludes + statements
 
     def inline(self, text: SqlText) -> Iterator[Statement]:
         return (("inline", sql) for sql in self.sql(text))
@@ -118,7 +120,7 @@ class Port(Rehearsal):
 
     def _copy(self, copy: CopySource, write: Write, to: Dataset) -> list[str]:
         if not (is_on_target(copy.source) or is_on_target(to)):
-            return [_comment(f"sqlpipe copies {copy.source.label} to {to.label}; the target has no part in it")]
+            return [nodes.comment(f"sqlpipe copies {copy.source.label} to {to.label}; the target has no part in it")]
         renames = ", ".join(f"{quote(old)} AS {quote(new)}" for old, new in copy.mapping.items())
         added = [piece for name, value in copy.add.items() for piece in (", ", Value(value), f" AS {quote(name)}")]
         rows = SqlText(f"SELECT * {renames and f'RENAME ({renames})'}", *added, " FROM ", Value(copy.source))
@@ -149,7 +151,7 @@ class Port(Rehearsal):
     def _elsewhere(self, action: Copy | Sql | Lookup, context: Context, what: str) -> list[str]:
         if self.target.dialect == self.dialect:
             return [sql for _, sql in action.statements(context)]
-        return [_comment(f"{what}; the target has no part in it")]
+        return [nodes.comment(f"{what}; the target has no part in it")]
 
     def _write(self, table: Table, write: Write, columns: Columns, first: SqlText, later: SqlText) -> list[str]:
         statements, note = self._schema(table), nodes.summary(write, self.named(table).label)
@@ -178,11 +180,11 @@ def _publish(table: Table, stage: Table, write: Write, columns: Columns) -> Iter
     if write.mode == "replace" or write.replace_by:
         yield f"DELETE FROM {table} AS t" + f" WHERE {is_staged}" * bool(key)
         yield insert
+    elif write.mode == "append" and write.cursor:
+        cursor = quote(write.cursor)
+        yield f"{insert} WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE t.{cursor} >= s.{cursor})"
     elif write.mode == "append":
-        cursor = quote(write.cursor or "-")
-        yield insert + f" WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE t.{cursor} >= s.{cursor})" * bool(
-            write.cursor
-        )
+        yield insert
     else:
         yield _merge(table, stage, write, columns, match)
     if write.deletes == "remove":
@@ -207,7 +209,3 @@ def _merge(table: Table, stage: Table, write: Write, columns: Columns, match: st
         + f"WHEN MATCHED{is_current} THEN UPDATE SET {assignments} " * bool(assignments)
         + f"WHEN NOT MATCHED THEN INSERT ({names(columns)}) VALUES ({names(columns, 's')})"
     )
-
-
-def _comment(text: str) -> str:
-    return "\n".join(f"-- {line}" for line in text.splitlines())

@@ -90,12 +90,10 @@ class Runner:
         pipeline: Pipeline | None = None,
     ) -> Run:
         """Starts a run in a thread of its own, which leaves the caller's free to hear Ctrl-C."""
-        run, history = (
-            self.new_run(command, arguments, pipeline.name if pipeline else None, earlier),
-            self.workspace.history,
-        )
+        run = self.new_run(command, arguments, pipeline.name if pipeline else None, earlier)
+        limits = {"pipeline": pipeline.concurrency if pipeline else None}
         with refusing():
-            self._launch(run, work, {"pipeline": pipeline.concurrency if pipeline else None}, history.add_run)
+            self._launch(run, work, limits, self.workspace.history.add_run)
         return run
 
     def take_on(

@@ -50,13 +50,7 @@ def _exists(dataset: Dataset, reader: Reader) -> bool:
 
 def _pairs(source: Dataset, to: Dataset, reader: Reader) -> dict[str, tuple[Dataset, Dataset]]:
     if not (source.table and "*" in source.table):
-        name = (
-            Table.parse(source.table).name
-            if source.table
-            else source.path.text.rstrip("/").rpartition("/")[2].partition(".")[0]
-            if source.path
-            else "copy"
-        )
+        name = _name_of(source)
         return {"copy": (source, _within(to, name) if to.table and to.table.endswith("*") else to)}
     if service := reader.connections.service(source.connection):
         pattern, found = Table(source.table), list(map(Table, service.tables(reader.control)))
@@ -82,6 +76,13 @@ def _pairs(source: Dataset, to: Dataset, reader: Reader) -> dict[str, tuple[Data
             raise SqlpipeError(f"{other.label} and {table.label} would both go to {place.label}", hint=hint)
         pairs[table.name] = source.model_copy(update={"table": table.name if service else _spelled(table)}), place
     return pairs
+
+
+def _name_of(source: Dataset) -> str:
+    """That of its table, or of its file or folder up to the first dot."""
+    if source.table:
+        return Table.parse(source.table).name
+    return source.path.text.rstrip("/").rpartition("/")[2].partition(".")[0] if source.path else "copy"
 
 
 def _spelled(table: Table) -> str:

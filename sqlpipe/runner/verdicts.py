@@ -41,10 +41,8 @@ def judge(test: Node, reader: Reader, session: Session, stand_in: str | None = N
             return Verdict(failures)
         examples = _examples(test, failing, reader, session)
     message = f"{failures:,} {'row fails' if failures == 1 else 'rows fail'} this test"
-    if (rules.fail_calc, condition := rules.error_if if fails else rules.warn_if) != (
-        Judging.fail_calc,
-        Judging.warn_if,
-    ):
+    condition = rules.error_if if fails else rules.warn_if
+    if rules.fail_calc != Judging.fail_calc or condition != Judging.warn_if:
         message = f"this test's result is {failures:,}, which is {condition}"
     where = f"; see {rules.store.label}" if rules.store else ""
     return Verdict(failures, Status.FAILED if fails else Status.WARNED, message + where, examples)

@@ -60,9 +60,8 @@ def _is_wanted(node: Node, choice: Choice) -> bool:
         wholes = {"all": True, "default": node.kind != "analysis"}
         return any(wholes[each] if each in wholes else is_of_type(node, each) for each in " ".join(types).split())
 
-    return (not choice.resource_types or is_among(choice.resource_types)) and not is_among(
-        choice.exclude_resource_types
-    )
+    is_included = not choice.resource_types or is_among(choice.resource_types)
+    return is_included and not is_among(choice.exclude_resource_types)
 
 
 class _Search:

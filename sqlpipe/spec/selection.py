@@ -60,7 +60,9 @@ class Term:
 
 
 def _depth(operator: str | None) -> int | None:
-    return 0 if operator is None else int(digits) if (digits := operator.strip("+")) else None
+    if operator is None:
+        return 0
+    return int(digits) if (digits := operator.strip("+")) else None
 
 
 @dataclass(frozen=True)

@@ -60,10 +60,8 @@ class Paging(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (
-            len(ways := [key for key in ("next_url", "next_token", "offset_param", "page_param") if getattr(self, key)])
-            > 1
-        ):
+        ways = [key for key in ("next_url", "next_token", "offset_param", "page_param") if getattr(self, key)]
+        if len(ways) > 1:
             raise ValueError(f"'{ways[0]}' and '{ways[1]}' are two ways to page; keep one")
         if bool(self.next_token) != bool(self.token_param or self.token_header):
             raise ValueError("'next_token' says where the token is, and 'token_param' or 'token_header' how to send it")

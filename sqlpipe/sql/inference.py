@@ -79,12 +79,6 @@ def conversions(
     return survey.run(names, commas_likely)
 
 
-def infer_types(fetch: Fetch, sql: str, columns: Sequence[Column]) -> dict[str, str]:
-    """The types of those text columns that are spelled as programs write values, which `exact_cast` reads."""
-    found = _Survey(fetch, sql, ValueOptions(), {}, {}, only_usual=True).run([column.name for column in columns], False)
-    return {name: each.type for name, each in found.items() if each.spelling}
-
-
 def is_text(values: Collection[str]) -> bool:
     """Whether these values leave no spelling to try, when none is stated."""
     return not any(all(map(each.matches, values)) for each in _inferable(ValueOptions()))
@@ -109,7 +103,6 @@ class _Survey:
     options: ValueOptions
     declared: Mapping[str, str]
     samples: Mapping[str, Collection[str]]
-    only_usual: bool = False
 
     def run(self, names: Sequence[str], commas_likely: bool) -> dict[str, Conversion]:
         self.odd: dict[str, str | None] = {}
@@ -135,7 +128,7 @@ class _Survey:
             times = spellings.times(options.date_format, options.timestamp_format)
             compact = () if options.date_format else (spellings.day("%Y%m%d", "DATE"),)
             return [each for each in (*times, *compact) if not sample or any(map(each.matches, sample))]
-        return [each for each in _inferable(options) if _is_usual(each) or not self.only_usual]
+        return _inferable(options)
 
     def _is_plainly(self, name: str, spelling: Spelling) -> bool:
         sample, options = self.samples.get(name), self.options

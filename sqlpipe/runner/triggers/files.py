@@ -125,9 +125,8 @@ class Files:
                 lane.advance(lane.position.through or self.now)
                 for key, row in changes.items():
                     self.store.execute(_SAVE, lane.id, key, *row)
-                for path in [
-                    file.path for file, _ in sorted(due, key=lambda each: (each[0].modified, each[1]))
-                ] + deleted:
+                due.sort(key=lambda each: (each[0].modified, each[1]))
+                for path in [file.path for file, _ in due] + deleted:
                     lane.queue(self.now, path=path)
 
     def _is_passed_over(self, file: _Found, *, is_new: bool) -> bool:

@@ -202,7 +202,8 @@ class Ticker:
             lane = by_id.get(run.firing.trigger_id) if run.firing else None
             is_wanted = lane and (lane.trigger.rule.enabled or not knows_all)
             if run.status is not Status.QUEUED:
-                self.died += [run] * (run.error == DIED)
+                if run.error == DIED:
+                    self.died.append(run)
                 report(run, holder, self.workspace)
             elif lane and is_wanted and self.check(lane.trigger):
                 lane.claimed.append(run)
