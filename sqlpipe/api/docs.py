@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sqlpipe.api.base import Base, Values
 from sqlpipe.spec.errors import SqlpipeError, explained, refusing
+from sqlpipe.spec.whole_files import write_whole
 
 DEFAULT_FILE = ".sqlpipe/docs.html"
 
@@ -39,14 +40,8 @@ class Documenting(Base):
 
 
 def _replace(file: Path, text: str) -> None:
-    """A web server that has the file never serves half of it."""
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(text, "utf-8", errors="replace")
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(file, text.encode(errors="replace"))
     except OSError as error:
         raise SqlpipeError(f"cannot write {file}: {error.strerror or explained(error)}") from error

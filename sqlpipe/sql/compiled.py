@@ -15,6 +15,7 @@ from types import CodeType
 
 import jinja2
 
+from sqlpipe.spec.whole_files import write_whole
 from sqlpipe.sql import jinja
 
 _MOST = 20_000
@@ -52,5 +53,4 @@ def kept_in(file: Path, *, may_write: bool) -> Iterator[None]:
     if fresh and may_write:
         body = marshal.dumps(dict([*stored.items(), *fresh.items()][-_MOST // 2 :]))
         with suppress(OSError):
-            (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_bytes(_seal(body) + body)
-            draft.replace(file)
+            write_whole(file, _seal(body) + body)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.adf.dataflow import types
@@ -78,9 +77,9 @@ def parsed(parser: "Lark", text: str, start: str, hint: str) -> Any:
 def _parser() -> "Lark":
     from lark import Lark
 
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    builder: Any = _Builder()
-    return Lark(grammar, parser="lalr", start=["script", "library", "expression"], transformer=builder)
+    return Lark.open(
+        "grammar.lark", __file__, parser="lalr", start=["script", "library", "expression"], transformer=_Builder()
+    )
 
 
 def call(name: str, *arguments: Node, at: int = 0) -> Call:

@@ -1,7 +1,6 @@
 """Reads an expression into a tree. Each node knows the character at which it starts."""
 
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlpipe.adf.expressions.functions import Function, find
@@ -67,9 +66,7 @@ def parse(source: str) -> Node:
 def _parser() -> "Lark":
     from lark import Lark
 
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    builder: Any = _Builder()
-    return Lark(grammar, parser="lalr", start=["whole", "template"], transformer=builder)
+    return Lark.open("grammar.lark", __file__, parser="lalr", start=["whole", "template"], transformer=_Builder())
 
 
 def _start(token: "Token") -> int:

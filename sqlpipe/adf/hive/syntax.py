@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -23,9 +22,7 @@ _NOT_ALIASES = ("natural", "semi", "anti", "outer", "using", "tablesample")
 
 @cache
 def _parser() -> Lark:
-    return Lark(
-        Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8"), parser="lalr", propagate_positions=True
-    )
+    return Lark.open("grammar.lark", __file__, parser="lalr", propagate_positions=True)
 
 
 def parse(text: str) -> Node:

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlpipe.adf.dataflow.syntax import MAX_DEPTH, parsed
@@ -47,9 +46,7 @@ def step_at(text: str, at: int) -> str:
 def _parser() -> "Lark":
     from lark import Lark
 
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    builder: Any = _Builder()
-    return Lark(grammar, parser="lalr", start="script", transformer=builder)
+    return Lark.open("grammar.lark", __file__, parser="lalr", start="script", transformer=_Builder())
 
 
 def _node(kind: str, start: "Token | Node", detail: Any = None, *parts: Node | None) -> Node:

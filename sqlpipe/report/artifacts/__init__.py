@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.models import NewRows
 from sqlpipe.spec.runs import Run
 from sqlpipe.spec.secrets import Secrets
+from sqlpipe.spec.whole_files import write_whole
 from sqlpipe.sql.values import bind, string
 
 _NAMES = {"unique_id", "name", "fqn", "package_name", "resource_type", "database", "schema", "alias", "identifier"}
@@ -57,10 +57,8 @@ def _save(file: Path, document: dict[str, Any], secrets: Secrets) -> Path:
         text = json.dumps(
             {key: each if key.endswith(("metadata", "_map")) else _masked(each, secrets) for key, each in plain.items()}
         )
-    # A reader never sees half a file, even when two builds end at once.
-    draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
-    draft.write_text(text)
-    return draft.replace(file)
+    write_whole(file, text.encode())
+    return file
 
 
 def _masked(section: Any, secrets: Secrets) -> Any:

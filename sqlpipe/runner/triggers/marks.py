@@ -19,6 +19,7 @@ from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Column, Table
+from sqlpipe.spec.whole_files import write_whole
 from sqlpipe.sql.values import literal
 
 FORMAT_VERSION = 1
@@ -59,12 +60,10 @@ class Marks:
         if self._copy:
             old = self._read_copy()
             copy = {"version": FORMAT_VERSION, "is_in_file": is_in_file, "pipelines": old.get("pipelines", {}) | marks}
-            draft = self._copy.with_name(f"{self._copy.name}.new")
             # A project folder may be read-only.
             with nullcontext() if self._file else suppress(OSError):
-                draft.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_text(json.dumps(copy))
-                draft.replace(self._copy)
+                self._copy.parent.mkdir(parents=True, exist_ok=True)
+                write_whole(self._copy, json.dumps(copy).encode())
 
     def _write(self, marks: dict[str, str]) -> None:
         with self._session() as (session, table), session.lock(table):
