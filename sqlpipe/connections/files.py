@@ -4,6 +4,7 @@ import glob
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -148,9 +149,21 @@ class Files(Connection):
         if not matches.files:
             assert dataset.path is not None
             full = self.locate(dataset.path)
-            is_folder = full.is_dir() and not dataset.path.text.endswith("/")
-            raise SqlpipeError(f"no file matches {full}", hint="End the path with / to read a folder." * is_folder)
+            hint = self._folder_hint(dataset) if full.is_dir() else ""
+            raise SqlpipeError(f"no file matches {full}", hint=hint)
         return matches
+
+    def _folder_hint(self, dataset: Dataset) -> str:
+        assert dataset.path is not None
+        if not (folder := dataset.path.text).endswith("/"):
+            return "End the path with / to read a folder."
+        others = self.match(dataset, PathText(f"{folder}*.*", f"{dataset.path.pattern}*.*")).files
+        if not (kinds := Counter(file.suffix.lower() for file in others if file.suffix[1:].lower() in formats.FORMATS)):
+            return ""
+        return (
+            f"A folder stands for its {formats.of(self.identified(dataset)).extension} files, and this one has "
+            f"{', '.join(sorted(kinds))}. Name them by a pattern, such as '{folder}*{kinds.most_common()[0][0]}'."
+        )
 
 
 def require_kind(path: Path, is_folder: bool) -> None:

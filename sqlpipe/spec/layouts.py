@@ -12,7 +12,9 @@ class LayoutOptions(Spec):
     records: Text | None = None
     """The path to the rows inside a JSON or XML document, or an API's answer, as in `data.items`."""
     sheet: Text | None = None
-    """The sheet's name. Needed if several visible sheets have data."""
+    """The sheet's name. Needed if several visible sheets have data. With a `*`, each visible sheet that matches."""
+    sheet_column: Text | None = None
+    """A column to add, with the name of each row's sheet."""
     range: Text | None = None
     """The cells: `B3:F20`, `B:F`, or `B3` for all from there on."""
     error_cells: Literal["fail", "empty", "text"] = "fail"

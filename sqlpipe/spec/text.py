@@ -64,8 +64,9 @@ class TextOptions(ValueOptions):
     """With `false`, `columns` names the columns in order, or they are `column0`, `column1` and so on."""
     skip: NonNegativeInt | None = None
     """How many lines stand above the header. By default, a title or labelled details are passed over, with a notice."""
-    footer: NonNegativeInt | None = None
-    """How many last rows to leave out. Without it a footer is an error; `0` says that a row such as `Total` is data."""
+    footer: NonNegativeInt | Literal["auto"] | None = None
+    """How many last rows to leave out. Without it a footer is an error; `0` says that a row such as `Total` is data.
+    `auto` leaves out a last row only if it looks like totals or a note."""
     null_values: Texts = ()
     """Words for NULL, besides an empty cell. The first is written."""
     keep_empty_rows: bool = False

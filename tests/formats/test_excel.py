@@ -5,6 +5,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 import xlsxwriter
+import xlwt
 from file_rows import failure, read, types, write
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
@@ -213,3 +214,70 @@ def test_labelled_details_as_wide_as_the_table_are_a_title(shop):
 
 def test_a_workbook_is_not_written_under_the_name_of_a_compressed_file(shop):
     assert "End its name with .xlsx" in str(write(shop, "select 1", "a.xlsx.gz", ok=False).error)
+
+
+def old_book(shop, name="a.xls"):
+    workbook = xlwt.Workbook()
+    (hidden := workbook.add_sheet("Lists")).write(0, 0, "x")
+    hidden.visibility = 1
+    sheet, styles = workbook.add_sheet("Sales"), ["General", "00000", "General", "DD/MM/YYYY"]
+    sheet.write(0, 0, "Sales report")
+    for row, cells in enumerate([HEADER, *([id_, int(code), *rest] for id_, code, *rest in CELLS)], 2):
+        for column, (cell, style) in enumerate(zip(cells, styles, strict=True)):
+            sheet.write(row, column, cell, xlwt.easyxf(num_format_str=style))
+    sheet.write(2, 4, "region")
+    sheet.write_merge(3, 4, 4, 4, "North")
+    workbook.save(shop.folder / name)
+    return name
+
+
+def test_an_old_workbook_is_read_as_a_new_one_is_whatever_its_name(shop):
+    for name in ("a.xls", "b.xlsx"):
+        assert read(shop, old_book(shop, name)) == [(*row, "North") for row in ROWS]
+    assert read(shop, book(shop, [HEADER, *CELLS], name="c.xls")) == ROWS
+    assert len(read(shop, "*.xls*")) == 6
+    assert "writing the old .xls" in write(shop, "select 1 as a", "d.xls", ok=False).error
+
+
+def test_footer_auto_leaves_out_totals_only_where_there_are_some(shop):
+    book(shop, [HEADER, *CELLS, [], ["Total", None, "=SUM(C2:C3)"]], name="a.xlsx")
+    book(shop, [HEADER, *CELLS], name="b.xlsx")
+    assert read(shop, "*.xlsx", footer="auto") == ROWS * 2
+    book(shop, [HEADER, *CELLS, ["Total", None, 60.47]], name="a.xlsx")
+    assert "footer: auto" in failure(shop, "*.xlsx")
+    assert read(shop, "*.xlsx", footer="auto") == ROWS * 2
+    shop.write("a.csv", "id,n\n1,2\nTotal,2\n")
+    shop.write("b.csv", "id,n\n2,3\n3,4\n")
+    assert sorted(read(shop, "*.csv", footer="auto")) == [(1, 2), (2, 3), (3, 4)]
+
+
+def test_a_pattern_stacks_the_visible_sheets_that_match(shop):
+    def more(sheet):
+        hidden_and_empty_sheets(sheet)
+        sheet.title, other = "2023", sheet.parent.create_sheet("2024")
+        for row in (["Title"], [], HEADER[::-1], CELLS[1][::-1]):
+            other.append(row)
+
+    name = book(shop, [HEADER, CELLS[0]], more)
+    assert read(shop, name, sheet="*", sheet_column="tab") == [(*ROWS[0], "2023"), (*ROWS[1], "2024")]
+    assert len(read(shop, name, sheet="*4")) == 1
+    assert "no visible sheet with data matches 'L*'" in failure(shop, name, sheet="L*")
+    assert "already has a column 'ZIP'" in failure(shop, name, sheet="*", sheet_column="ZIP")
+
+
+@pytest.mark.parametrize("real", [dt.date(2026, 1, 5), dt.datetime(2026, 1, 5, 10, 30)])
+def test_dates_typed_as_text_join_real_ones(shop, real):
+    book(shop, [["id", "day"], [1, real]], name="a.xlsx")
+    book(shop, [["id", "day"], [2, "03/02/2026"]], name="b.xlsx")
+    assert "date_format" in failure(shop, "*.xlsx")
+    assert read(shop, "*.xlsx", date_format="%m/%d/%Y") == [(1, real), (2, type(real)(2026, 3, 2))]
+    book(shop, [["id", "day"], [3, "17/02/2026"]], name="c.xlsx")
+    assert [day for _, day in read(shop, "*.xlsx")] == [real, type(real)(2026, 2, 3), type(real)(2026, 2, 17)]
+    book(shop, [["id", "day"], [4, "soon"]], name="d.xlsx")
+    assert read(shop, "*.xlsx")[-1] == (4, "soon")
+
+
+def test_a_folder_of_workbooks_says_how_to_name_them(shop):
+    (shop.folder / "inbox").mkdir()
+    book(shop, [HEADER, *CELLS], name="inbox/a.xlsx")
+    assert "such as 'inbox/*.xlsx'" in failure(shop, "inbox/")

@@ -122,7 +122,7 @@ FORMATS: Registry[type[Format]] = Registry(
         "jsonl": "sqlpipe.connections.formats.json:JsonLines",
         "ndjson": "sqlpipe.connections.formats.json:JsonLines",
         "parquet": "sqlpipe.connections.formats.parquet:Parquet",
-        **dict.fromkeys(("xlsx", "xlsm", "excel"), "sqlpipe.connections.formats.excel:Excel [excel]"),
+        **dict.fromkeys(("xlsx", "xlsm", "xls", "excel"), "sqlpipe.connections.formats.excel:Excel [excel]"),
         "delta": "sqlpipe.connections.formats.delta:Delta [delta]",
         "orc": "sqlpipe.connections.formats.orc:Orc",
         "avro": "sqlpipe.connections.formats.avro:Avro [avro]",
@@ -130,7 +130,7 @@ FORMATS: Registry[type[Format]] = Registry(
         "binary": "sqlpipe.connections.formats.binary:Binary",
         "zip": "sqlpipe.connections.formats.zip:Zip",
     },
-    refused=("xls", "xlsb", "ods"),
+    refused=("xlsb", "ods"),
 )
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 
@@ -154,8 +154,9 @@ def name_of(dataset: Dataset) -> str:
     if name is None:
         suffixes = [suffix for suffix in PurePath(dataset.path.text.lower()).suffixes if suffix not in _COMPRESSIONS]
         name = suffixes[-1][1:] if suffixes else ""
+        name = "excel" if name == "xls*" else name
         if name not in FORMATS:
-            hint = f"Set 'format' to one of: {', '.join(FORMATS)}."
+            hint = f"Set 'format' to one of: {', '.join(each for each in FORMATS if not each.startswith('dbt_'))}."
             raise SqlpipeError(f"the name '{dataset.path.text}' does not tell its format", hint=hint)
     return name.lower()
 

@@ -61,6 +61,11 @@ def cell_name(row: int, column: int) -> str:
     return f"{letters}{row + 1}"
 
 
+def is_old_or_locked(file: Path) -> bool:
+    with file.open("rb") as start:
+        return start.read(4) == _OLD_OR_LOCKED
+
+
 @dataclass
 class Extras:
     merged: list[Area] = field(default_factory=list)
@@ -73,10 +78,9 @@ class Extras:
 class Package:
     def __init__(self, file: Path) -> None:
         self.file, self.place = file, Place(str(file))
-        with file.open("rb") as start:
-            if start.read(4) == _OLD_OR_LOCKED:
-                hint = "Save it as .xlsx with no password."
-                raise SqlpipeError("this workbook has a password, or is in the old .xls format", self.place, hint)
+        if is_old_or_locked(file):
+            hint = "Save it as .xlsx with no password."
+            raise SqlpipeError("this workbook has a password, or is in the old .xls format", self.place, hint)
         with zipfile.ZipFile(file) as archive:
             self._refuse_expansion(archive)
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))

@@ -13,16 +13,17 @@ import pyarrow.compute as pc
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Format, margins
-from sqlpipe.connections.formats.excel_package import MAX_ROWS, Area, Package, cell_name
+from sqlpipe.connections.formats.excel_books import Book
+from sqlpipe.connections.formats.excel_package import MAX_ROWS, Area, cell_name
 from sqlpipe.connections.formats.names import distinct_names
-from sqlpipe.spec.errors import Place, SqlpipeError, unknown
+from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import quote
 from sqlpipe.sql import types
 from sqlpipe.sql.values import string
 
 _TITLE_ROWS = 50
-_STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
+STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
 _DAY_ZERO = "(1899-12-31|1904-01-01) "
 _COMMA_NUMBER = r"^\W*[\d. ]+,\d+\W*$"
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
@@ -40,18 +41,19 @@ class _Row(NamedTuple):
 class Sheet:
     """fastexcel gives a column one type, and rounds a number that it makes text. So the sheet is read as both."""
 
-    def __init__(self, session: DuckDBSession, owner: Format, file: Path) -> None:
+    def __init__(self, session: DuckDBSession, owner: Format, file: Path, book: Book, name: str) -> None:
         dataset = owner.dataset
-        self.session, self.dataset, self.file, self.is_own = session, dataset, file, owner.is_own
+        self.session, self.dataset, self.name, self.is_own = session, dataset, name, owner.is_own
+        self._contents = file.read_bytes()  # Given a path, fastexcel would go by its extension.
         self.label = owner.place(file).file
         self.pointed: set[str] = set()
-        package = Package(file)
-        self.name = _pick(package, dataset.sheet)
+        self.dated: dict[str, bool] = {}
+        """Columns that have real dates, and whether any has a time of day."""
         self.area = Area.parse(dataset.range or "A1")
-        self.extras = package.extras(self.name)
+        self.extras = book.extras(self.name)
         self.keeps_blanks = owner.is_own and not dataset.range and not dataset.footer
         """In what sqlpipe wrote, a blank row is a row of NULLs."""
-        self.height = package.stated_height(self.name) if self.keeps_blanks else 0
+        self.height = book.stated_height(self.name) if self.keeps_blanks else 0
         with ThreadPoolExecutor(1) as pool:
             numbers = pool.submit(self._grid, "float")
             sheet = self._load(dtypes="string")
@@ -65,7 +67,7 @@ class Sheet:
 
     def _load(self, **options: Any) -> fastexcel.ExcelSheet:
         options = {"header_row": None, "skip_rows": 0, "schema_sample_rows": None} | options
-        return fastexcel.read_excel(self.file).load_sheet_by_name(self.name, **options)
+        return fastexcel.read_excel(self._contents).load_sheet_by_name(self.name, **options)
 
     def _grid(self, kind: str) -> Grid:
         sheet = self._load(dtypes=kind)
@@ -98,8 +100,10 @@ class Sheet:
             pc.binary_join_element_wise(*(self.texts[column][first:] for column in names), "", null_handling="replace"),
             r"\S",
         )
-        end = first + self._height(pc.indices_nonzero(is_filled), first)
-        self._check_cells(first, end)
+        filled = pc.indices_nonzero(is_filled)
+        footer = self._footer_rows(filled, first)
+        end = first + self._height(filled, first, footer)
+        self._check_cells(first, end - 1 if footer else self.area.bottom)
         if header is not None and not self.is_own:
             self._check_repeats(header, end)
         has_commas = self.dataset.decimal == "," or self.dataset.thousands == "."
@@ -109,6 +113,8 @@ class Sheet:
             kind, number = declared.get(name.lower()), self._true_numbers(column, always=may_have_commas)
             arrays[f"t{column}"] = self._times(self._merged(self.texts[column], column)[first:end], column, first, kind)
             arrays[f"n{column}"] = number = self._merged(number, column)[first:end]
+            if _any_match(self.texts[column][first:end], f"^{STAMP}$"):
+                self.dated[name.lower()] = _any_match(arrays[f"t{column}"], f"^{STAMP}$")
             sql = _number_text(f"t{column}", f"n{column}", kind)
             if has_commas and kind != "VARCHAR":
                 sql = f"if(n{column} IS NULL, t{column}, replace({sql}, '.', ','))"
@@ -118,6 +124,11 @@ class Sheet:
                 is_short = f"n{column} >= 0 AND t{column} SIMILAR TO '\\d{{1,{width}}}'"
                 sql = f"if({is_short}, lpad(t{column}, {width}, '0'), {sql})"
             fields.append(f"{sql} AS {quote(name)}")
+        if label := self.dataset.sheet_column:
+            if label.lower() in map(str.lower, names.values()):
+                hint = "Give 'sheet_column' another name."
+                raise SqlpipeError(f"sheet '{self.name}' already has a column '{label}'", Place(self.label), hint)
+            fields.append(f"{string(self.name)} AS {quote(label)}")
         spool = string(str(self.session.scratch_file()))
         self.session.cursor.register("_sqlpipe_sheet", pa.table(arrays))
         try:
@@ -127,19 +138,29 @@ class Sheet:
             self.session.cursor.unregister("_sqlpipe_sheet")
         return f"SELECT * FROM read_parquet({spool}, hive_partitioning = false)"
 
-    def _height(self, rows: pa.Array, first: int) -> int:
-        """How far the data goes, given the rows below the header that are not blank."""
-        if (count := len(rows) - (self.dataset.footer or 0)) <= 0:
+    def _footer_rows(self, rows: pa.Array, first: int) -> int:
+        """How many to leave out, given the rows below the header that are not blank."""
+        if isinstance(footer := self.dataset.footer, int):
+            return footer
+        if not len(rows) or (footer is None and (self.area.bottom < MAX_ROWS - 1 or self.is_own)):
             return 0
-        last: int = rows[count - 1].as_py()
-        if self.dataset.footer is None and self.area.bottom == MAX_ROWS - 1 and not self.is_own:
-            cells, is_apart = self._cells(first + last), count > 1 and rows[count - 2].as_py() < last - 1
-            others = [self._cells(first + row) for row in rows[: min(count - 1, margins.TELLING_ROWS)].to_pylist()]
-            if len(cells) > 1 and margins.is_footer(cells, others, is_apart=is_apart):
-                column = next(key for key, values in self.texts.items() if values[first + last].as_py())
-                hint = "Set 'footer: 1' to leave it out, or 'footer: 0' to read it."
-                raise SqlpipeError("the last row looks like totals or a note", self._place(first + last, column), hint)
-        return last + 1 if self.dataset.footer else len(self.texts[min(self.texts)]) - first
+        last: int = rows[-1].as_py()
+        cells, is_apart = self._cells(first + last), len(rows) > 1 and rows[-2].as_py() < last - 1
+        others = [self._cells(first + row) for row in rows[: min(len(rows) - 1, margins.TELLING_ROWS)].to_pylist()]
+        if not (len(cells) > 1 and margins.is_footer(cells, others, is_apart=is_apart)):
+            return 0
+        column = next(key for key, values in self.texts.items() if values[first + last].as_py())
+        where = self._place(first + last, column)
+        if footer is None:
+            raise SqlpipeError("the last row looks like totals or a note", where, margins.FOOTER_HINT)
+        self.session.control.notice(f"{where}: {margins.FOOTER_NOTICE}")
+        return 1
+
+    def _height(self, rows: pa.Array, first: int, footer: int) -> int:
+        """How far the data goes, given the same rows."""
+        if len(rows) <= footer:
+            return 0
+        return int(rows[-footer - 1].as_py()) + 1 if footer else len(self.texts[min(self.texts)]) - first
 
     def _cells(self, row: int) -> list[str]:
         """A row's text, less the columns that are empty throughout."""
@@ -201,7 +222,7 @@ class Sheet:
         rows = []
         for index, (words, values) in enumerate(zip(texts, numbers, strict=True), top):
             if filled := [word for word in words if word and word.strip()]:
-                is_text = all(value is None for value in values) and not any(re.match(_STAMP, word) for word in filled)
+                is_text = all(value is None for value in values) and not any(re.match(STAMP, word) for word in filled)
                 rows.append(_Row(index, len(filled), is_text))
         return rows
 
@@ -220,12 +241,9 @@ class Sheet:
             return {column: (given[index:] or [f"column{index}"])[0] for index, column in enumerate(names)}
         return dict(zip(names, distinct_names(list(names.values())), strict=True))
 
-    def _check_cells(self, first: int, end: int) -> None:
+    def _check_cells(self, first: int, last: int) -> None:
         def is_read(row: int, column: int) -> bool:
-            return (
-                first <= row <= (end - 1 if self.dataset.footer else self.area.bottom)
-                and self.area.left <= column <= self.area.right
-            )
+            return first <= row <= last and self.area.left <= column <= self.area.right
 
         for row, column, *_ in self.extras.bare_formulas:
             if is_read(row, column):
@@ -269,7 +287,7 @@ class Sheet:
         if declared == "VARCHAR":
             return texts
         if declared == types.TIMESTAMPTZ:
-            return pc.replace_substring_regex(texts, f"^({_STAMP})$", r"\1+00")
+            return pc.replace_substring_regex(texts, f"^({STAMP})$", r"\1+00")
         if declared == "TIME" or all_match(_DAY_ZERO + ".*"):
             return pc.replace_substring_regex(texts, f"^{_DAY_ZERO}", "")
         if all_match(r"(1899|190[0-4])-\d\d-\d\d .*"):
@@ -284,18 +302,6 @@ class Sheet:
 
 def _any_match(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
-
-
-def _pick(package: Package, wanted: str | None) -> str:
-    if wanted is not None:
-        if name := next((name for name in package.sheets if name.strip().lower() == wanted.strip().lower()), None):
-            return name
-        raise unknown("sheet", wanted, package.sheets, package.place)
-    used = [name for name in package.visible if len(package.visible) == 1 or package.has_cells(name)]
-    if len(used) > 1:
-        hint = f"Set 'sheet' to one of: {', '.join(used)}."
-        raise SqlpipeError(f"this workbook has {len(used)} sheets with data", package.place, hint)
-    return (used or list(package.sheets))[0]
 
 
 def _error_text(detail: str) -> str:

@@ -7,6 +7,11 @@ from itertools import pairwise
 
 Cells = Sequence[str]
 TELLING_ROWS = 60
+FOOTER_HINT = (
+    "Set 'footer: auto' to leave out such a row where a file has one, 'footer: 1' to leave out every file's last row, "
+    "or 'footer: 0' if it is data."
+)
+FOOTER_NOTICE = "the last row is totals or a note, and is left out"
 VALUE = re.compile(r"\s*[-+(]?\d[\d.,:/\-T ]*[)Z]?\s*")
 _AMOUNT = re.compile(r"-?\d+([.,]\d+)?")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale?|razem)\W*|\W*\d+ (rows?|records?)\b.*", re.I)

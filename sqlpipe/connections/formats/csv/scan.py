@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import shown
-from sqlpipe.connections.formats import Format, NoView, file_list, unions
+from sqlpipe.connections.formats import Format, NoView, file_list, margins, unions
 from sqlpipe.connections.formats.csv import guess, plain
 from sqlpipe.connections.formats.csv.layout import Layout
 from sqlpipe.connections.formats.csv.source import FILE, Source, read_csv, reader_options
@@ -83,6 +83,9 @@ class Scan:
             others = f" (so too in {len(titled) - 1} more)" * (len(titled) > 1)
             line = titled[0].head.skip + 1
             self.session.control.notice(f"{titled[0].name}: the header is line {line}; what is above is left{others}")
+        for source in self.sources:
+            if source.footer_line:
+                self.session.control.notice(f"{source.name}:{source.footer_line}: {margins.FOOTER_NOTICE}")
 
     def _samples(self) -> dict[str, set[str]]:
         samples: dict[str, set[str]] = defaultdict(set)

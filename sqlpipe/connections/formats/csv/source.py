@@ -21,6 +21,7 @@ from sqlpipe.connections.formats.csv.records import (
     open_bytes,
     open_lines,
 )
+from sqlpipe.connections.formats.margins import FOOTER_HINT
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import BadRow, Place, SqlError, SqlpipeError
 from sqlpipe.sql.values import string
@@ -98,6 +99,8 @@ class Source:
         self.path, self.compression = self._text, self._text_compression
         """What DuckDB reads."""
         self.rejects: list[Reject] = []
+        self.footer_line: int | None = None
+        """Of the row that `footer: auto` left out."""
         self.is_tidied = self.was_glanced_at = False
         self.lines: list[str] | None = None
         """All the rows, each of just the layout's cells, if the file is small and was `condensed`."""
@@ -200,6 +203,7 @@ class Source:
     def rows(self, bad: BadValues | None = None) -> Iterator[tuple[Record, str]]:
         """Each row that is not blank, with what is wrong with it."""
         layout, footer = self.head.layout, self.dataset.footer
+        fixed = footer if isinstance(footer, int) else 0
         checks = [(index, bad[name.lower()]) for index, name in enumerate(layout.names) if bad and name.lower() in bad]
 
         def judged(row: Record) -> tuple[Record, str]:
@@ -217,12 +221,16 @@ class Source:
             if not row.is_blank or (self.dataset.keep_empty_rows and len(row.cells) >= len(layout.names) > 1):
                 held.append(row)
                 before_last = previous
-                if len(held) > (footer or 1):
+                if len(held) > (fixed or 1):
                     yield judged(held.popleft())
             previous = row
-        if held and not footer:
-            is_total = footer is None and not layout.is_own and is_footer(held[0], before_last, self._read_head())
-            yield (held[0], _FOOTER) if is_total else judged(held[0])
+        if held and not fixed:
+            if footer == 0 or layout.is_own or not is_footer(held[0], before_last, self._read_head()):
+                yield judged(held[0])
+            elif footer == "auto":
+                self.footer_line = held[0].line
+            else:
+                yield held[0], _FOOTER
 
     def error(self, row: Record, fault: str) -> SqlError:
         hint = "Mend the row, or set such rows aside with 'rejects'."
@@ -231,7 +239,7 @@ class Source:
         elif fault == _UNITS:
             hint += " Set 'header: true' if it is data."
         elif fault == _FOOTER:
-            hint = "Set 'footer: 1' to leave it out, or 'footer: 0' if it is data."
+            hint = FOOTER_HINT
         elif fault.startswith("this row has"):
             hint += " A footer needs 'footer', a title 'skip', and a cell that holds the delimiter needs quotes."
         else:
@@ -265,8 +273,10 @@ class Source:
     def sample(self, index: int) -> Iterator[str]:
         """Some of a column's values, all from rows that DuckDB reads."""
         rows, left_out = self.head.rows, {reject.line for reject in self.rejects[: len(self.head.rows)]}
-        if self.dataset.footer:
-            rows = [row for row in rows if not row.is_blank][: -self.dataset.footer]
+        if self.footer_line:
+            left_out.add(self.footer_line)
+        elif isinstance(footer := self.dataset.footer, int) and footer:
+            rows = [row for row in rows if not row.is_blank][:-footer]
         cells = (row.cells[index].strip() for row in rows if index < len(row.cells) and row.line not in left_out)
         return (cell for cell in cells if cell and cell not in self.dataset.null_values)
 
