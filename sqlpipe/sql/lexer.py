@@ -67,6 +67,15 @@ def code_only(sql: str, dialect: str) -> str:
     )
 
 
+def outermost(code: str) -> str:
+    """What `code_only` gave, with whatever stands in parentheses filled in too."""
+    depth, kept = 0, []
+    for piece in re.split(r"([()])", code):
+        depth += (piece == "(") - (piece == ")")
+        kept.append("'" * len(piece) if depth else piece)
+    return "".join(kept)
+
+
 def words(sql: str, dialect: str) -> list[str]:
     """The text less its comments and layout."""
     pieces = ((kind, sql[start:end]) for kind, start, end in spans(sql, dialect) if kind != "comment")

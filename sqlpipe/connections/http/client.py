@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 import httpx
 
 from sqlpipe.connections.http.auth import Auth
-from sqlpipe.connections.http.messages import MAX_BODY_BYTES, Answer, Request, is_same_site
+from sqlpipe.connections.http.messages import MAX_BODY_BYTES, MOST_REDIRECTS, Answer, Request, is_same_site
 from sqlpipe.connections.stores import threads
 from sqlpipe.connections.stores.base import NO_ANSWER, no_answer
 from sqlpipe.spec.control import Control
@@ -21,7 +21,6 @@ from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.secrets import Secrets
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-_MOST_REDIRECTS = 20
 _NOT_DONE = (429, 503)
 _TRANSIENT = (*_NOT_DONE, 408, 500, 502, 504)
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 900
@@ -132,7 +131,7 @@ class Client:
     def _follow(self, request: Request, token: str | None, timeout: float, *, signs: bool) -> Answer:
         home, is_private = self.home if signs else request.url, bool(request.headers or self.auth)
         try:
-            for hops in range(_MOST_REDIRECTS):
+            for hops in range(MOST_REDIRECTS):
                 if urlsplit(request.url).scheme not in ("http", "https") or not request.host:
                     raise SqlpipeError("'url' must start with http:// or https://")
                 params = parse_qsl(urlsplit(request.url).query)

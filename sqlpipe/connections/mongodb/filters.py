@@ -13,7 +13,7 @@ from bson.errors import BSONError
 from sqlpipe.connections.mongodb.line import Document
 from sqlpipe.connections.services import Since
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.spec.expressions import SqlText, Value
+from sqlpipe.spec.expressions import SqlText
 from sqlpipe.sql.values import is_list, plain_text
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -56,8 +56,8 @@ def _plain(value: Any) -> Any:
 
 
 def _as_json(given: SqlText | str) -> str:
-    parts = given.parts if isinstance(given, SqlText) else (given,)
-    values = (part.value for part in parts if isinstance(part, Value))
+    text = given if isinstance(given, SqlText) else SqlText(given)
+    values = iter(text.values)
 
     def text_of(written: str) -> str:
         if written[0] in "\"'":
@@ -72,7 +72,7 @@ def _as_json(given: SqlText | str) -> str:
             return f'{{"{_CALLS[token["call"]]}": {text_of(token["argument"])}}}'
         return json_util.dumps(_plain(next(values))) if token[0] == "\0" else text_of(token[0])
 
-    return _SHELL.sub(respelled, "".join("\0" if isinstance(part, Value) else part for part in parts))
+    return _SHELL.sub(respelled, text.skeleton)
 
 
 def not_before(since: Since, *, orders_text: bool) -> list[Document]:

@@ -6,7 +6,7 @@ Sessions run with ANSI_QUOTES, so that sqlpipe's own names need no change, and a
 import re
 
 from sqlpipe.spec.expressions import SqlText
-from sqlpipe.sql.lexer import code_only, spans
+from sqlpipe.sql.lexer import code_only, outermost, spans
 
 _QUOTED = r"""(?s)'(?:[^'\\]|{0}|'')*+'|"(?:[^"\\]|{0}|"")*+"|`[^`]*`|(?:#|--\s)[^\n]*|/\*.*?\*/"""
 _TARGET = r"(?P<table>[\w'.]+) AS (?P<alias>\w+)"
@@ -44,19 +44,10 @@ def portable(sql: str) -> str:
     code = code_only(sql, "mysql")
     if deletion := _DELETE.match(code):
         return f"DELETE {deletion['alias']} {sql.removeprefix('DELETE ')}"
-    if (update := _UPDATE.match(code)) and (joined := re.search(" FROM ", outer := _outermost(code))):
+    if (update := _UPDATE.match(code)) and (joined := re.search(" FROM ", outer := outermost(code))):
         where = outer.index(" WHERE ", joined.end())
         commas = [update.end() + comma.start() for comma in re.finditer(",", outer[update.end() : joined.start()])]
         bounds = zip([update.end() - 1, *commas], [*commas, joined.start()], strict=True)
         assignments = ", ".join(f"{update['alias']}.{sql[start + 1 : end].strip()}" for start, end in bounds)
         return f"{sql[: update.end('alias')]}, {sql[joined.end() : where]} SET {assignments}{sql[where:]}"
     return sql
-
-
-def _outermost(code: str) -> str:
-    """With whatever stands in parentheses filled in."""
-    depth, kept = 0, []
-    for piece in re.split(r"([()])", code):
-        depth += (piece == "(") - (piece == ")")
-        kept.append("_" * len(piece) if depth else piece)
-    return "".join(kept)

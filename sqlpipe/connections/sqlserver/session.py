@@ -19,7 +19,7 @@ from sqlpipe.connections.sqlserver.portable import as_tsql, as_view_body
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table, pick_columns, quote
-from sqlpipe.sql.lexer import code_only
+from sqlpipe.sql.lexer import code_only, outermost
 from sqlpipe.sql.statements import names, reselect, subquery
 from sqlpipe.sql.values import bracket
 
@@ -83,7 +83,7 @@ class SqlServerSession(Expressions, Catalog):
         """A batch's rows are its last result set's, so all but a lone SELECT are held until it has ended."""
         import pyarrow as pa
 
-        is_lone_select = _only_reads(sql) and len(re.findall(r"(?i)\bselect\b", _outermost(sql))) == 1
+        is_lone_select = _only_reads(sql) and len(re.findall(r"(?i)\bselect\b", outermost(code_only(sql, "tsql")))) == 1
         with self._sent(sql) as results:
             batches: Iterator[pa.RecordBatch] = iter([pa.record_batch({})])
             for has_rows in results:
@@ -274,12 +274,3 @@ class SqlServerSession(Expressions, Catalog):
 
 def _definition(column: Column, *, is_required: bool = False) -> str:
     return f"{column.sql} {types.stored(column)} {'NOT NULL' if is_required else 'NULL'}"
-
-
-def _outermost(sql: str) -> str:
-    """The code that stands in no parentheses."""
-    depth, kept = 0, []
-    for piece in re.split(r"([()])", code_only(sql, "tsql")):
-        depth += (piece == "(") - (piece == ")")
-        kept += [piece] * (depth == 0)
-    return " ".join(kept)

@@ -12,13 +12,13 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import httpx
 from pydantic import model_validator
 
+from sqlpipe.connections.http.messages import MOST_REDIRECTS, is_same_site
 from sqlpipe.connections.stores.base import Entry, Failure, Store, StoreSettings, no_answer
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.once import once
 from sqlpipe.spec.secrets import SECRET_NAME
 
-_MOST_REDIRECTS = 20
 _SIGNING = re.compile(r"x-(amz|goog)-.*|sig|signature|expires|s(t|e|v|p|r|pr|k\w+)", re.IGNORECASE)
 
 
@@ -90,9 +90,8 @@ class Http(Store):
         name, _, query = key.partition("?")
         query = "&".join(filter(None, (query.replace("#", "%23"), self._query)))
         first = url = httpx.URL(f"{self.origin}/{quote(name, safe='/%:@!$&()*+,;=')}{'?' * bool(query)}{query}")
-        for _ in range(_MOST_REDIRECTS):
-            # Credentials go only to the host that they were given for.
-            is_home = url.netloc == first.netloc and url.scheme in (first.scheme, "https")
+        for _ in range(MOST_REDIRECTS):
+            is_home = is_same_site(str(first), str(url))
             url = url if is_home else _without_secrets_of(first, url)
             request = self._client.build_request(method, url, headers={"Accept-Encoding": encodings})
             if not is_home and url.host == first.host:
