@@ -72,15 +72,13 @@ class Spool:
             spool.write(msgspec.json.Encoder().encode_lines(rows))
 
     def rows(self, engine: Session) -> Query | None:
+        if not self.count:
+            return None
         texts = ", ".join(f"{number}: 'VARCHAR'" for number in self._numbers.values())
         options = f"format = 'newline_delimited', columns = {{{texts}}}, hive_partitioning = false"
         names = zip(self._numbers, distinct_names(list(self._numbers)), strict=True)
         fields = ", ".join(f"{_read(self._numbers[name], self._kinds[name])} AS {quote(own)}" for name, own in names)
-        return (
-            Query(engine, f"SELECT {fields} FROM read_json({file_list([self.file])}, {options})")
-            if self.count
-            else None
-        )
+        return Query(engine, f"SELECT {fields} FROM read_json({file_list([self.file])}, {options})")
 
 
 def _read(text: str, kinds: set[str]) -> str:
@@ -104,9 +102,8 @@ class Rows:
             hint = "Make it with 'mapping' or 'add'."
             raise SqlpipeError(f"each row for {label} needs a {missing[0]}, and there is no such column", hint=hint)
         # As they are in what was read from a table, whose Timestamp is the service's own.
-        has_stamp = [column.name for column in columns[:3]] == [*KEY, TIMESTAMP] and columns[
-            2
-        ].type == types.TIMESTAMPTZ
+        leading = [column.name for column in columns[:3]]
+        has_stamp = leading == [*KEY, TIMESTAMP] and columns[2].type == types.TIMESTAMPTZ
         own = [each for each in columns[3 if has_stamp else 0 :] if each.name.lower() not in map(str.lower, KEY)]
         if stray := [each.name for each in own if each.name == TIMESTAMP or not PROPERTY.fullmatch(each.name)]:
             hint = "Rename it with 'mapping', to letters, digits and _. Timestamp is the service's own."

@@ -66,10 +66,9 @@ class Auth(Spec):
             raise ValueError(f"give a 'type' of {', '.join(_NEEDS)}, with its keys")
         if missing := [name for name in _NEEDS[self.kind] if getattr(self, name) is None]:
             raise ValueError(f"{self.kind} sign-in needs '{missing[0]}'")
-        if other := next(
-            (keys[0] for kind, keys in _NEEDS.items() if kind != self.kind and getattr(self, keys[0])), None
-        ):
-            raise ValueError(f"'{other}' is not a key of {self.kind} sign-in")
+        for kind, (telling, *_) in _NEEDS.items():
+            if kind != self.kind and getattr(self, telling):
+                raise ValueError(f"'{telling}' is not a key of {self.kind} sign-in")
         return self
 
     @property

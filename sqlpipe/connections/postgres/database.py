@@ -25,6 +25,7 @@ _FIXED = {
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
 }
+_CURRENT_PATH = "nullif(current_setting('search_path'), '')"
 
 
 class Postgres(Database):
@@ -109,6 +110,3 @@ class Postgres(Database):
         with self._guard:
             while self._idle:
                 self._idle.pop().close()
-
-
-_CURRENT_PATH = "nullif(current_setting('search_path'), '')"

@@ -161,7 +161,10 @@ def replace_view(session: "PostgresSession", view: Table, sql: str) -> None:
     with set_aside(session, view):
         session.drop(view)
         session.execute(f"CREATE VIEW {view}{old.options if old else ''} AS\n{sql}")
-        _dress(session, old, sql) if old else _mark(session, view, sql)
+        if old:
+            _dress(session, old, sql)
+        else:
+            _mark(session, view, sql)
 
 
 def _attempt(session: "PostgresSession", sql: str) -> SqlError | None:

@@ -10,6 +10,9 @@ from sqlpipe.sql import types
 
 SYSTEM = "sqlite"
 REAL_DIGITS = 15
+_JULIAN_YEAR_1, _JULIAN_1970, _JULIAN_YEAR_10000 = 1721425, 2440587.5, 5373484
+_MOST_SECONDS = 1e11
+"""A later time since 1970 is taken to be in milliseconds."""
 # The words of a declared type decide what SQLite converts on the way in: TEXT keeps `1.0` as it is, and BLOB anything.
 _FROM_HUB = {
     "BOOLEAN": "BOOLEAN",
@@ -128,9 +131,10 @@ def instant(value: Any, shift: float = 0) -> str | None:
         return "-infinity" if value.startswith("-") or "BC" in value else "infinity"
     if isinstance(value, str):
         moment = dt.datetime.fromisoformat(value)
+    elif _JULIAN_YEAR_1 < value < _JULIAN_YEAR_10000:
+        moment = dt.datetime.fromtimestamp((value - _JULIAN_1970) * 86400, dt.UTC)
     else:
-        seconds = (value - 2440587.5) * 86400 if 1721425 < value < 5373484 else value / 1000 if value > 1e11 else value
-        moment = dt.datetime.fromtimestamp(seconds, dt.UTC)
+        moment = dt.datetime.fromtimestamp(value / 1000 if value > _MOST_SECONDS else value, dt.UTC)
     offset = (moment.utcoffset() or dt.timedelta()) - dt.timedelta(seconds=shift)
     try:
         return (moment.replace(tzinfo=None) - offset).isoformat(" ", "microseconds")

@@ -49,12 +49,11 @@ def _converted(column: Column) -> str:
 
 def in_hub_types(batch: "pa.RecordBatch", uuids: list[bool]) -> "pa.RecordBatch":
     """The driver gives a time in nanoseconds, and a uniqueidentifier as text in capitals."""
-    columns = [
-        pc.ascii_lower(values)
-        if is_uuid
-        else values.cast(pa.time64("us"), safe=False)
-        if pa.types.is_time(values.type)
-        else values
-        for values, is_uuid in zip(batch.columns, uuids, strict=True)
-    ]
+    columns = [_in_hub_type(values, is_uuid) for values, is_uuid in zip(batch.columns, uuids, strict=True)]
     return pa.RecordBatch.from_arrays(columns, batch.schema.names)
+
+
+def _in_hub_type(values: pa.Array, is_uuid: bool) -> pa.Array:
+    if is_uuid:
+        return pc.ascii_lower(values)
+    return values.cast(pa.time64("us"), safe=False) if pa.types.is_time(values.type) else values

@@ -160,11 +160,9 @@ class Blob(ObjectStore):
         while status == "pending" and time.monotonic() - moved_at < self.settings.timeout * (self.settings.retries + 1):
             Control.current().sleep(0.25)
             copy = self.call(lambda to: self._blob(to).get_blob_properties(), to).copy
-            status, progress, moved_at = (
-                copy.status,
-                copy.progress,
-                moved_at if copy.progress == progress else time.monotonic(),
-            )
+            if copy.progress != progress:
+                moved_at = time.monotonic()
+            status, progress = copy.status, copy.progress
         if status != "success":
             raise SqlpipeError(f"{self.path(to)}: the service's copy from {self.path(key)} is {status}")
 
