@@ -162,3 +162,8 @@ def test_a_metastore_of_this_format_opens(hive):
     hive.write("lake/data/two/rows", "n\n5\n")
     hive.script("INSERT OVERWRITE DIRECTORY '/out' SELECT n + k FROM t")
     assert hive.lines("out") == ["7"]
+
+
+def test_a_comment_ends_at_a_bare_carriage_return(tmp_path):
+    (hive := Hive(tmp_path)).script("-- one row\rINSERT OVERWRITE DIRECTORY '/out' SELECT 1\r")
+    assert hive.lines("out") == ["1"]

@@ -17,8 +17,8 @@ from sqlpipe.adf.dataflow.scope import Scope, Value
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
 from sqlpipe.adf.dataflow.types import BOOLEAN, DATE, DOUBLE, INTEGER, LONG, STRING, TIMESTAMP
 
-_SAME = """abs acos array ascii asin atan avg cbrt ceil coalesce concat cos degrees exp factorial floor greatest initcap
-    instr lag lead least length levenshtein locate log10 lower lpad ltrim max min month pmod power radians rank replace
+_SAME = """abs acos array ascii asin atan avg cbrt ceil coalesce concat cos degrees exp factorial floor initcap
+    instr lag lead length levenshtein locate log10 lower lpad ltrim max min month pmod power radians rank replace
     reverse rpad rtrim sin soundex sqrt substring sum tan translate upper uuid year dayofmonth dayofweek weekofyear
     ntile count like rlike * / % & | and or not isnull case"""
 _RENAMED = """regexp rlike, isnotnull notnull, if iif, nvl coalesce, ceiling ceil, pow power,
@@ -30,7 +30,7 @@ _RENAMED = """regexp rlike, isnotnull notnull, if iif, nvl coalesce, ceiling cei
     stddev_samp stddevsample, var_pop variancepopulation, var_samp variancesample, covar_pop covariancepopulation,
     covar_samp covariancesample, std stddevpopulation, stddev stddevpopulation, variance variancepopulation"""
 _USUAL = "yyyy-MM-dd HH:mm:ss"
-_URL = r"^([A-Za-z][\w+.-]*)://((?:([^@/?#]*)@)?([^:/?#]*)[^/?#]*)(([^?#]*)(\?[^#]*)?)(#.*)?$"
+URL_PATTERN = r"^([A-Za-z][\w+.-]*)://((?:([^@/?#]*)@)?([^:/?#]*)[^/?#]*)(([^?#]*)(\?[^#]*)?)(#.*)?$"
 _URL_PARTS = {"PROTOCOL": 1, "AUTHORITY": 2, "USERINFO": 3, "HOST": 4, "FILE": 5, "PATH": 6, "QUERY": 7, "REF": 8}
 
 
@@ -133,17 +133,33 @@ def json_at(text: Value, path: str | None) -> Value:
     return fill("CASE WHEN json_valid($0) THEN json_extract_string($0, $1) END", STRING, text, literal(path))
 
 
-def _url_part(url: Value, part: str | None, key: Value | None = None) -> Value:
-    if part not in _URL_PARTS or (key and part != "QUERY"):
-        return null(STRING)
+def url_template(part: str | None, *, has_key: bool) -> str:
+    """For either engine: $0 is the URL, $1 is URL_PATTERN, and $2 the key."""
+    if part not in _URL_PARTS or (has_key and part != "QUERY"):
+        return "CAST(NULL AS STRING)"
     found = f"regexp_extract($0, $1, {_URL_PARTS[part]})"
     if part in ("QUERY", "REF"):
         found = f"substring(nullif({found}, ''), 2)"
     elif part not in ("PATH", "FILE"):
         found = f"nullif({found}, '')"
-    value = fill(f"CASE WHEN regexp_matches($0, $1) THEN {found} END", STRING, url, literal(_URL))
-    first = "regexp_extract_all($0, '(?:&|^)' || $1 || '=([^&]*)', 1)[1]"
-    return fill(first, STRING, value, key) if key else value
+    if has_key:
+        found = f"substring(nullif(regexp_extract({found}, '(?:&|^)' || $2 || '(=[^&]*)', 1), ''), 2)"
+    return f"CASE WHEN regexp_extract($0, $1, 1) <> '' THEN {found} END"
+
+
+def _url_part(url: Value, part: str | None, *key: Value) -> Value:
+    return fill(url_template(part, has_key=bool(key)), STRING, url, literal(URL_PATTERN), *key)
+
+
+def _extreme(function: str) -> Builder:
+    """A data flow's passes over NULL."""
+
+    def build(*given: Value) -> Value:
+        value = _of_flows(function)(*_as_numbers(*given))
+        known_ones = " AND ".join(f"${at} IS NOT NULL" for at in range(1, len(given) + 1))
+        return fill(f"CASE WHEN {known_ones} THEN $0 END", value.type, value, *given)
+
+    return build
 
 
 def _digest(function: str) -> Builder:
@@ -208,6 +224,7 @@ _OWN = (
     Function("e", "", sql("exp(1e0)", DOUBLE)),
     Function("rand", "", _of_flows("random")),
     Function("nullif", "any any", _null_if),
+    *(Function(function, "any any*", _extreme(function)) for function in ("greatest", "least")),
     *(Function(part, "any", _of_clock(part)) for part in ("hour", "minute", "second")),
     Function("split", "string string~", _split),
     Function("trim", "string", _of_flows("trim")),

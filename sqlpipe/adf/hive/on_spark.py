@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlpipe.adf.hive.script import Statement, blaming
 from sqlpipe.adf.hive.spark_edits import Edit, edited, edits_of, instead_of
+from sqlpipe.adf.hive.spark_meanings import with_hives_meanings
 from sqlpipe.adf.hive.storage import Storage
 from sqlpipe.adf.hive.syntax import Node, name, parts, spelled, start, tokens
 from sqlpipe.adf.hive.tables import HEADER
@@ -47,8 +48,9 @@ def run(statements: list[Statement], storage: Storage, connection: str, context:
             if statement.tree.data != "inert":
                 with blaming(statement.text, statement.place):
                     own += _without_headers(statement.tree, headers)
-                    _register_partitions(statement, own, line, control)
-                    control.sent.append(sql := edited(statement.text, own))
+                    changes = with_hives_meanings(statement.tree, statement.text, own)
+                    _register_partitions(statement, changes, line, control)
+                    control.sent.append(sql := edited(statement.text, changes))
                     rows = line.send(sql, control)
                     if statement.tree.data == "query":
                         line.call(rows.count, control, sql)

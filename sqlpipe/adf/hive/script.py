@@ -88,7 +88,7 @@ class Variables:
 
 def statements(script: str, file: str, variables: Variables) -> list[Statement]:
     found = []
-    for line, text, setting in _pieces(script.replace("\r\n", "\n")):
+    for line, text, setting in _pieces(re.sub("\r\n?", "\n", script)):
         with blaming(text, place := Place.at(file, line)):
             if setting is None:
                 filled = variables.fill(text)

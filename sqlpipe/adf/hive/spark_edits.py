@@ -45,7 +45,8 @@ def edits_of(tree: Node, storage: Storage, *, is_here: bool) -> Iterator[Edit]:
             yield instead_of(Node("name", parts(node)[:1]), function)
         elif node.data == "call" and name(parts(node)[0]) == "add_months":
             yield instead_of(Node("name", parts(node)[:1]), "transform(array(CAST(struct")
-            yield node.meta.end_pos, node.meta.end_pos, f" AS STRUCT<d: DATE, n: INT>)), m -> {_MONTHS_LATER})[0]"
+            end = node.meta.end_pos
+            yield end - 1, end, f") AS STRUCT<d: DATE, n: INT>)), m -> {_MONTHS_LATER})[0]"
         elif node.data == "projection":
             yield from _named(node, may_repeat=any(tree.find_data("directory")))
         else:
