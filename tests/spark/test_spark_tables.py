@@ -239,3 +239,40 @@ def test_a_cluster_that_is_not_there_is_said_so_without_the_token(shop):
     reply = shop.cli("query", "select 1", "--dialect", "spark", code=1)
     assert f"cannot reach Spark at 127.0.0.1:{port}" in reply.err
     assert "hush" not in reply.err + shop.cli("debug", code=1).out
+
+
+def test_a_rebuild_that_is_cut_short_between_its_renames_is_completed_though_the_next_fails(shop, spark, monkeypatch):
+    on(shop, spark)
+    spark.sql("create table m using parquet as select 0 as id")
+    shop.write("models/m.sql", "{{ config(materialized='table') }} select 1 as id")
+    with monkeypatch.context() as patch:
+        lose_the_cluster(patch, "ALTER TABLE .* RENAME")
+        shop.build(ok=False)
+    shop.write("models/m.sql", "{{ config(materialized='table') }} select missing")
+    shop.build(ok=False)
+    assert spark.sql("select id from m") == [(1,)]
+
+
+def test_a_users_hive_table_is_replaced_whole_or_not_at_all(shop, spark):
+    on(shop, spark)
+    spark.sql(
+        "create table copied (id int, note varchar(2)) partitioned by (part string) "
+        "row format delimited fields terminated by ','",
+        "insert into copied partition (part = 'old') values (0, 'a')",
+    )
+    source = {"query": "select 1 as id, 'abc' as note, 'new' as part"}
+    assert "'note' has text of over 2 characters" in shop.copy(source, TO, ok=False, mode="replace").error
+    cut = {"query": source["query"].replace("abc", "a,")}
+    assert "text format cannot hold" in shop.copy(cut, TO, ok=False, mode="append").error
+    assert spark.sql("select id from copied") == [(0,)]
+    shop.copy({"query": source["query"].replace("abc", "ab")}, TO, mode="replace")
+    assert spark.sql("select * from copied") == [(1, "ab", "new")]
+
+
+def test_an_overwrite_that_delta_refuses_is_not_tried_again(shop, sail):
+    on(shop, sail)
+    sail.sql("create table copied (id int not null) using delta", "insert into copied values (0)")
+    shop.copy({"query": "select null::int as id"}, TO, ok=False, mode="replace")
+    assert sail.sql("select id from copied") == [(0,)]
+    shop.copy({"query": "select 1 as id"}, TO, mode="replace")
+    assert sail.sql("select id from copied") == [(1,)]

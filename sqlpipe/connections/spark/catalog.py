@@ -1,5 +1,6 @@
 """What the cluster's catalog says of its tables."""
 
+import re
 from abc import ABC
 from itertools import takewhile
 from typing import NamedTuple
@@ -22,6 +23,16 @@ class Stored(NamedTuple):
     kind: TableKind
     format: str
     partition_by: tuple[str, ...]
+    is_external: bool = False
+    widths: tuple[tuple[str, int], ...] = ()
+    """Of its CHAR and VARCHAR columns, which a SELECT shows as plain text."""
+    separators: str = ""
+    """What ends a cell or a row in Hive's text format, which has no quotes."""
+
+    @property
+    def spares_partitions(self) -> bool:
+        """In Hive's formats an overwrite leaves each partition that it has no rows for, whatever the settings."""
+        return bool(self.partition_by) and self.format.lower() == "hive"
 
 
 class Catalog(Session, ABC):
@@ -34,7 +45,10 @@ class Catalog(Session, ABC):
         start = labels.index("# Partition Information") + 2 if "# Partition Information" in labels else len(rows)
         keys = takewhile(lambda label: label and not label.startswith("# "), labels[start:])
         kind: TableKind = "view" if details.get("Type", "VIEW") == "VIEW" else "table"
-        return Stored(kind, details.get("Provider", ""), tuple(keys))
+        sized = ((name, re.fullmatch(r"(?:var)?char\((\d+)\)", of or "")) for name, of, *_ in rows)
+        widths = tuple((name, int(size[1])) for name, size in sized if size)
+        is_external = details.get("Type") == "EXTERNAL"
+        return Stored(kind, details.get("Provider", ""), tuple(keys), is_external, widths, _separators(details))
 
     def _unless_missing(self, sql: str) -> list[tuple[str, ...]]:
         try:
@@ -77,6 +91,14 @@ class Catalog(Session, ABC):
     def has_dependents(self, table: Table) -> bool:
         """A table that is not sqlpipe's own has a format and a place that someone chose."""
         return True
+
+
+def _separators(details: dict[str, str]) -> str:
+    if not details.get("Serde Library", "").endswith("LazySimpleSerDe") or details.get("Provider") != "hive":
+        return ""
+    properties = details.get("Storage Properties", "")
+    delimiter = found[1] if (found := re.search(r"field\.delim=(\D)", properties)) else "\x01"
+    return "\r\n" + delimiter * ("escape.delim=" not in properties)
 
 
 def schema_of(table: Table) -> str:

@@ -22,6 +22,7 @@ _FIXED = {
     # Or else the folder id=007 would be read as 7.
     "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "hive.exec.dynamic.partition.mode": "nonstrict",
 }
 
 

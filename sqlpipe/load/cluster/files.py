@@ -14,7 +14,7 @@ from sqlpipe.connections.spark.places import OutOfReach, parts_in, pattern_of, u
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.stores.paths import RemotePath
 from sqlpipe.load.cluster.changes import Increment
-from sqlpipe.load.cluster.refusals import check_partitions
+from sqlpipe.load.cluster.refusals import check_text
 from sqlpipe.load.destination import Audit, Change, Counts, Stage
 from sqlpipe.load.files import FileDestination
 from sqlpipe.load.partitions import key_columns
@@ -77,7 +77,7 @@ class ClusterFiles(FileDestination):
     def _staged_rows(self, sql: str, inferred: bool) -> Stage:
         session, place = self.session, self._staging / str(next(self._numbers))
         keys = key_columns(columns := session.describe(sql), self.dataset.partition_by)
-        self._save(check_partitions(sql, columns, self.dataset.partition_by), place, keys)
+        self._save(check_text(sql, columns, self.dataset.partition_by), place, keys)
         if not parts_in(place):
             # So that the folder still tells its columns.
             blank = f"SELECT {names(each for each in columns if each not in keys)} FROM {subquery(sql)} LIMIT 0"

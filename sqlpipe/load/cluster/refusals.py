@@ -1,7 +1,9 @@
 """What cannot be written on Spark."""
 
+from collections.abc import Mapping
+
 from sqlpipe.spec.errors import unsupported
-from sqlpipe.spec.tables import Column, Columns, pick_columns
+from sqlpipe.spec.tables import Columns, pick_columns
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.statements import subquery
 from sqlpipe.sql.values import spark_string
@@ -19,13 +21,21 @@ def refuse_the_rest(write: Write) -> None:
             raise unsupported(f"{what} on Spark")
 
 
-def check_partitions(sql: str, columns: Columns, keys: tuple[str, ...]) -> str:
-    """The same rows, or a failure where Spark would put empty text in the folder for NULL."""
-    texts = [each for each in pick_columns(columns, keys, "partition_by") if each.type == "VARCHAR"]
-    fields = ", ".join(_filled(each) if each in texts else each.sql for each in columns)
-    return f"SELECT {fields} FROM {subquery(sql)}" if texts else sql
-
-
-def _filled(column: Column) -> str:
-    complaint = spark_string(f"the partition column '{column.name}' has empty text, which Spark would store as NULL")
-    return f"CASE WHEN {column.sql} = '' THEN raise_error({complaint}) ELSE {column.sql} END AS {column.sql}"
+def check_text(
+    sql: str, columns: Columns, keys: tuple[str, ...], widths: Mapping[str, int] = {}, separators: str = ""
+) -> str:
+    """The same rows, or a failure at text that its column could not give back."""
+    texts, fields = [each for each in pick_columns(columns, keys, "partition_by") if each.type == "VARCHAR"], []
+    for each in columns:
+        faults = {}
+        if each in texts:
+            complaint = f"the partition column '{each.name}' has empty text, which Spark would store as NULL"
+            faults[f"{each.sql} = ''"] = complaint
+        elif separators and each.type == "VARCHAR":
+            complaint = f"'{each.name}' has a line break or the delimiter, which the table's text format cannot hold"
+            faults[f"translate({each.sql}, {spark_string(separators)}, '') <> {each.sql}"] = complaint
+        if width := widths.get(each.name):
+            faults[f"length(rtrim({each.sql})) > {width}"] = f"'{each.name}' has text of over {width} characters"
+        cases = " ".join(f"WHEN {fault} THEN raise_error({spark_string(why)})" for fault, why in faults.items())
+        fields.append(f"CASE {cases} ELSE {each.sql} END AS {each.sql}" if faults else each.sql)
+    return sql if fields == [each.sql for each in columns] else f"SELECT {', '.join(fields)} FROM {subquery(sql)}"

@@ -15,11 +15,11 @@ from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.load import schema
 from sqlpipe.load.cluster.changes import Increment
 from sqlpipe.load.cluster.ledger import ViewLedger
-from sqlpipe.load.cluster.refusals import check_partitions, refuse_the_rest
+from sqlpipe.load.cluster.refusals import check_text, refuse_the_rest
 from sqlpipe.load.destination import Audit, Change, Counts, Edit, Stage
 from sqlpipe.load.state import State
 from sqlpipe.load.tables import TableDestination
-from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.errors import SqlError, SqlpipeError, unsupported
 from sqlpipe.spec.tables import Columns, Table, quote
 from sqlpipe.spec.writes import Write
 from sqlpipe.sql.statements import names
@@ -81,6 +81,9 @@ class SparkTable(TableDestination):
         if "stage" in pending:
             if self.session.kind(stage := self.table.beside(pending["stage"])):
                 self._put(stage, pending["how"], tuple(pending["partition_by"]))
+            elif pending["how"] != "swap":
+                # Someone dropped it, to give the load up.
+                state = self._views.state
         else:
             # A statement that outlived its client fails once its stage is gone.
             self._drop_stages()
@@ -115,7 +118,7 @@ class SparkTable(TableDestination):
             return Stage(session, str(table), session.receive(table, query), query.inferred, table)
         sql = session.imported(query, table)
         if keys and not has_merge(session.format):
-            sql = check_partitions(sql, session.describe(sql), keys)
+            sql = check_text(sql, session.describe(sql), keys)
         rows = session.create_as(table, sql, layout=self._layout(keys))
         return Stage(session, str(table), rows, query.inferred, table)
 
@@ -149,16 +152,24 @@ class SparkTable(TableDestination):
         """Rows in a table of their own, with nothing left to fail once the destination has been emptied."""
         assert self._stored is not None
         is_ready = stage.table and self.session.columns(stage.table) == stage.columns
-        sql = self._partitioned(stage.select, stage.columns)
+        sql = self._fitting(stage.select, stage.columns)
         return stage if is_ready and sql == stage.select else self.stage(stage.query(sql), self._write, whole=False)
 
-    def _partitioned(self, sql: str, columns: Columns) -> str:
-        keys = self._stored.partition_by if self._stored and not has_merge(self._stored.format) else ()
-        return check_partitions(sql, columns, keys)
+    def _fitting(self, sql: str, columns: Columns) -> str:
+        stored = self._stored
+        if not stored or has_merge(stored.format):
+            return sql
+        return check_text(sql, columns, stored.partition_by, dict(stored.widths), stored.separators)
 
     def _publish(self, stage: Stage, how: str, keys: tuple[str, ...], state: State, *, is_sole: bool = False) -> None:
         """`is_sole` says that no source could give these rows again."""
         assert stage.table is not None
+        stored = self._stored
+        if stored and how == "overwrite" and stored.spares_partitions and stored.is_external:
+            hint = "Replace its partitions with 'replace_by', or make it with USING in place of STORED AS."
+            raise unsupported(f"replacing all of {self.label}, an external Hive table with partitions,", hint=hint)
+        # Between two renames, the stages hold the only copies of the table.
+        is_sole |= bool(stored) and not has_merge(self.session.format)
         if is_sole or how != "swap" or not self._views.holds(state):
             self._views.intend(state, stage=stage.table.name, how=how, partition_by=keys)
         self._put(stage.table, how, keys)
@@ -166,24 +177,40 @@ class SparkTable(TableDestination):
 
     def _put(self, stage: Table, how: str, keys: tuple[str, ...]) -> None:
         """It can be done again after any part of it."""
+        stored = self.session.stored(self.table)
+        if how == "swap":
+            self._swap_in(stage, keys, stored)
+        else:
+            self._overwrite(stage, stored, is_whole=how != "partitions")
+
+    def _overwrite(self, stage: Table, stored: Stored | None, *, is_whole: bool) -> None:
+        session, fields = self.session, names(self.session.columns(stage) or ())
+        session.configure(_OVERWRITE_MODE, "static" if is_whole else "dynamic")
+        try:
+            if is_whole and stored and stored.spares_partitions:
+                session.execute(f"TRUNCATE TABLE {self.table}")
+            session.execute(f"INSERT OVERWRITE {self.table} ({fields}) SELECT {fields} FROM {stage}")
+        except SqlError as error:
+            if stored and has_merge(stored.format):
+                # Nothing has changed, and rows that a constraint refuses must not be tried at every later load.
+                self._views.save(self._views.state)
+            else:
+                error.hint = f"The rows wait in {stage.label}, and the next load tries again. To give up, drop that."
+            raise
+
+    def _swap_in(self, stage: Table, keys: tuple[str, ...], stored: Stored | None) -> None:
         session, table = self.session, self.table
-        if how != "swap":
-            fields = names(session.columns(stage) or ())
-            session.configure(_OVERWRITE_MODE, "dynamic" if how == "partitions" else "static")
-            session.execute(f"INSERT OVERWRITE {table} ({fields}) SELECT {fields} FROM {stage}")
-            return
-        stored = session.stored(table)
         if has_merge(session.format):
             if stored and stored.format.lower() != session.format.lower():
                 session.drop(table)
             session.execute(f"CREATE OR REPLACE TABLE {table} {self._layout(keys)} AS SELECT * FROM {stage}")
             return
-        if stored and stored.kind == "view":
-            session.drop(table)
-        elif stored:
-            session.execute(f"ALTER TABLE {table} RENAME TO {self._new_stage()}")
-        # Readers have no table until the next statement, so a stop must not come between them.
+        # Readers have no table between these statements, so a stop must not come there.
         with session.unstoppable():
+            if stored and stored.kind == "view":
+                session.drop(table)
+            elif stored:
+                session.execute(f"ALTER TABLE {table} RENAME TO {self._new_stage()}")
             session.execute(f"ALTER TABLE {stage} RENAME TO {table}")
         self._stages = [each for each in self._stages if each != stage]
 
@@ -233,7 +260,8 @@ class SparkTable(TableDestination):
     ) -> None:
         assert self._stored is not None
         before, added, after = tally
-        if not has_merge(self._stored.format) and added and (edits or self._stored.partition_by):
+        needs_checks = edits or self._stored.partition_by or self._stored.separators
+        if not has_merge(self._stored.format) and added and needs_checks:
             rows = self._checked(Stage(self.session, increment.additions, added, known_columns=increment.columns))
             if edits:
                 self._publish(rows, "partitions", (), state)
@@ -249,7 +277,7 @@ class SparkTable(TableDestination):
     def _rewrite(self, increment: Increment, expected: int, state: State, audit: Audit | None) -> None:
         assert self._stored is not None
         write, keys = self._write, self._stored.partition_by
-        sql = self._partitioned(increment.result, increment.columns)
+        sql = self._fitting(increment.result, increment.columns)
         whole = write.model_copy(update={"partition_by": keys})
         stage = self.stage(Query(self.session, sql), whole, whole=True)
         if stage.rows != expected:
