@@ -11,7 +11,12 @@ from conftest import ROOT, Shop
 from spark_server import running_sail
 
 import sqlpipe
+from sqlpipe.connections.formats.csv.records import Dialect
+from sqlpipe.connections.spark import files, regular
+from sqlpipe.connections.spark.database import Spark
+from sqlpipe.connections.spark.places import OutOfReach
 from sqlpipe.connections.spark.session import SparkSession
+from sqlpipe.spec.control import Control
 
 
 @pytest.fixture
@@ -57,7 +62,7 @@ def test_delimited_text_is_read_as_duckdb_reads_it(shop, spark, direct, name):
 
 @pytest.mark.parametrize(
     ("last", "complaint"),
-    [(b"1.5,x\n", "the value '1.5' is not a BIGINT"), (b"1,x,y\n", "Malformed"), (b"1,\xe9\n", "not UTF-8")],
+    [(b"1.5,x\n", "the value '1.5' is not a BIGINT"), (b"1,x,y\n", "Malformed")],
 )
 def test_a_bad_row_past_the_first_lines_is_an_error(shop, spark, direct, monkeypatch, last, complaint):
     both(shop, spark)
@@ -67,12 +72,36 @@ def test_a_bad_row_past_the_first_lines_is_an_error(shop, spark, direct, monkeyp
     assert spark.sql("show tables") == []
 
 
+def test_text_that_spark_would_misread_is_found_past_the_first_lines(spark, tmp_path):
+    """The regular file holds each form that the cluster is to read by itself."""
+    sound = b'a,b\n1,"x, ""y""\n\nz"\n"",c:\\d\n'
+    odd = (b"2,x\r\n3,y\n", b'2, "x"\n', b'2,"x\n3,y\n', b'2,"c:\\\\d"\n', b"2,\xe9\n")
+    texts = [sound + last for last in (b"", *odd)]
+    texts += [b'a,b\r\n1,"x\ny"\r\n' + last for last in (b"", b"2,x\n3,y\r\n", b'2,"x\r\ny"\r\n')]
+    refused = []
+    with Spark("", Spark.Settings(url=spark.url), tmp_path).session(Control()) as session:
+        for number, text in enumerate(texts):
+            (file := tmp_path / str(number)).write_bytes(text)
+            try:
+                regular.require(session, files.loader(session, [str(file)], {}), text[:9], Dialect(","), "\\")
+            except OutOfReach:
+                refused.append(number)
+    assert refused == [1, 2, 3, 4, 5, 7, 8]
+
+
 def test_a_later_file_with_its_columns_in_another_order_is_an_error(shop, spark, direct, monkeypatch):
     both(shop, spark)
     monkeypatch.setattr("sqlpipe.connections.spark.text._HEADS", 1)
     shop.write("in/1.csv", "a,b\nx,y\n")
     shop.write("in/2.csv", "b,a\ny,x\n")
     assert "header does not conform" in shop.copy({"path": "in/*.csv"}, {"table": "t"}, ok=False, mode="replace").error
+
+
+def test_a_delimiter_at_the_end_of_each_line_is_no_column(shop, sail):
+    shop.profile(sail.profile)
+    shop.write("in.csv", "a,b,\n1,x,\n")
+    shop.copy({"path": "in.csv"}, {"table": "t"}, mode="replace")
+    assert sail.sql("select * from t") == [(1, "x")]
 
 
 def test_what_the_cluster_cannot_read_is_sent_to_it(shop, spark):

@@ -11,6 +11,7 @@ from sqlpipe.connections.formats.parquet import Parquet
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark import casts, text
 from sqlpipe.connections.spark.places import OutOfReach, pattern_of, url_of
+from sqlpipe.connections.spark.regular import Load
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.spec.tables import Column, find_column, quote
 from sqlpipe.sql import inference, types
@@ -56,9 +57,7 @@ def _read(reader: "Reader", session: SparkSession, kind: Format, matches: Matche
     options = {"basePath": url_of(base, session)} if any(values) else {"recursiveFileLookup": "true"}
     paths = [pattern_of(url_of(file, session)) for file in files]
     if isinstance(kind, Csv):
-        query = text.read(
-            session, reader.engine(), kind, files, lambda *how: load(session, "csv", paths, options | how[0], how[1])
-        )
+        query = text.read(session, reader.engine(), kind, files, loader(session, paths, options))
     elif isinstance(kind, Parquet) or kind.extension == ".orc":
         view = load(session, kind.extension[1:], paths, options | {"mergeSchema": "true"})
         query = Query(session, f"SELECT * FROM {view}")
@@ -75,6 +74,10 @@ def load(session: SparkSession, format: str, paths: list[str], options: dict[str
     """The name of a view of these files."""
     opened = session.line.spark.read.format(format).options(**options)
     return str(session.show((opened.schema(schema) if schema else opened).load(paths)))
+
+
+def loader(session: SparkSession, paths: list[str], options: dict[str, str]) -> Load:
+    return lambda format, more, schema: load(session, format, paths, options | more, schema)
 
 
 def _with_partitions(reader: "Reader", query: Query, kind: Format, values: list[partitioned.Values]) -> Query:

@@ -4,7 +4,6 @@ import copy
 import io
 import tempfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from sqlpipe.connections.formats.csv import Csv
 from sqlpipe.connections.formats.csv.records import open_bytes
 from sqlpipe.connections.formats.csv.source import is_utf8
 from sqlpipe.connections.session import Query
-from sqlpipe.connections.spark import casts
+from sqlpipe.connections.spark import casts, regular
 from sqlpipe.connections.spark.places import OutOfReach
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.stores.paths import RemotePath
@@ -37,7 +36,7 @@ def read(
     engine: DuckDBSession,
     kind: Csv,
     files: list[Path],
-    load: Callable[[dict[str, str], str], str],
+    load: regular.Load,
 ) -> Query:
     dataset = kind.dataset
     if dataset.footer or dataset.untidy or kind.compression == "zstd" or not is_utf8(dataset.encoding):
@@ -50,18 +49,18 @@ def read(
     ):
         raise OutOfReach("its files are untidy, or differ in their columns")
     written = header.cells if header else layout.names
-    if layout.above > bool(header) or len({name.lower() for name in written if name}) != len(layout.names):
+    distinct = {name.lower() for name in written if name}
+    if layout.above > bool(header) or not len(distinct) == len(written) == len(layout.names):
         raise OutOfReach("its header is not one line of distinct names")
     marks = {"sep": layout.dialect.delimiter, "quote": layout.dialect.quote, "escape": layout.dialect.escape or "\0"}
     # Each file's own header is compared with the first, and a row of another width is an error.
     checks = {"header": str(bool(header)), "enforceSchema": "false", "mode": "FAILFAST", "multiLine": "true"}
     checks |= {"unescapedQuoteHandling": "RAISE_ERROR", "nullValue": _NEVER, "maxColumns": "100000"}
-    view = load(marks | checks, ", ".join(f"{backticked(name)} STRING" for name in written))
+    regular.require(session, load, head_of(files[0], is_gzip=bool(kind.compression))[0], layout.dialect)
+    view = load("csv", marks | checks, ", ".join(f"{backticked(name)} STRING" for name in written))
     cells, named = list(map(quote, written)), [scan.names[name.lower()] for name in layout.names]
     line = f"concat_ws('', {', '.join(cells)})"
-    complaint = spark_string(f"{dataset.label} has text that is not UTF-8; give its 'encoding'")
     is_kept = "TRUE" if layout.is_own or dataset.keep_empty_rows else rf"{line} RLIKE '\\S'"
-    is_sound = f"CASE WHEN contains({line}, '\\uFFFD') THEN raise_error({complaint}) ELSE {is_kept} END"
     nulls = [word for word in dataset.null_values if word]
     nulls += [""] * bool(layout.quote_all or (nulls and not layout.is_own))
     try:
@@ -71,7 +70,7 @@ def read(
     except Unsupported as error:
         raise OutOfReach(error.message) from error
     rest = [each.sql for each in session.describe(f"SELECT * FROM {view}")[len(cells) :]]
-    return Query(session, f"SELECT {', '.join(fields + rest)} FROM {view} WHERE {is_sound}", inferred=True)
+    return Query(session, f"SELECT {', '.join(fields + rest)} FROM {view} WHERE {is_kept}", inferred=True)
 
 
 def _value(cell: str, name: str, scan: "Scan", nulls: list[str]) -> str:

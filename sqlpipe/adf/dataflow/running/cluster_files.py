@@ -18,9 +18,11 @@ from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import Store
 from sqlpipe.connections import moving
+from sqlpipe.connections.formats.csv.records import Dialect
 from sqlpipe.connections.formats.csv.source import is_utf8
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark import files as cluster
+from sqlpipe.connections.spark import regular
 from sqlpipe.connections.spark.places import OutOfReach, parts_in, pattern_of, url_of
 from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.connections.spark.text import head_of
@@ -49,7 +51,7 @@ def _rows(place: Place, files: list[Path], source: Source, session: SparkSession
             "basePath": url_of(place.in_service(store.partition_root) if store.partition_root else place.base, session)
         }
     if store.format == "csv":
-        options |= _reading(store, files[0])
+        options |= _reading(store, files[0], session, cluster.loader(session, paths, options))
     elif store.format in ("parquet", "orc"):
         options["mergeSchema"] = "true"
     else:
@@ -65,13 +67,18 @@ def _marks(store: Store) -> dict[str, str]:
     return texts | {"header": str(store.header), "nullValue": store.null_value or ""}
 
 
-def _reading(store: Store, first: Path) -> dict[str, str]:
+def _reading(store: Store, first: Path, session: SparkSession, load: regular.Load) -> dict[str, str]:
     options, is_gzip = _marks(store), first.suffix == ".gz"
     head, _ = head_of(first, is_gzip=is_gzip)
     if store.skip or (store.packing and not is_gzip) or b"\0" in head[:4]:
         raise OutOfReach("it has lines to skip, or has to be unpacked or converted")
     # Spark knows one escape at a time, and fails if it meets the other.
     escape = options["escape"] if (options["escape"] + options["quote"]).encode() in head else options["quote"]
+    dialect = Dialect(options["sep"], options["quote"], escape)
+    top = next(dialect.records(head.decode("utf-8-sig", "replace").splitlines(), str(first)), None)
+    if store.header and top and len({name.lower() for name in top.cells if name}) < len(top.cells):
+        raise OutOfReach("its header is not one line of distinct names")
+    regular.require(session, load, head, dialect, options["escape"] * (options["escape"] != escape))
     return options | {
         "escape": escape,
         "multiLine": "true",
@@ -100,7 +107,8 @@ def _write(sink: Sink, store: Store, flow: Flow, engine: "Cluster") -> int:
     is_repeated = max(Counter(each.name.lower() for each in stream.fields).values(), default=2) > 1
     if PART in stream.hidden or sink.title or is_repeated or len(naming.names) > 1:
         raise OutOfReach("its files are shared out or headed in a way that Spark does not know")
-    options = {"compression": "gzip"} if store.packing else {}
+    # Under a cluster's own limit, a named file would come in pieces that all took its name.
+    options = {"maxRecordsPerFile": "0"} | ({"compression": "gzip"} if store.packing else {})
     if store.format == "csv":
         options |= _marks(store) | {
             "quoteAll": str(bool(sink.settings.get("quote_all"))),
