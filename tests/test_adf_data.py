@@ -462,3 +462,24 @@ def test_a_retry_repeats_no_copy_and_compile_changes_nothing(export):
         assert "delete People" in str(project.compile("p"))
         assert project.retry().succeeded
     assert export.sql("select id from dbo.People order by id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("text", "rows"), [("{}\n", [{"last": "2025-01-03"}]), ("[]", []), ("", [])])
+def test_an_empty_object_is_a_record_that_takes_additional_columns(export, text, rows):
+    export.write("lake/raw/empty.json", text)
+    export.files("in", "raw/empty.json", "Json")
+    export.files("out", "raw/mark.json", "Json")
+    export.go(copy("in", "out", {"additionalColumns": [{"name": "last", "value": "2025-01-03"}]}))
+    look = activity("look", "Lookup", dataset=reference("out"), firstRowOnly=False)
+    assert output(export, look)["value"] == rows
+
+
+def test_a_table_that_a_sandbox_lacks_is_made_as_the_error_says(factory):
+    factory.profile({"type": "duckdb"})
+    factory.table("any", "T")
+    by_query = activity("look", "Lookup", source={"sqlReaderQuery": "select n from dbo.T"}, dataset=reference("any"))
+    for look in (by_query, activity("look", "Lookup", dataset=reference("any"))):
+        assert "sqlpipe query --connection db --dialect tsql" in factory.go(look, ok=False).error
+    with factory.project() as project:
+        project.query("create table dbo.T (n int); insert into dbo.T values (7)", connection="db", dialect="tsql")
+    assert output(factory, by_query) == {"firstRow": {"n": 7}}

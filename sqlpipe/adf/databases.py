@@ -12,6 +12,7 @@ from sqlpipe.adf.stores import TIME_TYPES, Shares, Store, database_of, name_part
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.scripts import Script
 from sqlpipe.connections.session import Query, Session
+from sqlpipe.connections.tsql.errors import making_hint
 from sqlpipe.runner.activities import data
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.errors import SqlpipeError, unsupported
@@ -132,10 +133,8 @@ def in_duckdb(query: Query, reader: Reader, near: Session | None = None) -> Quer
 
 
 def missing_table(label: str, session: Session) -> SqlpipeError:
-    database = session.database
-    where = database.address.partition(":")[2]
-    hint = f"Make it in {where}, or bind '{database.name}' to a database with `scripts` in profiles.yml."
-    return SqlpipeError(f"there is no table {label} in {database.name}", hint=hint)
+    name = session.database.name
+    return SqlpipeError(f"there is no table {label} in {name}", hint=making_hint(name))
 
 
 def shown(text: SqlText, dialect: str) -> str:

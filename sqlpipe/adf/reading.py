@@ -62,6 +62,13 @@ def rows(
     return Query(session, " UNION ALL BY NAME ".join(selects), inferred=True) if selects else None
 
 
+def bare_rows(place: Place, session: DuckDBSession, files: list[Path]) -> Query | None:
+    """Of JSON files with no columns, a row for each `{}`, with only its path. Factories add a watermark to one."""
+    paths = [file.relative_to(place.base) for file in files for _ in documents(place.store, session, [file])]
+    listed = ", ".join(string(str(path)) for path in paths)
+    return Query(session, f"SELECT unnest([{listed}]) AS {PATH_COLUMN}") if paths else None
+
+
 def _about(place: Place, file: Path, *, with_paths: bool) -> str:
     store = place.store
     root = place.in_service(store.partition_root) if store.partition_root else place.base

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
@@ -249,18 +250,18 @@ def database_of(name: str, context: Context) -> Database:
 
 def bound_as_files(name: str, context: Context) -> str:
     """The name of a linked service's connection, whose sandbox is a folder."""
-    return _bound(name, context, "files", "")
+    return _bound(name, context, "files")
 
 
 def bound_as_database(name: str, context: Context) -> str:
-    return _bound(name, context, "duckdb", ".duckdb")
+    return _bound(name, context, "duckdb")
 
 
 def is_sandbox(name: str, context: Context) -> bool:
     return context.workspace.connections.entries[name].place is None
 
 
-def _bound(name: str, context: Context, kind: str, suffix: str) -> str:
+def _bound(name: str, context: Context, kind: str) -> str:
     """The connection of the linked service's name; or else a sandbox, unless the target is live."""
     workspace = context.workspace
     if bound := next((each for each in workspace.connections.entries if each.lower() == name.lower()), None):
@@ -268,5 +269,9 @@ def _bound(name: str, context: Context, kind: str, suffix: str) -> str:
     if workspace.outside.is_live:
         parameters = name.parameters() if isinstance(name, ServiceName) else {}
         return workspace.connections.add(workspace.catalog.linked_service(name, parameters))
-    place = workspace.history.folder / "sandbox" / (re.sub(r"[^\w -]", "_", name) + suffix)
-    return workspace.connections.add(ConnectionEntry(name, kind, lambda: {"path": str(place)}))
+    return workspace.connections.add(sandbox(name, workspace.history.folder, kind))
+
+
+def sandbox(name: str, state: Path, kind: str) -> ConnectionEntry:
+    place = state / "sandbox" / (re.sub(r"[^\w -]", "_", name) + ".duckdb" * (kind == "duckdb"))
+    return ConnectionEntry(name, kind, lambda: {"path": str(place)})

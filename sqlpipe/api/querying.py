@@ -1,6 +1,7 @@
 """Reading data: queries, what a file holds, and how two targets differ."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.api.base import Base, Values
@@ -43,6 +44,8 @@ class Querying(Base):
                 if (dialect or self.dialect) == "duckdb":
                     text = with_datasets(text, lambda name: loose_files.named(name, self._connections, read))
                 connections = self._connections
+                if connection and connection not in connections.entries:
+                    connection = self._sandbox(connection) or connection
                 database = connections.database(connection) if connection or self.profiles_file else connections.engine
 
             def fetch() -> "pa.Table":
@@ -51,6 +54,13 @@ class Querying(Base):
                     return batches.read_all()
 
             return in_background(fetch, reader.control)
+
+    def _sandbox(self, name: str) -> str | None:
+        """Connects to the database that runs have made for a linked service that is not bound."""
+        from sqlpipe.adf.stores import sandbox
+
+        entry = sandbox(name, self._history.folder, "duckdb")
+        return self._connections.add(entry) if Path(entry.settings()["path"]).exists() else None
 
     def describe(self, file: str, *, read: Values = None) -> dict[str, Any]:
         """The keys of a dataset that reads a file, a folder or a pattern: its layout and columns, as detected."""

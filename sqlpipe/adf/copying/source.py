@@ -35,6 +35,8 @@ class Source:
         if self.place:
             engine, has_paths = self.reader.engine(near), "$$FILEPATH" in added.values()
             query = reading.rows(self.place, engine, files, with_paths=has_paths, rejects=self.rejects)
+            if not query and added and self.copy.source.format == "json":
+                query = reading.bare_rows(self.place, engine, files)
         elif self.copy.source.dialect in RECORDS:
             mapped = (pair.source for pair in self.mapped.columns if pair.source and pair.source not in added)
             query = entities.rows(self.copy.source, self.reader, self.context, mapped)
@@ -43,7 +45,7 @@ class Source:
         if query and added:
             columns = tuple(column for column in query.columns() if column.name != reading.PATH_COLUMN)
             more = (f"{_added(value, columns, query.session)} AS {quote(name)}" for name, value in added.items())
-            query = query.select(", ".join([names(columns), *more]))
+            query = query.select(", ".join([*(column.sql for column in columns), *more]))
         return mappings.select(query, self.mapped, sink) if query else None
 
     def in_duckdb(self, query: Query) -> Query:

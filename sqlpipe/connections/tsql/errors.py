@@ -1,6 +1,7 @@
 """What goes wrong in T-SQL: a `Failure`, which CATCH can see, or a `Rejection`, which it cannot."""
 
 import re
+import shlex
 
 from sqlpipe.spec.errors import SqlError
 
@@ -31,6 +32,12 @@ class Failure(SqlError):
         self.original = message
         self.procedure: str | None = None
         self.line: int | None = None
+
+
+def making_hint(connection: str) -> str:
+    """For a table that is missing."""
+    command = f'sqlpipe query --connection {shlex.quote(connection)} --dialect tsql "create table ..."'
+    return f"Make it with `{command}`, or bind '{connection}' to a database with `scripts` in profiles.yml."
 
 
 def refuse(what: str, position: int | None = None, hint: str = "") -> Rejection:

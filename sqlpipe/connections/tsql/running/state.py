@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.connections.session import Session
-from sqlpipe.connections.tsql.errors import Failure, Rejection, refuse
+from sqlpipe.connections.tsql.errors import Failure, Rejection, making_hint, refuse
 from sqlpipe.connections.tsql.meaning import values
 from sqlpipe.connections.tsql.meaning.engines import Engine
 from sqlpipe.connections.tsql.meaning.scopes import Relation, Scope, Stored
@@ -158,7 +158,9 @@ class State:
         if refused := self.routines.get("REFUSED", self.catalog.place(local).label):
             raise Rejection(f"{refused.name} could not be made from its script: {refused.text}")
         if not (found := self.catalog.find(local)):
-            raise Failure(208, f"Invalid object name '{'.'.join(name)}'.")
+            failure = Failure(208, f"Invalid object name '{'.'.join(name)}'.")
+            failure.hint = "" if name[-1][0] in "#@" else making_hint(self.session.database.name)
+            raise failure
         return found
 
     def writable(self, stored: Stored, *verbs: str) -> Table:
