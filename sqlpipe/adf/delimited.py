@@ -75,12 +75,12 @@ class Marks:
         e = re.escape(self.escape if self.escape not in ("", self.quote) else _NEVER)
         n = r"\r\n|\r|\n" if self.has_lines else re.escape(self.newline)
         end, starts = rf"{n}|{d}|\Z", re.escape(self.delimiter[0] + self.newline[0]) + r"\r\n"
-        bare = rf"(?:[^{starts}{e}]++|{'' if self.quote else f'{e}.|'}(?!{end}).)*+"
-        quoted = rf"{q}(?:[^{q}{e}]++|{e}.|{q}{q})*+{q}(?={end})" if self.quote else "(?!)"
+        bare = rf"(?:[^{starts}{e}]++|{'' if self.quote else f'{e}.|'}(?!{end}).|(?!))*+"
+        quoted = rf"{q}(?:[^{q}{e}]++|{e}.|{q}{q}|(?!))*+{q}(?={end})" if self.quote else "(?!)"
         # As in "C:\", where the escape cannot be one.
-        usual = rf"{q}(?:[^{q}]++|{q}{q})*+{q}(?={end})" if self.quote else "(?!)"
-        harmless = (rf"{q}(?:[^{q}{e}]++|{q}{q})*+{q}|" if self.quote else "") + rf"[^{starts}{e}{q}]*+"
-        run = rf"(?:(?:{harmless})(?:{n}|{d})){{0,10000}}+" if self.has_lines else ""
+        usual = rf"{q}(?:[^{q}]++|{q}{q}|(?!))*+{q}(?={end})" if self.quote else "(?!)"
+        harmless = (rf"{q}(?:[^{q}{e}]++|{q}{q}|(?!))*+{q}|" if self.quote else "") + rf"[^{starts}{e}{q}]*+"
+        run = rf"(?:(?:{harmless})(?:{n}|{d})|(?!)){{0,10000}}+" if self.has_lines else ""
         field = re.compile(rf"({run})(?:({quoted})|({usual})|({bare}))(?:({n})|({d})|\Z)".encode(), re.DOTALL)
         pair = re.compile((f"{e}([{e}{q}])|{q}({q})" if self.quote else f"{e}([{e}{starts}])()").encode())
         for found in field.finditer(text, len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)):

@@ -13,12 +13,12 @@ from sqlpipe.sql.templates import ModelTemplate
 DBT = "dbt"
 _PREFIXES = {"duckdb": ("duckdb",), "postgres": ("postgres",), "tsql": ("sqlserver", "fabric")}
 _PREFIXES["spark"] = ("databricks", "spark")
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_STRING = r"""'(?:[^'\\]|\\.|(?!))*+'|"(?:[^"\\]|\\.|(?!))*+\""""
 _TAG = re.compile(
     r"\{\#.*?\#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}"
     r"|(?P<head>\{%[-+]?\s*(?P<end>end)?(?P<kind>macro|test|data_test|materialization)\b\s*(?P<name>\w*))"
-    rf"(?P<rest>(?:[^%'\"]++|{_STRING}|%(?!\}}))*+)%\}}"
-    rf"|\{{\{{(?:[^}}'\"]++|{_STRING}|\}}(?!\}}))*+\}}\}}|\{{%(?:[^%'\"]++|{_STRING}|%(?!\}}))*+%\}}",
+    rf"(?P<rest>(?:[^%'\"]++|{_STRING}|%(?!\}})|(?!))*+)%\}}"
+    rf"|\{{\{{(?:[^}}'\"]++|{_STRING}|\}}(?!\}})|(?!))*+\}}\}}|\{{%(?:[^%'\"]++|{_STRING}|%(?!\}})|(?!))*+%\}}",
     re.DOTALL,
 )
 

@@ -11,7 +11,7 @@ Kind = Literal["code", "string", "escape_string", "dollar_string", "name", "comm
 
 _STANDARD = r"""(?P<string>'[^']*(?:''[^']*)*'?)|(?P<name>"[^"]*(?:""[^"]*)*"?{names})|(?P<comment>--[^\r\n]*|/\*)"""
 _POSTGRES = (
-    r"(?P<escape_string>(?<![\w$])[eE]'(?:[^'\\]+|\\.|'')*+'?)"
+    r"(?P<escape_string>(?<![\w$])[eE]'(?:[^'\\]+|\\.|''|(?!))*+'?)"
     r"|(?P<dollar_string>(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z))|"
 ) + _STANDARD.format(names="")
 _PATTERNS = {
@@ -19,9 +19,9 @@ _PATTERNS = {
     "postgres": _POSTGRES,
     "sqlite": _STANDARD.format(names=r"|\[[^\]]*\]?|`[^`]*`?"),
     "tsql": _STANDARD.format(names=r"|\[[^\]]*(?:\]\][^\]]*)*\]?"),
-    "mysql": r"""(?P<escape_string>'(?:[^'\\]+|\\.|'')*+'?)|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)"""
+    "mysql": r"""(?P<escape_string>'(?:[^'\\]+|\\.|''|(?!))*+'?)|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)"""
     r"|(?P<comment>(?:#|--(?=\s|$))[^\n]*|/\*(?![!+]|M!))",
-    "spark": r"(?P<dollar_string>(?<!\w)[rR]'[^']*'?)|(?P<escape_string>'(?:[^'\\]+|\\.)*+'?)"
+    "spark": r"(?P<dollar_string>(?<!\w)[rR]'[^']*'?)|(?P<escape_string>'(?:[^'\\]+|\\.|(?!))*+'?)"
     r"""|(?P<name>"[^"]*(?:""[^"]*)*"?|`[^`]*`?)|(?P<comment>--[^\r\n]*|/\*(?!\+))""",
     "oracle": r"(?P<dollar_string>(?<![\w$#])[nN]?[qQ]'"
     r"(?:(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<tag>\S).*?(?P=tag))'|\S.*))|" + _STANDARD.format(names=""),

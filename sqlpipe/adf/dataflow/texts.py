@@ -11,7 +11,7 @@ from sqlpipe.spec.expressions import Origin
 if TYPE_CHECKING:
     from sqlpipe.adf.dataflow.program import Program
 
-_COMMENTS = r"(?:[\s\ufeff]|//[^\n]*|/\*.*?\*/|\[[^\]]*\])*+"
+_COMMENTS = r"(?:[\s\ufeff]|//[^\n]*|/\*.*?\*/|\[[^\]]*\]|(?!))*+"
 
 
 @dataclass(frozen=True)

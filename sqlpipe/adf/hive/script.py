@@ -12,8 +12,10 @@ from sqlpipe.spec.errors import Cancelled, Place, SqlpipeError, nearest
 MAX_STATEMENT = 2**22
 _SUBSTITUTIONS = 40
 """Hive's own limit on variables within variables."""
-_PIECE = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|--[^\n]*|/\*.*?(?:\*/|\Z)|;""", re.DOTALL)
-_SETTING = re.compile(r"(?:\s|--[^\n]*+)*+set\s+([^=;\s]+)\s*(?:=([^;]*))?(?:;|\Z)", re.IGNORECASE)
+_PIECE = re.compile(
+    r"""'(?:[^'\\]|\\.|(?!))*+'|"(?:[^"\\]|\\.|(?!))*+"|`[^`]*+`|--[^\n]*|/\*.*?(?:\*/|\Z)|;""", re.DOTALL
+)
+_SETTING = re.compile(r"(?:\s|--[^\n]*+|(?!))*+set\s+([^=;\s]+)\s*(?:=([^;]*))?(?:;|\Z)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{([^}$ ]+)\}")
 _FIXED = {
     "hive.exec.compress.output": "false",

@@ -15,7 +15,7 @@ ONLY_QUERY = "UserQuery"
 _HINT = 'Part steps with commas, end them with `in` and a name, and write a name with spaces as #"a name".'
 _CONTROLS = {"cr": "\r", "lf": "\n", "tab": "\t", "#": "#"}
 _ESCAPE = r"(?:cr|lf|tab|#|00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[0-9a-fA-F]{4})"
-_LANDMARK = re.compile(r'(?:,|\blet|\bshared)(?:\s|//.*)*+(#"[^"]*+"|[\w.]++)\s*+=|"[^"]*+"|//.*|[][(){}]')
+_LANDMARK = re.compile(r'(?:,|\blet|\bshared)(?:\s|//.*|(?!))*+(#"[^"]*+"|[\w.]++)\s*+=|"[^"]*+"|//.*|[][(){}]')
 
 
 class Node(NamedTuple):

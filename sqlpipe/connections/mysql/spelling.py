@@ -8,7 +8,7 @@ import re
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.sql.lexer import code_only, outermost, spans
 
-_QUOTED = r"""(?s)'(?:[^'\\]|{0}|'')*+'|"(?:[^"\\]|{0}|"")*+"|`[^`]*`|(?:#|--\s)[^\n]*|/\*.*?\*/"""
+_QUOTED = r"""(?s)'(?:[^'\\]|{0}|''|(?!))*+'|"(?:[^"\\]|{0}|""|(?!))*+"|`[^`]*`|(?:#|--\s)[^\n]*|/\*.*?\*/"""
 _TARGET = r"(?P<table>[\w'.]+) AS (?P<alias>\w+)"
 _DELETE = re.compile(rf"DELETE FROM {_TARGET} WHERE ")
 _UPDATE = re.compile(rf"UPDATE {_TARGET} SET ")

@@ -7,8 +7,8 @@ from sqlpipe.sql.lexer import spans
 from sqlpipe.sql.spark_types import backticked
 
 _QUOTED = re.compile(
-    r"""(?s)(?<!\w)[rR]'[^']*'|'(?:[^'\\]|\\.)*+'|`[^`]*`|--[^\n]*|/\*.*?\*/"""
-    r"""|(?<!\w)[rR]"(?P<raw>[^"]*)"|(?P<string>"(?:[^"\\]|\\.|"")*+")"""
+    r"""(?s)(?<!\w)[rR]'[^']*'|'(?:[^'\\]|\\.|(?!))*+'|`[^`]*`|--[^\n]*|/\*.*?\*/"""
+    r"""|(?<!\w)[rR]"(?P<raw>[^"]*)"|(?P<string>"(?:[^"\\]|\\.|""|(?!))*+")"""
 )
 
 

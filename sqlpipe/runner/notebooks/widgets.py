@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_STRING = r"""'(?:[^'\\]|\\.|(?!))*+'|"(?:[^"\\]|\\.|(?!))*+\""""
 _COMMENT = r"--[^\n]*|/\*(?!\+).*?\*/"
 _PIECE = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|`[^`]*+`|;", re.DOTALL)
 _VARIABLE = r"(?<!\\)\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))"

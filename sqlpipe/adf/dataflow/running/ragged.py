@@ -69,8 +69,8 @@ def _records(text: mmap.mmap, dialect: Dialect) -> Iterator[list[bytes]]:
     """Each cell is well quoted. A quote that never closes ends with its line; one that text follows is text too."""
     d, q, quote = re.escape(dialect.delimiter), re.escape(dialect.quote), dialect.quote.encode()
     end, in_line, delimiter = rf"{d}|[\r\n]+|\Z", rf"[^{q}\r\n]*+", dialect.delimiter.encode()
-    sound = rf"({in_line})(?![^\r\n])| ?({q}(?:[^{q}]++|{q}{q})*+{q})"
-    unsound = rf"{q}({in_line})(?![^\r\n])|((?:{q}{in_line}{q})?(?:(?!{end}).)*+)"
+    sound = rf"({in_line})(?![^\r\n])| ?({q}(?:[^{q}]++|{q}{q}|(?!))*+{q})"
+    unsound = rf"{q}({in_line})(?![^\r\n])|((?:{q}{in_line}{q})?(?:(?!{end}).|(?!))*+)"
     field = re.compile(rf"(?:{sound}|{unsound})(?:({d})|{end})".encode(), re.DOTALL)
     cells = []
     for found in field.finditer(text, len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)):

@@ -14,7 +14,7 @@ from sqlpipe.adf.expressions.values import Mistake, Number, binary, is_binary, i
 
 _NUMERAL = re.compile(r"[+-]?(?:[0-9][0-9,]*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _LOOSE_JSON = re.compile(
-    r""""(?:[^"\\]++|\\.)*+"?|'(?P<single>(?:[^'\\]++|\\.)*+)'|'.*|(?P<name>[\w$]++)(?=\s*+:)|[\w$]++"""
+    r""""(?:[^"\\]++|\\.|(?!))*+"?|'(?P<single>(?:[^'\\]++|\\.|(?!))*+)'|'.*|(?P<name>[\w$]++)(?=\s*+:)|[\w$]++"""
     r"|(?P<comma>,)(?=\s*+[\]}])",
     re.DOTALL,
 )

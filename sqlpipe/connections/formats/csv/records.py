@@ -50,12 +50,13 @@ class Dialect:
         """One field with the delimiter after it; and a row that ends inside quotes."""
         delimiter, quote, escape = map(re.escape, (self.delimiter, self.quote, self.escape))
         pair = f"{quote}{quote}" if escape == quote else f"{escape}."
-        inside, gap = f"(?:[^{quote}{escape}]++|{pair})*+", " " * (self.delimiter != " ")
-        opening, rest = f"{gap and ' ?'}{quote}", f"(?:(?!{delimiter}).)*+"
+        # Each possessive group ends in (?!), without which Python before 3.11.5 runs past the group's end.
+        inside, gap = f"(?:[^{quote}{escape}]++|{pair}|(?!))*+", " " * (self.delimiter != " ")
+        opening, rest = f"{gap and ' ?'}{quote}", f"(?:(?!{delimiter}).|(?!))*+"
         field = f"(?:{opening}({inside}){quote}|(?!{opening}))({rest})"
         return (
             re.compile(f"({field}){delimiter}", re.DOTALL),
-            re.compile(f"(?:{field}{delimiter})*+{opening}{inside}", re.DOTALL),
+            re.compile(f"(?:{field}{delimiter}|(?!))*+{opening}{inside}", re.DOTALL),
         )
 
     def records(self, lines: Iterable[str], file: str, first: int = 1) -> Iterator[Record]:
