@@ -20,7 +20,8 @@ def fit(
     new = tuple(column for column, there in pairs if there is None)
     gone = tuple(column for column in existing if column.name not in matched and not column.has_default)
     if gone and policy in ("grow", "ignore", "fail"):
-        raise SqlpipeError(f"{label} has the column '{gone[0].name}', and the source does not", hint=_HINT)
+        hint = f"{_HINT} To keep its rows, supply a NULL: in a copy, with add: {{{gone[0].sql}: null}}."
+        raise SqlpipeError(f"{label} has the column '{gone[0].name}', and the source does not", hint=hint)
     if new and policy == "convert":
         raise unknown(f"column of {label}:", new[0].name, (column.name for column in existing))
     if new and policy == "fail":

@@ -281,3 +281,11 @@ def test_a_folder_of_workbooks_says_how_to_name_them(shop):
     (shop.folder / "inbox").mkdir()
     book(shop, [HEADER, *CELLS], name="inbox/a.xlsx")
     assert "such as 'inbox/*.xlsx'" in failure(shop, "inbox/")
+
+
+def test_a_later_workbook_that_lacks_a_column_is_loaded_as_the_error_says(shop):
+    read(shop, book(shop, [["id", "region"], [1, "North"]]))
+    copy = {"path": book(shop, [["id"], [2]], name="b.xlsx")}, {"table": "t"}
+    assert 'add: {"region": null}' in shop.copy(*copy, mode="append", ok=False).error
+    shop.copy(*copy, mode="append", add={"region": None})
+    assert shop.sql("from t order by id") == [(1, "North"), (2, None)]
