@@ -9,10 +9,11 @@ from pathlib import Path
 import sqlpipe
 
 UNGUARDED = re.compile(r"(?<!\|\(\?!\))(?<!\()\)(\*|\+|\{+[\d,]+\}+)\+")
+FOR_JAVA = ("regular.py", "spark_meanings.py")
 
 
 def test_each_possessive_group_ends_in_an_alternative_that_never_matches():
     assert UNGUARDED.search("(?:a|b)*+")
     files = (file for kind in ("py", "lark") for file in Path(sqlpipe.__file__).parent.rglob(f"*.{kind}"))
-    lines = (f"{file}: {line}" for file in files for line in file.read_text().splitlines())
+    lines = (f"{file}: {line}" for file in files if file.name not in FOR_JAVA for line in file.read_text().splitlines())
     assert list(filter(UNGUARDED.search, lines)) == []
