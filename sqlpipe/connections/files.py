@@ -118,7 +118,8 @@ class Files(Connection):
         root = glob.escape(str(Path(*self.root.parts)))
         pattern = os.path.normpath(Path(root) / (_within_store if self.store else _local)(path.pattern))
         if path.text.endswith("/"):
-            pattern += f"/**/*{formats.of(self.identified(dataset)).extension}"
+            kind = formats.of(self.identified(dataset))
+            pattern += f"/**/*{kind.endings or kind.extension}"
         elif (file := as_file(full)) or not path.is_glob or self._is_query(path):
             return Matches([file] if file else [], glob.escape(str(Path(*full.parts))))
         pattern = _in_any_case(pattern)

@@ -2,10 +2,8 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from sqlpipe.connections import locks
 from sqlpipe.connections.duckdb import DuckDBSession
@@ -13,7 +11,7 @@ from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.services import Service, WritableService
 from sqlpipe.connections.session import Query
 from sqlpipe.load.destination import Audit, Change, Counts, Destination, Stage
-from sqlpipe.load.state import State, digest
+from sqlpipe.load.state import State
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.spec.tables import Columns, Table
@@ -59,8 +57,7 @@ class ServiceDestination(Destination):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        name = digest(self.service.address, self._table.lower())
-        file = Path(tempfile.gettempdir(), f"sqlpipe-locks-{os.getuid()}", name)
+        file = locks.named((self.service.address, self._table.lower()))
         control, obstacle = self.session.control, f"another step is writing {self.label}"
         with locks.hold([file], control, obstacle), self.service.lock(self._table, control):
             try:

@@ -235,7 +235,7 @@ def test_an_old_workbook_is_read_as_a_new_one_is_whatever_its_name(shop):
     for name in ("a.xls", "b.xlsx"):
         assert read(shop, old_book(shop, name)) == [(*row, "North") for row in ROWS]
     assert read(shop, book(shop, [HEADER, *CELLS], name="c.xls")) == ROWS
-    assert len(read(shop, "*.xls*")) == 6
+    assert len(read(shop, "*.xls*")) == len(read(shop, "./", format="excel")) == 6
     assert "writing the old .xls" in write(shop, "select 1 as a", "d.xls", ok=False).error
 
 

@@ -40,6 +40,8 @@ class Format(ABC):
     """Reads and writes one dataset's files, in a DuckDB session."""
 
     extension: ClassVar[str]
+    endings: ClassVar[str] = ""
+    """A glob for the ends of its files' names in a folder, if there are several."""
     options: ClassVar[tuple[str, ...]] = ()
     """The settings of a dataset that it obeys. Those of other formats are refused."""
     tells_file: ClassVar[bool] = False

@@ -19,7 +19,7 @@ from sqlpipe.sql.inference import Conversion
 
 
 class Excel(Converted):
-    extension = ".xlsx"
+    extension, endings = ".xlsx", ".[xX][lL][sS]*"
     inspects_existing = True
     options = ("sheet", "sheet_column", "range", "header", "footer", "error_cells", *ValueOptions.model_fields)
     failures = (*FAILURES, FastExcelError, XlsxWriterException)
