@@ -16,3 +16,4 @@ hive_logs: HiveQL's parser is built at each start, and lines are read whole and 
 models_500: >
   Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
   DuckDB 5 ms, its transaction 0.5 ms and Python 1.5 ms, on two cores.
+memory_loads: A table that DuckDB writes stays in its cache, up to `memory_limit`. DuckDB alone grows in the same way.

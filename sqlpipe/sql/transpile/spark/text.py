@@ -30,7 +30,9 @@ def recased(function: str, value: str) -> str:
     if function == "lower":
         return f"lower(replace(replace({value}, 'İ', 'i'), 'Σ', 'σ'))"  # noqa: RUF001
     changed = f"upper(translate({value}, 'ß{notations.EXPANDING}', 'ẞ{_HIDDEN}'))"
-    return f"translate({changed}, '{_HIDDEN}', '{notations.EXPANDING}')"
+    exact = f"translate({changed}, '{_HIDDEN}', '{notations.EXPANDING}')"
+    # Spark's translate is slow, and ASCII has no need of it.
+    return f"CASE WHEN octet_length({value}) = length({value}) THEN upper({value}) ELSE {exact} END"
 
 
 @rule(*_SIDES)
