@@ -6,8 +6,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from conftest import ROOT
 from factories import activity, expression
 
+from sqlpipe.adf import exports
 from sqlpipe.connections.duckdb import DuckDB, DuckDBSettings
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.once import once
@@ -125,3 +127,17 @@ def test_iterations_share_a_procedure_and_the_globals_of_an_export(export):
     )
     export.go(activity("each", "ForEach", items=expression(f"@range(0, {THREADS})"), activities=[call]))
     assert export.sql("from dbo.seen order by n") == [(n,) for n in range(THREADS)]
+
+
+def test_an_exports_file_is_not_taken_for_empty_while_another_step_reads_it(monkeypatch):
+    export, parse, found = exports.Export(ROOT / "examples/factory"), exports._parse, []
+
+    def parse_as_another_step_asks(content, name):
+        monkeypatch.setattr(exports, "_parse", parse)
+        other = threading.Thread(target=lambda: found.append(export.find("linkedservice", "ls_sql")))
+        other.start()
+        other.join()
+        return parse(content, name)
+
+    monkeypatch.setattr(exports, "_parse", parse_as_another_step_asks)
+    assert [export.get("linkedservice", "ls_sql")] == found
