@@ -12,9 +12,9 @@ from sqlpipe.adf.stores import NO_MARK, Store
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Reject
 from sqlpipe.connections.formats.csv import Csv
-from sqlpipe.connections.formats.csv.records import Dialect, not_text, open_lines
-from sqlpipe.connections.formats.csv.source import is_utf8, recode
+from sqlpipe.connections.formats.csv.records import Dialect, open_lines
 from sqlpipe.connections.formats.names import distinct_names
+from sqlpipe.connections.formats.opening import is_utf8, not_text, recode
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import Place, SqlpipeError

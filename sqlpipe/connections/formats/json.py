@@ -4,14 +4,14 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from io import TextIOWrapper
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Format, NoView
 from sqlpipe.connections.formats.json_records import MAX_RECORD_BYTES, Records, too_deep
+from sqlpipe.connections.formats.opening import decoded, is_utf8
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import Place, SqlError, SqlpipeError
 from sqlpipe.spec.text import ValueOptions
@@ -34,7 +34,7 @@ class Json(Format):
 
     @property
     def _is_recoded(self) -> bool:
-        return (self.dataset.encoding or "utf8").lower().replace("-", "").removesuffix("sig") != "utf8"
+        return not is_utf8(self.dataset.encoding)
 
     def _read(self, session: DuckDBSession, files: list[Path], pattern: str | None = None) -> Query:
         sources = {self._recoded(session, file) if self._is_recoded else file: file for file in files}
@@ -49,9 +49,12 @@ class Json(Format):
     def copy_options(self) -> str:
         return "FORMAT json, ARRAY true"
 
+    def _decoded(self, file: Path) -> AbstractContextManager[TextIO]:
+        return decoded(file, self.dataset.encoding, self.compression, self.place(file).file)
+
     def _recoded(self, session: DuckDBSession, file: Path) -> Path:
         copy = session.scratch_file()
-        with decoded(file, self.dataset.encoding, self.compression) as text, copy.open("w", encoding="utf-8") as out:
+        with self._decoded(file) as text, copy.open("w", encoding="utf-8") as out:
             shutil.copyfileobj(text, out)
         return copy
 
@@ -63,7 +66,7 @@ class Json(Format):
         except SqlError as error:
             broken = next((file for source, file in sources.items() if f'"{source}"' in error.message), None)
             if broken:
-                with decoded(broken, self.dataset.encoding, self.compression) as text:
+                with self._decoded(broken) as text:
                     _find_fault(text, self.place(broken).file)
             raise
 
@@ -73,20 +76,6 @@ class JsonLines(Json):
 
     def copy_options(self) -> str:
         return "FORMAT json"
-
-
-@contextmanager
-def decoded(file: Path, encoding: str | None, compression: str | None) -> Iterator[TextIO]:
-    import pyarrow as pa
-
-    try:
-        with TextIOWrapper(pa.input_stream(file, compression), encoding or "utf-8-sig") as text:
-            yield text
-    except (UnicodeError, LookupError) as error:
-        hint = "Set 'encoding' to the file's, such as utf-16 or windows-1252."
-        raise SqlpipeError(f"this is not {encoding or 'UTF-8'} text", Place(str(file)), hint) from error
-    except OSError as error:
-        raise SqlpipeError(f"this cannot be read: {error}", Place(str(file))) from error
 
 
 def _find_fault(text: TextIO, file: str) -> None:

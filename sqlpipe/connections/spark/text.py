@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.files import shown
 from sqlpipe.connections.formats.csv import Csv
-from sqlpipe.connections.formats.csv.records import open_bytes
-from sqlpipe.connections.formats.csv.source import is_utf8
+from sqlpipe.connections.formats.opening import is_utf8, open_bytes
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark import casts, regular
 from sqlpipe.connections.spark.places import OutOfReach

@@ -19,7 +19,7 @@ from sqlpipe.adf.scope import guid
 from sqlpipe.adf.stores import Store
 from sqlpipe.connections import moving
 from sqlpipe.connections.formats.csv.records import Dialect
-from sqlpipe.connections.formats.csv.source import is_utf8
+from sqlpipe.connections.formats.opening import is_utf8
 from sqlpipe.connections.session import Query
 from sqlpipe.connections.spark import files as cluster
 from sqlpipe.connections.spark import regular

@@ -7,7 +7,7 @@ from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Format
 from sqlpipe.connections.formats.csv.layout import NEWLINES
 from sqlpipe.connections.formats.csv.scan import Scan
-from sqlpipe.connections.formats.csv.source import is_utf8, recode
+from sqlpipe.connections.formats.opening import is_utf8, recode
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.text import TextOptions

@@ -9,9 +9,10 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from sqlpipe.connections.formats import margins
-from sqlpipe.connections.formats.csv.records import MAX_COLUMNS, UNCLOSED, Dialect, Record, not_text
+from sqlpipe.connections.formats.csv.records import MAX_COLUMNS, UNCLOSED, Dialect, Record
 from sqlpipe.connections.formats.margins import TELLING_ROWS, VALUE
 from sqlpipe.connections.formats.names import distinct_names
+from sqlpipe.connections.formats.opening import not_text
 from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.text import TextOptions
 

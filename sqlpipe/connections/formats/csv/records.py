@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
+from sqlpipe.connections.formats.opening import not_text, open_bytes
 from sqlpipe.spec.errors import Place, SqlpipeError
 
 MAX_ROW_BYTES = 8_000_000
@@ -91,11 +92,6 @@ def too_long(file: str, line: int) -> SqlpipeError:
     return SqlpipeError(f"this row is longer than the limit of {MAX_ROW_BYTES // 10**6} MB", Place.at(file, line), hint)
 
 
-def not_text(place: Place, encoding: str | None = None) -> SqlpipeError:
-    hint = "Set 'encoding' to the file's, such as windows-1252, windows-1250 or utf-16."
-    return SqlpipeError(f"this is not {encoding or 'UTF-8'} text", place, hint)
-
-
 def lines_of(text: TextIO, file: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_BYTES + 1), ""), 1):
         if len(line) > MAX_ROW_BYTES:
@@ -103,29 +99,6 @@ def lines_of(text: TextIO, file: str) -> Iterator[str]:
         if not line.isascii() and _UNDECODED.search(line):
             raise not_text(Place.at(file, number))
         yield line
-
-
-@contextmanager
-def open_bytes(path: Path, compression: str | None, mode: str = "rb", file: str = "") -> Iterator[IO[bytes]]:
-    import zlib
-
-    stream: Any
-    try:
-        if compression == "zstd":
-            import pyarrow as pa
-
-            stream = pa.input_stream(path, compression) if mode == "rb" else pa.output_stream(path, compression)
-        elif compression:
-            import gzip
-
-            stream = gzip.open(path, mode)  # noqa: SIM115
-        else:
-            stream = path.open(mode)
-        with stream:
-            yield stream
-    except (OSError, EOFError, zlib.error) as error:
-        what = f"this is not a whole {compression} file" if compression and mode == "rb" else "this cannot be used"
-        raise SqlpipeError(f"{what}: {error}", Place(file or str(path))) from error
 
 
 @contextmanager

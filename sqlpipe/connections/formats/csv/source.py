@@ -1,27 +1,19 @@
 """One file, and the copy of it that DuckDB is given when it cannot read the file as it stands."""
 
-import codecs
-import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from io import StringIO, TextIOWrapper
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import Reject, file_list
 from sqlpipe.connections.formats.csv.layout import Detector, Head, Layout, is_footer, units_line
-from sqlpipe.connections.formats.csv.records import (
-    MAX_ROW_BYTES,
-    UNCLOSED,
-    Record,
-    not_text,
-    open_bytes,
-    open_lines,
-)
+from sqlpipe.connections.formats.csv.records import MAX_ROW_BYTES, UNCLOSED, Record, open_lines
 from sqlpipe.connections.formats.margins import FOOTER_HINT
+from sqlpipe.connections.formats.opening import is_utf8, not_text, open_bytes, recode
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import BadRow, Place, SqlError, SqlpipeError
 from sqlpipe.sql.values import string
@@ -38,19 +30,6 @@ _QUOTES = "If quotes are just text in this file, set 'quote: none'; if a backsla
 
 BadValues = Mapping[str, Mapping[str, str]]
 """By column: each value that does not survive its type, and the reason."""
-
-
-def recode(source: Path, target: Path, encodings: tuple[str, str], compressions: tuple[str | None, str | None]) -> None:
-    with open_bytes(source, compressions[0]) as raw, open_bytes(target, compressions[1], "wb") as out:
-        shutil.copyfileobj(TextIOWrapper(raw, encodings[0], newline=""), codecs.getwriter(encodings[1])(out), 2**20)
-
-
-def is_utf8(encoding: str | None) -> bool:
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise SqlpipeError(f"unknown encoding '{encoding}'", hint="Try windows-1252, latin-1 or utf-16.") from None
-    return codecs.lookup(encoding or "utf-8").name.startswith("utf-8")
 
 
 def reader_options(layout: Layout, dataset: Dataset, compression: str | None) -> str:
