@@ -59,6 +59,27 @@ def test_the_quick_route_reads_what_the_usual_one_reads(shop, monkeypatch, eithe
     assert shop.sql(read.format("quick")) == shop.sql(read.format("usual"))
 
 
+@pytest.mark.parametrize("count", [2, 2100])
+@pytest.mark.parametrize(
+    ("first", "last", "expected", "is_quick"),
+    [("1.5", "2.5", "2.5", True), ("1.234", "2,5", "2.5", False), ("1.234", "2.5", "2.500", False)],
+)
+def test_a_point_beside_semicolons(shop, monkeypatch, either_matcher, count, first, last, expected, is_quick):
+    shop.write("a.csv", "id;amount\n" + f"1;{first}\n" * count + f"2;{last}\n")
+    if is_quick:
+        monkeypatch.setattr(scan.Scan, "_settle", None)
+    shop.copy({"path": "a.csv"}, {"table": "t"}, mode="replace")
+    assert shop.sql("select amount::text from t where id = 2") == [(expected,)]
+
+
+@pytest.mark.parametrize("count", [2, 2100])
+@pytest.mark.parametrize("columns", [{}, {"amount": "decimal(9,3)"}])
+def test_a_point_that_may_mark_thousands_is_not_plain(shop, either_matcher, count, columns):
+    shop.write("a.csv", "id;amount\n" + "1;1.234\n" * count)
+    step = shop.copy({"path": "a.csv", "columns": columns}, {"table": "t"}, mode="replace", ok=False)
+    assert "may have a decimal or a thousands mark" in step.error
+
+
 def test_the_quick_route_does_not_miss_a_repeated_header(shop, either_matcher):
     shop.write("big.csv", "\n".join([HEADER, *[",".join(USUAL.values())] * 2100] * 2))
     step = shop.copy({"path": "big.csv"}, {"table": "quick"}, mode="replace", ok=False)

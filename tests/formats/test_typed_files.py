@@ -41,6 +41,18 @@ def test_a_column_of_nothing_takes_the_type_of_other_files(shop):
     assert read(shop, "*.parquet") == [(None,), (dt.date(2024, 1, 2),)]
 
 
+def test_avro_types_of_one_name_in_two_namespaces(shop):
+    def item(space, field):
+        return {"type": "record", "name": "item", "namespace": space, "fields": [{"name": field, "type": "int"}]}
+
+    kinds = {"first": item("a", "x"), "second": item("b", "y"), "third": "a.item", "fourth": "item"}
+    fields = [{"name": name, "type": kind} for name, kind in kinds.items()]
+    row = {"first": {"x": 1}, "second": {"y": 2}, "third": {"x": 3}, "fourth": {"x": 4}}
+    with (shop.folder / "a.avro").open("wb") as out:
+        fastavro.writer(out, {"type": "record", "name": "a.r", "fields": fields}, [row])
+    assert read(shop, "a.avro") == [tuple(row.values())]
+
+
 def test_avro_unions_and_named_types(shop):
     node = {"type": "record", "name": "x.node", "fields": [{"name": "next", "type": ["null", "x.node"]}]}
     fields = {

@@ -4,7 +4,7 @@ import glob
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from sqlpipe.spec.datasets import Dataset, FileOptions
 from sqlpipe.spec.errors import Place, SqlpipeError
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sqlpipe.connections.duckdb import DuckDBSession
     from sqlpipe.connections.session import Query, Session
 
-
+T = TypeVar("T")
 PART_SIZE = "32MB"
 DELTA_LOG = "_delta_log"
 
@@ -72,14 +72,14 @@ class Format(ABC):
     def read(self, session: "Session", files: list[Path], pattern: str | None = None) -> "Query":
         """The rows of these files. With `pattern`, SQL fit for a view, which also reads files that match later."""
 
-    def remembered(self, session: "DuckDBSession", files: list[Path], read: Callable[[], "Query"]) -> "Query":
-        """The result of a costly `read`, which one step may ask for several times."""
+    def remembered(self, session: "DuckDBSession", files: list[Path], work: Callable[[], T], variant: object) -> T:
+        """The result of costly `work` on files, which one step may open several times. `variant` also decides it."""
         versions = [(file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ino) for file in files]
-        key = (type(self), repr(self.dataset), self.is_own, self.path_column, *versions)
+        key = (type(self), repr(self.dataset), self.is_own, variant, *versions)
         if key not in session.memo:
-            session.memo[key] = read()
-        query: Query = session.memo[key]
-        return query
+            session.memo[key] = work()
+        result: T = session.memo[key]
+        return result
 
     def place(self, file: Path, line: int | None = None) -> Place:
         name = self.labels.get(file, str(file))

@@ -1,6 +1,5 @@
 """Avro container files, through fastavro. It gives and takes only Python values, a batch at a time."""
 
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -45,13 +44,12 @@ _TIMES = {"date": pa.date32(), "time-millis": pa.time64("us"), "time-micros": pa
 
 class Avro(Converted):
     extension = ".avro"
-    options = ()
     failures = (OSError, ValueError, EOFError, OverflowError, IndexError, zlib.error, SchemaParseException)
 
     def select(self, session: DuckDBSession, file: Path) -> str:
         with file.open("rb") as source:
             records = fastavro.reader(source)
-            kind, mend = _Reading().of(json.loads(records.metadata["avro.schema"]))
+            kind, mend = _Reading().of(records.writer_schema)
             is_record = pa.types.is_struct(kind)
             schema = pa.schema(kind if is_record else [("value", kind)])
 
@@ -79,7 +77,7 @@ class Avro(Converted):
 
 
 class _Reading:
-    """The Arrow type of an Avro schema. A union of unlike types, and a record inside itself, become text."""
+    """The Arrow type of a parsed Avro schema. A union of unlike types, and a record inside itself, become text."""
 
     def __init__(self) -> None:
         self._named: dict[str, tuple[pa.DataType, Mender]] = {}
@@ -91,8 +89,8 @@ class _Reading:
                 return choices[0]
             return (pa.int64(), None) if {kind for kind, _ in choices} == {pa.int32(), pa.int64()} else _TEXT
         if isinstance(schema, str):
-            return (_ALIKE[schema], None) if schema in _ALIKE else self._named[schema.rpartition(".")[2]]
-        name = schema.get("name", "").rpartition(".")[2]
+            return (_ALIKE[schema], None) if schema in _ALIKE else self._named[schema]
+        name = schema.get("name", "")
         self._named[name] = _TEXT
         found = self._named[name] = self._complex(schema)
         return found

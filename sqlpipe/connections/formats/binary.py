@@ -9,7 +9,6 @@ from sqlpipe.spec.errors import SqlpipeError
 
 class Binary(Format):
     extension = ""
-    options = ()
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         raise self._no_rows()

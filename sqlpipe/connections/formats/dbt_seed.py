@@ -68,7 +68,7 @@ class DbtSeed(Format):
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
-        return self.remembered(session, files, lambda: Query(session, self._select(files[0], session)))
+        return Query(session, self.remembered(session, files, lambda: self._select(files[0], session), None))
 
     def _select(self, file: Path, session: Session) -> str:
         columns = ", ".join(f"{string(name)}: {string(kind)}" for name, kind in self._types(file).items())
@@ -83,9 +83,8 @@ class DbtSeed(Format):
 
     def _types(self, file: Path) -> dict[str, str]:
         rows = self._rows(file)
-        if not (names := [name.strip() for name in next(rows, ())]) or len(set(map(str.lower, names)) - {""}) < len(
-            names
-        ):
+        names = [name.strip() for name in next(rows, ())]
+        if not names or len(set(map(str.lower, names)) - {""}) < len(names):
             raise SqlpipeError("the first line must give each column a name of its own", self.place(file, 1))
         declared = self.dataset.columns
         fitting: list[list[_Type]] = [[(declared[name], bool)] if name in declared else list(_TYPES) for name in names]

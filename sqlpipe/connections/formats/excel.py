@@ -8,8 +8,9 @@ from xlsxwriter.exceptions import XlsxWriterException
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.formats import cells, excel_books, excel_writing, unions
 from sqlpipe.connections.formats.arrow import Converted
+from sqlpipe.connections.formats.excel_cells import STAMP, Cells
 from sqlpipe.connections.formats.excel_package import FAILURES, Package
-from sqlpipe.connections.formats.excel_reading import STAMP, Sheet
+from sqlpipe.connections.formats.excel_reading import Sheet
 from sqlpipe.connections.session import Query
 from sqlpipe.spec.datasets import Dataset
 from sqlpipe.spec.errors import SqlpipeError, unsupported
@@ -36,7 +37,7 @@ class Excel(Converted):
         book, selects = excel_books.opened(file), []
         for name in excel_books.chosen_sheets(book, self.dataset.sheet):
             session.control.check()
-            sheet = Sheet(session, self, file, book, name)
+            sheet = Sheet(session, self, Cells(self, file, book, name))
             selects.append(sheet.select())
             self._pointed |= sheet.pointed
             self._dated |= {

@@ -27,7 +27,7 @@ class Json(Format):
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
         if not pattern:
-            return self.remembered(session, files, lambda: self._read(session, files))
+            return self.remembered(session, files, lambda: self._read(session, files), self.path_column)
         if self._is_recoded:
             raise NoView(self.dataset)
         return self._read(session, files, pattern)

@@ -11,6 +11,8 @@ FOOTER_HINT = (
     "Set 'footer: auto' to leave out such a row where a file has one, 'footer: 1' to leave out every file's last row, "
     "or 'footer: 0' if it is data."
 )
+HEADER_DOUBT = "the first row looks like data, not like a header"
+HEADER_HINT = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
 FOOTER_NOTICE = "the last row is totals or a note, and is left out"
 VALUE = re.compile(r"\s*[-+(]?\d[\d.,:/\-T ]*[)Z]?\s*")
 _AMOUNT = re.compile(r"-?\d+([.,]\d+)?")

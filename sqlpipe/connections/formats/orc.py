@@ -17,7 +17,6 @@ _STRIPE_BYTES = 2**24
 
 class Orc(Converted):
     extension = ".orc"
-    options = ()
     failures = (OSError, pa.ArrowException)
 
     def select(self, session: DuckDBSession, file: Path) -> str:

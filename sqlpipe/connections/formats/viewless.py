@@ -15,7 +15,7 @@ class Viewless(Format):
         assert isinstance(session, DuckDBSession)
         if pattern:
             raise NoView(self.dataset)
-        return self.remembered(session, files, lambda: self._read(session, files))
+        return self.remembered(session, files, lambda: self._read(session, files), self.path_column)
 
     @abstractmethod
     def _read(self, session: DuckDBSession, files: list[Path]) -> Query: ...

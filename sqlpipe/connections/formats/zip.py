@@ -1,5 +1,6 @@
 """Zip archives of files in any other format."""
 
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -74,6 +75,9 @@ class Zip(Format):
     def _unpacked(self, session: Session, files: list[Path]) -> Format:
         """The members' format, with their copies as its `labels`."""
         assert isinstance(session, DuckDBSession)
+        return self.remembered(session, files, lambda: self._unpack(session, files), None)
+
+    def _unpack(self, session: DuckDBSession, files: list[Path]) -> Format:
         folder, labels = session.scratch_file().parent, dict[Path, str]()
         kinds: dict[tuple[type[Format], str | None], Format] = {}
         for file in files:
@@ -89,8 +93,7 @@ class Zip(Format):
                 try:
                     # zipfile reads no more of a member than its stated size, which was checked.
                     with archive.open(member) as source, copy.open("wb") as out:
-                        while block := source.read(2**20):
-                            out.write(block)
+                        shutil.copyfileobj(source, out)
                 except _FAILURES as error:
                     raise SqlpipeError(f"this cannot be unpacked: {error}", Place(labels[copy])) from error
         inner = next(iter(kinds.values()))

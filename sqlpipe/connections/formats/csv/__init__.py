@@ -1,5 +1,6 @@
 """Delimited text."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,9 @@ class Csv(Format):
         return Query(session, scan.sql(pattern, self.path_column), inferred=True)
 
     def scan(self, session: Session, files: list[Path]) -> Scan:
-        """Remembered, since a step may open the same files several times."""
         assert isinstance(session, DuckDBSession)
-        versions = [(file, (status := file.stat()).st_size, status.st_mtime_ns, status.st_ino) for file in files]
-        key = (Scan, repr(self.dataset), self.is_own, self.rejects is None, *versions)
-        if key not in session.memo:
-            session.memo[key] = Scan(self, session, files, self.default_delimiter)
-        scan: Scan = session.memo[key]
-        return scan
+        scan = partial(Scan, self, session, files, self.default_delimiter)
+        return self.remembered(session, files, scan, self.rejects is None)
 
     def detected(self, session: Session, files: list[Path]) -> dict[str, Any]:
         scan = self.scan(session, files)

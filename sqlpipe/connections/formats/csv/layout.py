@@ -169,8 +169,7 @@ class Detector:
         if header.fault:
             raise SqlpipeError(header.fault, place, "If quotes are just text in this file, set 'quote: none'.")
         if not self.options.header and data and margins.is_data(header.cells, data[0].cells):
-            hint = "Set 'header: false' if it is data, or 'header: true' if these are the columns' names."
-            raise SqlpipeError("the first row looks like data, not like a header", place, hint)
+            raise SqlpipeError(margins.HEADER_DOUBT, place, margins.HEADER_HINT)
 
     def _names(self, header: Record | None, data: list[Record]) -> tuple[str, ...]:
         if header:

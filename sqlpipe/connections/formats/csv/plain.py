@@ -11,8 +11,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from sqlpipe.connections.formats import plain_values
+from sqlpipe.connections.formats.csv.layout import DELIMITERS
 from sqlpipe.connections.formats.csv.records import MAX_ROW_BYTES, Record
 from sqlpipe.connections.formats.csv.source import Source
+from sqlpipe.sql import spellings, types
 from sqlpipe.sql.inference import Conversion
 
 LARGE_BYTES = 8 * 2**20
@@ -24,9 +26,19 @@ _SURELY_TEXT = re.compile(r"[^\W\d]|^0\d")
 
 def is_candidate(source: Source) -> bool:
     layout, dialect = source.layout, source.layout.dialect
-    is_usual = (dialect.quote, dialect.escape, layout.above) == ('"', '"', 1) and dialect.delimiter in (",", "\t", "|")
+    is_usual = (dialect.quote, dialect.escape, layout.above) == ('"', '"', 1) and dialect.delimiter in set(DELIMITERS)
     is_as_saved = source.path == source.file and not (source.compression or layout.trim or layout.quote_all)
     return is_usual and is_as_saved and layout.newline != "\r" and not any(source.dataset.null_values)
+
+
+def has_doubtful_points(rows: Sequence[Record], conversions: Mapping[str, Conversion]) -> bool:
+    """Whether a column of fractions has none that rules out thousands, as 1.234 may be beside semicolons."""
+    has_decimal_comma = spellings.number(",").matches
+    return any(
+        all(has_decimal_comma(cell) for row in rows for cell in row.cells[index : index + 1] if cell)
+        for index, conversion in enumerate(conversions.values())
+        if (types.digits(conversion.type) or (0, 0))[1]
+    )
 
 
 def line_pattern(
@@ -47,7 +59,8 @@ def line_pattern(
             # Blank rows are passed over by the usual reader, so one column must never be empty.
             is_required = not has_required and all("".join(row.cells[index : index + 1]) for row in rows)
             has_required |= is_required
-            cells.append(f"(?:{value}){'' if is_required else '?'}")
+            # Python's `re` takes an empty alternative a quarter faster than a `?`.
+            cells.append(f"(?:{value}{'' if is_required else '|'})")
         else:
             return None
     return f"(?:{delimiter.join(cells)}){'?' * (len(cells) > 1)}" if has_required else None

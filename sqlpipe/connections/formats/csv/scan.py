@@ -105,15 +105,18 @@ class Scan:
         except SqlpipeError:
             return None
         found, samples = guess.conversions(rows, names, self.declared, self.dataset), {}
-        if found and len(rows) == sum(len(each.lines) if each.lines is not None else inf for each in sources):
-            return found
+        is_whole = found and len(rows) == sum(len(each.lines) if each.lines is not None else inf for each in sources)
         if not found and sum(source.path.stat().st_size for source in sources) >= plain.LARGE_BYTES:
             top, samples = f"{self._text} LIMIT {len(rows)}", self._samples()
             with suppress(SqlpipeError), self.session.database.session(self.session.control) as aside:
                 found = inference.conversions(
                     aside.fetch, top, names, self.dataset, declared=self.declared, samples=samples
                 )
-        pattern = found and plain.line_pattern(first, rows, found, samples, self.declared)
+        if not found or (first.layout.dialect.delimiter == ";" and plain.has_doubtful_points(rows, found)):
+            return None
+        if is_whole:
+            return found
+        pattern = plain.line_pattern(first, rows, found, samples, self.declared)
         return found if pattern and plain.holds(sources, pattern, self.session.control.check) else None
 
     def _settle(self) -> dict[str, inference.Conversion]:
