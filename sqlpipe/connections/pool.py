@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from sqlpipe.spec.base import Spec, fields_by_key
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import SqlpipeError, unknown
+from sqlpipe.spec.once import once
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.registry import Registry
 from sqlpipe.spec.secrets import Secrets
@@ -72,13 +73,25 @@ class Connections:
         """The one that the project's SQL is written in."""
         self.exact_text = exact_text
         """Whether transpiled SQL compares and sorts text as DuckDB does, whatever the database's collation."""
-        # All that it stores is a paged load's pages, which are read once.
-        self.engine = DuckDB("", DuckDBSettings(settings={"force_compression": "uncompressed"}), folder)
-        """Works on files, so that they need not hold the target."""
         self._made: dict[str, Connection] = {"": Files("", FilesSettings(), folder)}
         self._deployed: set[str] = set()
         self._waiting = 0
         self._guard = threading.Lock()
+
+    @once
+    def engine(self) -> DuckDB:
+        """Works on files, so that they need not hold the target."""
+        # All that it stores is a paged load's pages, which are read once.
+        return DuckDB("", DuckDBSettings(settings={"force_compression": "uncompressed"} | self._limits()), self.folder)
+
+    def _limits(self) -> dict[str, str]:
+        """Those of a DuckDB target. Files need no target, so a faulty one fails only the steps that use it."""
+        entry = self.entries.get(TARGET)
+        if entry and entry.type == "duckdb" and not (entry.asks_vault and self.read_only):
+            with suppress(SqlpipeError):
+                if isinstance(target := self[TARGET], DuckDB):
+                    return target.settings.limits
+        return {}
 
     def __getitem__(self, name: str) -> Connection:
         with self._guard:
@@ -153,5 +166,5 @@ class Connections:
             connection.release()
 
     def close(self) -> None:
-        for connection in (*self._made.values(), self.engine):
+        for connection in filter(None, (*self._made.values(), vars(self).get("engine"))):
             connection.close()

@@ -39,6 +39,22 @@ def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch
     assert limits[1].endswith("GiB")
 
 
+@pytest.mark.parametrize("key", ["settings", "config_options"])
+@pytest.mark.parametrize(("given", "expected"), [("64MiB", "64.0 MiB"), ("2GiB", "183.1 MiB")])
+def test_a_copy_between_files_keeps_within_the_targets_limits(shop, limits, key, given, expected):
+    shop.profile({"type": "duckdb", "path": "warehouse.duckdb", key: {"memory_limit": given, "threads": 1}})
+    shop.write("a.csv", "id\n1\n")
+    shop.copy({"path": "a.csv"}, {"path": "b.parquet"}, mode="replace")
+    assert limits == [expected]
+    assert not (shop.folder / "warehouse.duckdb").exists()
+
+
+def test_a_copy_between_files_needs_no_target(shop):
+    shop.profile({"type": "duckdb", "plugins": [{"module": "excel"}]})
+    shop.write("a.csv", "id\n1\n")
+    assert shop.copy({"path": "a.csv"}, {"path": "b.parquet"}, mode="replace").output["rows_written"] == 1
+
+
 def test_many_small_files_are_read_in_order_on_one_thread(shop, monkeypatch, limits):
     monkeypatch.setattr(many, "MANY_FILES", 20)
     monkeypatch.setitem(globals(), "limit", threads)
@@ -50,7 +66,7 @@ def test_many_small_files_are_read_in_order_on_one_thread(shop, monkeypatch, lim
 
 
 def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
-    engine = engines.DuckDB("", engines.DuckDBSettings(), tmp_path)
+    engine = engines.DuckDB("", engines.DuckDBSettings(settings={"threads": "5"}), tmp_path)
 
     def joined():
         with engine.session(Control()) as other:
@@ -61,8 +77,7 @@ def test_the_limit_is_lifted_for_any_other_step_and_afterwards(tmp_path):
         assert engine.in_little_memory(lambda: limit(session), 1) != limit(session)
         for found in (*engine.in_little_memory(joined, 1), limit(session)):
             assert float(found.removesuffix(" GiB")) == pytest.approx(usual, abs=0.5)
-        before = threads(session)
         assert engine.in_little_memory(lambda: threads(session), 1, is_serial=True) == 1
-        assert threads(session) == before
+        assert threads(session) == 5
         session.execute("set memory_limit = '60MB'")
         assert session.execute("create table spilled as select hash(range) from range(12000000)") == 12_000_000

@@ -42,7 +42,7 @@ class DuckDB(Database):
         super().__init__(*args, **kwargs)
         self._root: duckdb.DuckDBPyConnection | None = None
         self._users = 0
-        self._usual_limit = ""
+        self._usual: tuple[int, int] | None = None
         self._is_limited = False
         self._guard = threading.RLock()
 
@@ -132,7 +132,7 @@ class DuckDB(Database):
     def in_little_memory(
         self, scan: Callable[[], T], width: int, *, may_spill: bool = False, is_serial: bool = False
     ) -> T:
-        """Runs a statement that only streams `width` columns. If they do not fit, it is run again with no limit.
+        """Runs a statement that only streams `width` columns. If they do not fit, it is run again as usual.
 
         To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
         nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
@@ -153,11 +153,11 @@ class DuckDB(Database):
     def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:
-                ask = "SELECT current_setting('memory_limit'), current_setting('threads')"
-                [(limit, threads)] = self._root.execute(ask).fetchall()
-                # DuckDB rounds the limit down each time it shows it.
-                self._usual_limit, self._is_limited = self._usual_limit or limit, True
-                self._root.execute(f"SET memory_limit = '{_SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2)}MB'")
+                # Asked once, since DuckDB rounds the limit down each time it shows it.
+                ask = "SELECT parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
+                limit, threads = self._usual = self._usual or self._root.execute(ask).fetchall()[0]
+                self._is_limited, room = True, int(10**6 * _SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2))
+                self._root.execute(f"SET memory_limit = '{min(room, limit)}B'")
                 if not may_spill:
                     self._root.execute("SET max_temp_directory_size = '0B'")
                 if is_serial:
@@ -165,9 +165,10 @@ class DuckDB(Database):
 
     def _lift_limits(self) -> None:
         with self._guard:
-            if self._root and self._is_limited:
-                self._root.execute(f"SET memory_limit = {string(self._usual_limit)}; RESET max_temp_directory_size")
-                self._root.execute("RESET threads")
+            if self._root and self._usual and self._is_limited:
+                limit, threads = self._usual
+                self._root.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
+                self._root.execute("RESET max_temp_directory_size")
                 self._is_limited = False
 
     def release(self) -> None:

@@ -14,6 +14,7 @@ from sqlpipe.spec.tables import quote
 from sqlpipe.sql.values import literal, string
 
 MEMORY = ":memory:"
+_LIMITS = ("memory_limit", "max_memory", "threads", "worker_threads")
 
 
 class Attachment(Spec):
@@ -86,11 +87,17 @@ class DuckDBSettings(Setup):
     default_schema: Text = Field(default="main", alias="schema")
     """Where a table with no schema lives."""
     settings: dict[Text, Text] = {}
-    """DuckDB's own, such as `memory_limit`. The time zone is UTC unless it is set here."""
+    """DuckDB's own, such as `memory_limit`, which also binds work on files. `TimeZone` is UTC unless set here."""
     lock_timeout: Seconds = 30
     """How long to wait for another process to let go of the file."""
     scripts: Texts = ()
     """Globs of T-SQL files that define its tables, views and procedures."""
+
+    @property
+    def limits(self) -> dict[str, str]:
+        """The settings that say how much of the machine it may take."""
+        given = self.config_options | self.settings
+        return {name: str(value) for name, value in given.items() if name.lower() in _LIMITS}
 
 
 def _options(given: Mapping[str, Any]) -> str:
