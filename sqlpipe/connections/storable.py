@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sqlpipe.spec.tables import Column
-from sqlpipe.sql.types import TIMESTAMPTZ
+from sqlpipe.sql.types import TIMESTAMPTZ, is_nested
 from sqlpipe.sql.values import string
 
 IN_ISO_RANGE = {
@@ -26,5 +26,4 @@ def checked(column: Column, value: str, conditions: Mapping[str, str], system: s
 
 def as_text(value: str, column: Column) -> str:
     """A list, struct or map becomes JSON."""
-    is_nested = column.type.endswith("]") or column.type.startswith(("STRUCT", "MAP", "UNION"))
-    return f"CAST({f'to_json({value})' if is_nested else value} AS VARCHAR)"
+    return f"CAST({f'to_json({value})' if is_nested(column.type) else value} AS VARCHAR)"

@@ -9,6 +9,7 @@ from sqlpipe.load.files import FileDestination, in_order
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.tables import Columns, pick_columns
 from sqlpipe.sql.statements import no_rows
+from sqlpipe.sql.types import is_nested
 
 
 class PartitionedDestination(FileDestination):
@@ -49,6 +50,6 @@ def key_columns(columns: Columns, partition_by: tuple[str, ...]) -> Columns:
     keys = pick_columns(columns, partition_by, "partition_by")
     if len(set(keys)) == len(columns):
         raise SqlpipeError("'partition_by' must leave at least one column to be stored in the files")
-    if nested := [key for key in keys if key.type.endswith("]") or key.type.startswith(("STRUCT", "MAP"))]:
+    if nested := [key for key in keys if is_nested(key.type)]:
         raise SqlpipeError(f"'partition_by': column '{nested[0].name}' is nested, and cannot name a folder")
     return keys

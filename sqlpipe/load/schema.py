@@ -47,7 +47,7 @@ def fit(
 
 def _converted(stage: Stage, column: Column, final: Column) -> str:
     """A field that was always null or empty was taken for text. DuckDB's own text for a struct is not JSON."""
-    is_nested = stage.session.dialect == "duckdb" and (column.type.endswith("]") or column.type.startswith("STRUCT"))
+    is_nested = stage.session.dialect == "duckdb" and types.is_nested(column.type)
     is_json = stage.inferred and is_nested and final.type in ("VARCHAR", "VARCHAR[]")
     return stage.session.cast(f"to_json({column.sql})" if is_json else column.sql, final)
 

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sqlpipe.spec.tables import quote
-from sqlpipe.sql.types import TIMESTAMPTZ
+from sqlpipe.sql.types import TIMESTAMPTZ, USUAL
 
 _SPARK = {
     **{name: name for name in ("BOOLEAN", "TINYINT", "SMALLINT", "BIGINT", "FLOAT", "DOUBLE", "DATE")},
@@ -16,16 +16,6 @@ _SPARK = {
     "BLOB": "BINARY",
     "TIMESTAMP": "TIMESTAMP_NTZ",
     TIMESTAMPTZ: "TIMESTAMP",
-}
-_WIDER = {
-    "UTINYINT": "SMALLINT",
-    "USMALLINT": "INTEGER",
-    "UINTEGER": "BIGINT",
-    "UBIGINT": "DECIMAL(20,0)",
-    "HUGEINT": "DECIMAL(38,0)",
-    "UHUGEINT": "DECIMAL(38,0)",
-    "TIMESTAMP_S": "TIMESTAMP",
-    "TIMESTAMP_MS": "TIMESTAMP",
 }
 _HUB = {spark.lower(): hub for hub, spark in _SPARK.items()}
 _HUB |= {"byte": "TINYINT", "short": "SMALLINT", "integer": "INTEGER", "long": "BIGINT", "void": "INTEGER"}
@@ -64,7 +54,7 @@ def _spelled(
         case "struct":
             return struct.format(", ".join(label(name) + inner(each) for name, each in kind.children))
     name = str(kind)
-    return simple(name if name in _SPARK or kind.id == "decimal" else _WIDER.get(name, "VARCHAR"))
+    return simple(name if name in _SPARK or kind.id == "decimal" else USUAL.get(name, "VARCHAR"))
 
 
 def hub_type(described: Any) -> str:

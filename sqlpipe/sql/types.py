@@ -14,6 +14,17 @@ _TIMES = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 _FLOAT_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
 MAX_DIGITS = 38
 _ROOM_TO_GROW = 18
+USUAL = {
+    "UTINYINT": "SMALLINT",
+    "USMALLINT": "INTEGER",
+    "UINTEGER": "BIGINT",
+    "UBIGINT": "DECIMAL(20,0)",
+    "HUGEINT": "DECIMAL(38,0)",
+    "UHUGEINT": "DECIMAL(38,0)",
+    "TIMESTAMP_S": "TIMESTAMP",
+    "TIMESTAMP_MS": "TIMESTAMP",
+}
+"""For each type that few systems have, the usual one that stands in for it."""
 
 
 def digits(type_name: str) -> tuple[int, int] | None:
@@ -39,6 +50,10 @@ def family(type_name: str) -> Family:
     if type_name in (*_TIMES, TIMESTAMPTZ):
         return "time"
     return "text" if type_name == "VARCHAR" else "other"
+
+
+def is_nested(type_name: str) -> bool:
+    return type_name.endswith("]") or type_name.startswith(("STRUCT(", "MAP(", "UNION(", "TUPLE("))
 
 
 def holds(wide: str, narrow: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from sqlpipe.adf.copying.mappings import Mapped, Pair
+from sqlpipe.connections import storable
 from sqlpipe.spec.errors import unsupported
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
@@ -104,5 +105,4 @@ def written(column: Column, pair: Pair | None, mapped: Mapped) -> str:
         return f"json_extract_string({column.sql}, '$')"
     if column.type == "BLOB":
         return f"to_base64({column.sql})"
-    is_nested = re.search(r"STRUCT|\[\]|MAP", column.type)
-    return f"CAST({f'to_json({column.sql})' if is_nested else column.sql} AS VARCHAR)"
+    return storable.as_text(column.sql, column)

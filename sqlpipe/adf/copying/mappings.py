@@ -15,6 +15,7 @@ from sqlpipe.spec.errors import SqlpipeError, Unsupported, unknown
 from sqlpipe.spec.tables import Columns, find_column, quote
 from sqlpipe.sql.json import path_steps
 from sqlpipe.sql.statements import subquery
+from sqlpipe.sql.types import is_nested
 from sqlpipe.sql.values import string
 
 
@@ -159,7 +160,7 @@ def _value(pair: Pair, columns: Columns, *, is_unrolled: bool) -> str:
         is_rooted = pair.path.startswith("$") or not is_unrolled
         first, *rest = path_steps(pair.path) or [""]
         column = find_column(columns, str(first)) if is_rooted and not rest else None
-        if column and not re.search(r"STRUCT|\[\]|MAP", column.type):
+        if column and not is_nested(column.type):
             return column.sql
         return f"json_extract_string({'_document' if is_rooted else '_element'}, {_pointer(pair.path)})"
     if pair.position and not (pair.source and find_column(columns, pair.source)):

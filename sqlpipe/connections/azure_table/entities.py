@@ -10,7 +10,7 @@ from uuid import UUID
 import msgspec
 from azure.data.tables import EdmType, EntityProperty, TableEntity
 
-from sqlpipe.connections import streams
+from sqlpipe.connections import storable, streams
 from sqlpipe.connections.azure_table.filters import KEY, PROPERTY, TIMESTAMP
 from sqlpipe.connections.formats import file_list
 from sqlpipe.connections.formats.names import distinct_names
@@ -168,8 +168,7 @@ def _stored(column: Column, rows: Query) -> str:
         changed = f"TRY_CAST(CAST({number} AS VARCHAR) AS {column.type}) IS DISTINCT FROM {column.sql}"
         if not rows.session.fetch(rows.select("1", f"WHERE {changed} LIMIT 1").sql):
             return number
-    is_nested = column.type.endswith("]") or column.type.startswith(("STRUCT", "MAP"))
-    return f"CAST({f'to_json({column.sql})' if is_nested else column.sql} AS VARCHAR)"
+    return storable.as_text(column.sql, column)
 
 
 def _bytes(column: Column) -> str:

@@ -25,16 +25,7 @@ if TYPE_CHECKING:
 
 _NAMES = count()
 _EVERYWHERE = ("BOOLEAN", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "BLOB", "DATE", "TIMESTAMP")
-STORED_AS = {name: name for name in (*_EVERYWHERE, types.TIMESTAMPTZ)} | {
-    "UTINYINT": "SMALLINT",
-    "USMALLINT": "INTEGER",
-    "UINTEGER": "BIGINT",
-    "UBIGINT": "DECIMAL(20,0)",
-    "HUGEINT": "DECIMAL(38,0)",
-    "UHUGEINT": "DECIMAL(38,0)",
-    "TIMESTAMP_S": "TIMESTAMP",
-    "TIMESTAMP_MS": "TIMESTAMP",
-}
+STORED_AS = {name: name for name in (*_EVERYWHERE, types.TIMESTAMPTZ)} | types.USUAL
 """The type that holds each in most formats. Any other but a decimal is stored as text."""
 
 

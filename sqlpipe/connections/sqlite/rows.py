@@ -96,7 +96,7 @@ def _values(array: pa.Array, column: Column) -> list[Any]:
     native, value = types.from_hub(column.type), f"CAST(v AS {column.type})"
     if native.startswith("DECIMAL"):
         return list(map(types.number_of, array.cast(pa.string()).to_pylist()))
-    if types.is_nested(column.type):
+    if hub.is_nested(column.type):
         array = streams.compute(array, f"CAST(to_json({value}) AS VARCHAR)", column)
     elif native == "TIMESTAMPTZ":
         # SQLite's date functions need the minutes of an offset.

@@ -69,11 +69,7 @@ def from_hub(hub: str) -> str:
         return "INTEGER"
     if room := types.digits(hub):
         return f"DECIMAL{' BLOB' * (sum(room) > REAL_DIGITS)}({sum(room)},{room[1]})"
-    return "JSON TEXT" if is_nested(hub) else _FROM_HUB.get(hub, "TEXT")
-
-
-def is_nested(hub: str) -> bool:
-    return hub.endswith("]") or hub.startswith(("STRUCT(", "MAP(", "UNION(", "TUPLE("))
+    return "JSON TEXT" if types.is_nested(hub) else _FROM_HUB.get(hub, "TEXT")
 
 
 def is_long_decimal(column: Column) -> bool:
