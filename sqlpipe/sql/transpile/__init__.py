@@ -19,9 +19,9 @@ from sqlpipe.spec.tables import Columns, Table
 from sqlpipe.sql.lexer import split_statements
 from sqlpipe.sql.transpile import parsing, rewrites
 from sqlpipe.sql.transpile.binding import Source
-from sqlpipe.sql.transpile.statements import QUERIES, StatementBinder
+from sqlpipe.sql.transpile.statements import StatementBinder
 from sqlpipe.sql.transpile.target import Rule, Target, Writer
-from sqlpipe.sql.transpile.tree import NEW_ROWS, Untranslatable
+from sqlpipe.sql.transpile.tree import NEW_ROWS, QUERIES, Untranslatable
 from sqlpipe.sql.values import bind
 
 __all__ = ["NEW_ROWS", "Source", "Translation", "Transpiler", "Untranslatable"]

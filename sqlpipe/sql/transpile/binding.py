@@ -22,7 +22,6 @@ from sqlpipe.sql.transpile.typing import convert, convert_outputs, outputs, type
 from sqlpipe.sql.types import family
 
 MAX_COPIED_NODES = 200_000
-_QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
 _LAST_CLAUSES = ("order", "limit", "offset")
 
 
@@ -78,7 +77,7 @@ class Binder:
             alias, names, body = cte.alias, cte.alias_column_names, cte.this
             if cte.args.get("key_expressions"):
                 raise tree.refuse("USING KEY", cte)
-            cte.set("alias", exp.TableAlias(this=tree.name(alias)))
+            cte.set("alias", tree.alias(alias))
             reads_itself = any(not each.db and each.name.lower() == alias.lower() for each in body.find_all(exp.Table))
             if clause.args.get("recursive") and isinstance(body, exp.Union) and reads_itself:
                 body.set("this", self._branch(body.this, scope))
@@ -120,13 +119,13 @@ class Binder:
 
     def _aligned(self, query: Node, names: list[str], scope: Scope) -> Node:
         present = {each.name.lower() for each in outputs(query)}
-        values = (exp.Column(this=tree.name(name)) if name.lower() in present else exp.Null() for name in names)
+        values = (tree.unbound(name) if name.lower() in present else exp.Null() for name in names)
         return self.query(tree.select(list(map(tree.named, values, names)), tree.derived(query, "q")), scope)
 
     def _pivot(self, pivot: Node, source: Node, scope: Scope) -> Node:
         alias = source.alias_or_name or "q"
         rows = self.query(tree.select([exp.Star()], source), scope)
-        fields = [Field(each.name, exp.Column(this=tree.name(each.name))) for each in outputs(rows)]
+        fields = [Field(each.name, tree.unbound(each.name)) for each in outputs(rows)]
         return self.query(pivots.as_query(pivot, tree.derived(rows, alias), fields), scope)
 
     def source(self, node: Node, scope: Scope) -> tuple[Node, list[Field]]:
@@ -137,7 +136,7 @@ class Binder:
             node = inner
         for pivot in node.args.pop("pivots", None) or ():
             node = exp.Subquery(this=self._pivot(pivot, node, scope), alias=pivot.args.get("alias"))
-        if isinstance(node, exp.Subquery) and not isinstance(node.this, _QUERIES):
+        if isinstance(node, exp.Subquery) and not isinstance(node.this, tree.QUERIES):
             if not node.alias:
                 first, fields = self.source(node.this, scope)
                 node.set("this", first)
@@ -278,19 +277,20 @@ class Binder:
         group = select.args.get("group")
         if group or any(map(tree.is_aggregate, tree.own(select))):
             keys = {column.name.lower() for column in group.find_all(exp.Column)} if group else set()
-            for column in list(clause.walk(prune=lambda node: tree.is_aggregate(node) or isinstance(node, _QUERIES))):
+            for column in list(
+                clause.walk(prune=lambda node: tree.is_aggregate(node) or isinstance(node, tree.QUERIES))
+            ):
                 is_plain = isinstance(column, exp.Column) and not column.table and column.name.lower() not in keys
                 if is_plain and column.name.lower() in scope.aliases:
                     column.replace(self._copy(scope.aliases[column.name.lower()], column))
         self.value(clause, scope)
 
     def _order(self, select: Node, scope: Scope) -> None:
-        order, distinct = select.args.get("order"), select.args.get("distinct")
+        order = select.args.get("order")
         if order and isinstance((first := order.expressions[0]).this, exp.Var):
             numbers = range(1, len(select.expressions) + 1)
             order.set("expressions", [exp.Ordered(**{**first.args, "this": exp.Literal.number(n)}) for n in numbers])
-        keys = [each.this for each in order.expressions] if order else []
-        keys += distinct.args["on"].expressions if distinct and distinct.args.get("on") else []
+        keys = [*(each.this for each in tree.sort_keys(select)), *tree.distinct_keys(select)]
         positions = {field.alias.lower(): number for number, field in enumerate(select.expressions, 1)}
         for key in keys:
             plain = tree.bare(key)
@@ -299,7 +299,7 @@ class Binder:
                 key.replace(implied.projection(select, number, key))
             else:
                 self._after_grouping(tree.swap(key, lambda node: exp.Paren(this=node)), select, scope)
-        for key in order.expressions if order else ():
+        for key in tree.sort_keys(select):
             key.set("this", tree.bare(key.this))
 
     def value(self, root: Node, scope: Scope, *, is_query: bool = True) -> None:
@@ -348,7 +348,7 @@ class Binder:
         inner = scope.inner()
         for parameter, kind in zip(list(function.expressions), kinds, strict=False):
             name = inner.fresh("_x")
-            inner.fields.append(Field(parameter.name, tree.typed(tree.call(tree.VARIABLE, exp.Var(this=name)), kind)))
+            inner.fields.append(Field(parameter.name, tree.typed_call(tree.VARIABLE, kind, exp.Var(this=name))))
             parameter.replace(tree.typed(exp.Var(this=name), kind))
         self.value(function.this, inner)
         function.meta["bound"] = True

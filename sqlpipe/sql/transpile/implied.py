@@ -48,7 +48,7 @@ def join_on_names(join: Node, left: list[Field], right: list[Field]) -> list[Fie
         names = [each.name.lower() for each in left if any(each.name.lower() == other.name.lower() for other in right)]
     left, conditions = list(left), list[Node]()
     for name in names:
-        key = exp.Column(this=tree.name(name))
+        key = tree.unbound(name)
         one, other = (Scope(fields=side).find(key) for side in (left, right))
         operator = exp.GTE if join.text("method").upper() == "ASOF" and name == names[-1] else exp.EQ
         conditions.append(operator(this=one.copy(), expression=other.copy()))

@@ -1,6 +1,5 @@
 """PIVOT as filtered aggregates, and UNPIVOT as a UNION. Each takes a bound source, and gives an unbound query."""
 
-from functools import reduce
 from itertools import product
 
 from sqlglot import exp
@@ -14,10 +13,6 @@ def as_query(pivot: Node, source: Node, fields: list[Field]) -> Node:
     return (_unpivot if pivot.args.get("unpivot") else _pivot)(pivot, source, fields)
 
 
-def _plain(name: str) -> Node:
-    return exp.Column(this=tree.name(name))
-
-
 def _pivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
     is_standard = bool(pivot.args.get("fields"))
     keys = pivot.args["fields"] if is_standard else pivot.expressions
@@ -26,7 +21,7 @@ def _pivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
         raise tree.refuse("PIVOT without a list of values, as in ON kind IN ('a', 'b'),", pivot)
     used = {column.name.lower() for node in (*keys, *measures) for column in node.find_all(exp.Column)}
     group = pivot.args.get("group")
-    rows = group.expressions if group else [_plain(each.name) for each in fields if each.name.lower() not in used]
+    rows = group.expressions if group else [tree.unbound(each.name) for each in fields if each.name.lower() not in used]
     cells = []
     for values in product(*(key.expressions for key in keys)):
         label = "_".join(value.alias or value.name or "NULL" for value in values)
@@ -57,7 +52,7 @@ def _unpivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
         label, values, chosen = keys[0].this.name, pivot.expressions, keys[0].expressions
     else:
         into = pivot.args.get("into")
-        label, values = (into.this.name, into.expressions) if into else ("name", [_plain("value")])
+        label, values = (into.this.name, into.expressions) if into else ("name", [tree.unbound("value")])
         chosen = pivot.expressions
     chosen = [each for written in chosen for each in stars.expand(written, Scope(fields=fields))]
     if len(values) != 1 or not values[0].name or not all(isinstance(each.unalias(), exp.Column) for each in chosen):
@@ -66,12 +61,12 @@ def _unpivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
     turned = {each.unalias().name.lower(): each.alias for each in chosen}
     parts: list[Node] = []
     for key, alias in turned.items():
-        kept = [_plain(name) for other, name in spelled.items() if other not in turned]
+        kept = [tree.unbound(name) for other, name in spelled.items() if other not in turned]
         pair = [
             tree.named(exp.Literal.string(alias or spelled.get(key, key)), label),
-            tree.named(_plain(key), values[0].name),
+            tree.named(tree.unbound(key), values[0].name),
         ]
         parts.append(tree.select([*kept, *pair], source.copy()))
         if not pivot.args.get("include_nulls"):
-            tree.add_condition(parts[-1], exp.Not(this=exp.Is(this=_plain(key), expression=exp.Null())))
-    return reduce(lambda left, right: exp.Union(this=left, expression=right, distinct=False), parts)
+            tree.add_condition(parts[-1], exp.Not(this=tree.null_test(tree.unbound(key))))
+    return tree.union_all(parts)

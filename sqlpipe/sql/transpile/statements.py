@@ -14,8 +14,6 @@ from sqlpipe.sql.transpile.target import Target
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Node, Untranslatable
 from sqlpipe.sql.transpile.typing import convert, convert_outputs, declared_type, outputs
 
-QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
-
 
 class StatementBinder(Binder):
     def __init__(self, find: Callable[[Table], Source], target: Target, sql: str) -> None:
@@ -27,7 +25,7 @@ class StatementBinder(Binder):
         """The tables that the statement makes, alters or drops, as they then are."""
 
     def statement(self, node: Node) -> Node:
-        if isinstance(node, QUERIES):
+        if isinstance(node, tree.QUERIES):
             return self._result(node, self.sql)
         if node.args.get("returning"):
             raise tree.refuse("RETURNING", node.args["returning"])

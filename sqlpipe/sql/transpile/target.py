@@ -72,6 +72,13 @@ class Target:
 
         return register
 
+    def only_rewritten(self, where: str, *functions: str) -> None:
+        """For functions that a rewrite takes away. Any call of one that is left is refused."""
+
+        @self.rule(*functions)
+        def refuse(call: Call, *_: Operand) -> str:
+            raise call.refuse(where)
+
 
 class Operand(str):
     """A value as the target writes it, in a form that can stand beside any operator."""

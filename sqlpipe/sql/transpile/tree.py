@@ -5,7 +5,8 @@ A call is an `exp.Anonymous`. Beside its arguments it may have `distinct`, `igno
 `names` in its meta.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any, TypeVar
 
 from sqlglot import exp
@@ -19,8 +20,14 @@ NULL_TYPE = '"NULL"'
 NEW_ROWS = "_sqlpipe_new_rows"
 VARIABLE = "_variable"
 """The call that stands for a lambda's parameter, whose name is its argument."""
+QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Pivot, exp.Values)
+ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE)
+COMPARISONS = (*ORDERINGS, exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+ROW_CLAUSES = ("from_", "joins", "where")
+"""Those that give a SELECT its rows, before any grouping."""
 AGGREGATES = frozenset(
-    """any_value approx_count_distinct arbitrary arg_max arg_min array_agg avg bit_and bit_or bit_xor bool_and bool_or
+    """any_value approx_count_distinct arg_max arg_min avg bit_and bit_or bit_xor bool_and bool_or
     corr count count_if covar_pop covar_samp first geomean last list max median min mode product quantile_cont
     quantile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy sem
     stddev_pop stddev_samp string_agg sum var_pop var_samp weighted_avg""".split()  # noqa: SIM905
@@ -59,8 +66,22 @@ def column(source: str, field: Column) -> exp.Column:
     return node
 
 
-def named(value: Node, alias: str) -> exp.Alias:
-    return exp.Alias(this=value, alias=name(alias))
+def unbound(text: str) -> exp.Column:
+    """A column by its name alone, which binding has yet to find."""
+    return exp.Column(this=name(text))
+
+
+def number(value: int) -> Node:
+    return exp.Paren(this=exp.Neg(this=exp.Literal.number(-value))) if value < 0 else exp.Literal.number(value)
+
+
+def named(value: Node, label: str) -> exp.Alias:
+    return exp.Alias(this=value, alias=name(label))
+
+
+def fields_of(source: str, columns: Iterable[Column]) -> list[Node]:
+    """Projections that pass a source's columns through."""
+    return [named(column(source, each), each.name) for each in columns]
 
 
 def table(stored: Table) -> exp.Table:
@@ -78,8 +99,20 @@ def rename_table(node: Node, real: Table | str) -> None:
         node.set(key, parts.get(key))
 
 
-def derived(query: Node, alias: str) -> exp.Subquery:
-    return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
+def alias(source: str) -> exp.TableAlias:
+    return exp.TableAlias(this=name(source))
+
+
+def derived(query: Node, source: str) -> exp.Subquery:
+    return exp.Subquery(this=query, alias=alias(source))
+
+
+def lateral(query: Node, source: str) -> exp.Lateral:
+    return exp.Lateral(this=exp.Subquery(this=query), alias=alias(source))
+
+
+def union_all(queries: Iterable[Node]) -> Node:
+    return reduce(lambda left, right: exp.Union(this=left, expression=right, distinct=False), queries)
 
 
 def select(fields: list[Any], source: Node, **clauses: Any) -> exp.Select:
@@ -93,6 +126,11 @@ def call(function: str, *arguments: Node, **clauses: Any) -> exp.Anonymous:
     return node
 
 
+def typed_call(function: str, type_name: str, *arguments: Node) -> exp.Anonymous:
+    """A call whose type DuckDB need not be asked for, or cannot be: a name with a leading underscore is a target's."""
+    return typed(call(function, *arguments), type_name)
+
+
 def cast(value: Node, type_name: str) -> exp.Cast:
     """A cast with DuckDB's meaning. Its type is `type_of` it, as any node's is."""
     return typed(exp.Cast(this=value, to=exp.DataType(this=exp.DType.USERDEFINED, kind=type_name)), type_name)
@@ -101,6 +139,10 @@ def cast(value: Node, type_name: str) -> exp.Cast:
 def grouped(value: Node) -> Node:
     """The value in a form that can stand beside any operator."""
     return exp.Paren(this=value) if isinstance(value, exp.Binary | exp.Predicate | exp.Not | exp.Neg) else value
+
+
+def null_test(value: Node) -> exp.Is:
+    return exp.Is(this=grouped(value), expression=exp.Null())
 
 
 def both(*conditions: Node | None) -> Node:
@@ -149,9 +191,20 @@ def is_whole_partition(call: Node) -> bool:
 
 
 def group_keys(node: Node) -> list[Node]:
-    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
+    if isinstance(node, (exp.Group, *GROUPING_SETS, exp.Tuple, exp.Paren)):
         return [key for inner in node.iter_expressions() for key in group_keys(inner)]
     return [node]
+
+
+def sort_keys(node: Node) -> list[Node]:
+    """The items of the ORDER BY of a query, a window or a call."""
+    return list(order.expressions) if (order := node.args.get("order")) else []
+
+
+def distinct_keys(query: Node) -> list[Node]:
+    """Those of its DISTINCT ON."""
+    keys = query.args.get("distinct") and query.args["distinct"].args.get("on")
+    return list(keys.expressions) if keys else []
 
 
 def own(node: Node) -> Iterator[Node]:

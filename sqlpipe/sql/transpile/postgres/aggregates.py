@@ -2,7 +2,7 @@
 
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile.postgres.casts import cast, double, integer, plain, text
-from sqlpipe.sql.transpile.postgres.structure import exact, rule
+from sqlpipe.sql.transpile.postgres.target import exact, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE, is_whole_partition
 from sqlpipe.sql.transpile.typing import FLOATS, MOMENTS

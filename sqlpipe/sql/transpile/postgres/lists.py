@@ -1,7 +1,7 @@
 """Lists, which are arrays on Postgres, and the functions that make rows."""
 
 from sqlpipe.sql.transpile.postgres.casts import cast, integer, plain, text
-from sqlpipe.sql.transpile.postgres.structure import exact, rule
+from sqlpipe.sql.transpile.postgres.target import exact, rule
 from sqlpipe.sql.transpile.postgres.text import substring
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile.postgres.casts import cast, double, exact_value, half_away, integer, plain
-from sqlpipe.sql.transpile.postgres.structure import TARGET, rule
+from sqlpipe.sql.transpile.postgres.target import TARGET, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
 from sqlpipe.sql.transpile.typing import FLOATS

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from sqlpipe.sql.transpile.notations import CLASSES, NAMED_CLASSES, REGEX_TOKEN, refuse_empty_matches
 from sqlpipe.sql.transpile.postgres.casts import text
-from sqlpipe.sql.transpile.postgres.structure import rule
+from sqlpipe.sql.transpile.postgres.target import rule
 from sqlpipe.sql.transpile.postgres.text import recased
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string

@@ -1,4 +1,4 @@
-"""Functions of text, and of JSON, on Postgres."""
+"""Functions of text on Postgres."""
 
 import re
 
@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import notations
 from sqlpipe.sql.transpile.postgres.casts import cast, double, exact_value, integer, plain, text
-from sqlpipe.sql.transpile.postgres.structure import rule
+from sqlpipe.sql.transpile.postgres.target import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string
 
@@ -173,19 +173,3 @@ def _field(form: str, value: Operand) -> str | None:
         return f"to_char({number}, 'FM{whole}{'.' * bool(places)}{'0' * places}')"
     is_plain = form in ("{}", "%d") if is_whole else form in ("{}", "%s") and value.type in ("VARCHAR", "DATE")
     return text(value) if is_plain else None
-
-
-@rule("json_extract", "json_extract_string")
-def json_extract(call: Call, document: Operand, path: Operand) -> str:
-    found = f"({' -> '.join([cast(document, 'JSON'), *_steps(call, path)])})"
-    return found if call.name == "json_extract" else f"{found} #>> '{{}}'"
-
-
-@rule("json_array_length")
-def json_array_length(call: Call, document: Operand, path: Operand | None = None) -> str:
-    found = f"CAST({' -> '.join([cast(document, 'JSON'), *(_steps(call, path) if path else ())])} AS json)"
-    return f"CASE WHEN json_typeof({found}) <> 'array' THEN 0 ELSE CAST(json_array_length({found}) AS bigint) END"
-
-
-def _steps(call: Call, path: Operand) -> list[str]:
-    return [string(step) if isinstance(step, str) else f"({step})" for step in notations.json_steps(call, path)]

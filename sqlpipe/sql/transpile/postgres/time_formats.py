@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sqlpipe.sql.transpile import notations
 from sqlpipe.sql.transpile.postgres.casts import text
-from sqlpipe.sql.transpile.postgres.structure import rule
+from sqlpipe.sql.transpile.postgres.target import rule
 from sqlpipe.sql.transpile.postgres.times import moment
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.values import string

@@ -3,7 +3,7 @@
 from sqlpipe.sql.transpile import notations
 from sqlpipe.sql.transpile.notations import MONTHS
 from sqlpipe.sql.transpile.postgres.casts import cast, double, integer, plain
-from sqlpipe.sql.transpile.postgres.structure import TARGET, rule
+from sqlpipe.sql.transpile.postgres.target import TARGET, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import NULL_TYPE
 from sqlpipe.sql.transpile.typing import MOMENTS

@@ -5,7 +5,8 @@ The rewrites say what Spark lacks with calls whose names start with an underscor
 
 from sqlglot import exp
 
-from sqlpipe.sql.transpile.rewrites import COMPARISONS, grouped_subqueries
+from sqlpipe.sql.transpile import tree
+from sqlpipe.sql.transpile.rewrites import grouped_subqueries
 from sqlpipe.sql.transpile.spark import (
     aggregates,
     bits,
@@ -28,7 +29,7 @@ from sqlpipe.sql.transpile.spark.target import TARGET
 
 __all__ = ["TARGET", "aggregates", "json", "patterns", "structs"]
 
-_COMPARING = (*COMPARISONS, exp.In, exp.Between, exp.Anonymous)
+_COMPARING = (*tree.COMPARISONS, exp.In, exp.Between, exp.Anonymous)
 
 TARGET.statements = statements.expand
 TARGET.rewrites = (

@@ -1,9 +1,7 @@
 """Aggregates, which may also be window functions."""
 
-from sqlglot import exp
-
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile import oracle
+from sqlpipe.sql.transpile import oracle, tree
 from sqlpipe.sql.transpile.spark.casts import NAN, cast, double, integer, text
 from sqlpipe.sql.transpile.spark.numbers import quotient
 from sqlpipe.sql.transpile.spark.ordering import nulls_last, sortable
@@ -109,9 +107,8 @@ def fit(call: Call, y: Operand, x: Operand) -> str:
 
 def _keys(call: Call) -> list[tuple[str, bool]]:
     """Of the call's own ORDER BY: each key, and whether it descends."""
-    order: exp.Order | None = call.node.args.get("order")
     keys = []
-    for key in order.expressions if order else ():
+    for key in tree.sort_keys(call.node):
         is_down, is_first = bool(key.args.get("desc")), bool(key.args.get("nulls_first"))
         sql = Operand(call.writer.sql(key.this), type_of(key.this))
         keys.append((nulls_last(sql, "", is_last=is_down == is_first), is_down))

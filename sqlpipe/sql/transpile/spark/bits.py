@@ -5,7 +5,7 @@ from sqlglot import exp
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.spark.casts import INFINITY, cast, double, integer
-from sqlpipe.sql.transpile.spark.target import helper, plain, rule
+from sqlpipe.sql.transpile.spark.target import plain, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.typing import type_of
 
@@ -59,7 +59,7 @@ def through_bits(node: exp.Cast) -> None:
         and type_of(bits) == "BIT"
         and type_of(bits.this) in _BYTES
     ):
-        node.replace(helper("_bytes", "BLOB", bits.this))
+        node.replace(tree.typed_call("_bytes", "BLOB", bits.this))
 
 
 @rule("_bytes")

@@ -1,11 +1,9 @@
 """The clauses of a query."""
 
-from functools import reduce
-
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.rewrites import nest
+from sqlpipe.sql.transpile.nesting import nest
 from sqlpipe.sql.transpile.spark.target import TARGET
 from sqlpipe.sql.transpile.target import Call
 from sqlpipe.sql.transpile.tree import Node
@@ -52,7 +50,7 @@ def computed_values(values: exp.Values) -> None:
         rows: list[Node] = [
             exp.Select(expressions=list(map(tree.named, row.expressions, names))) for row in values.expressions
         ]
-        query = reduce(lambda left, right: exp.Union(this=left, expression=right, distinct=False), rows)
+        query = tree.union_all(rows)
         values.replace(tree.derived(query, values.alias) if values.alias else query)
 
 

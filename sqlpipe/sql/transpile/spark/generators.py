@@ -5,11 +5,11 @@ from sqlglot import exp
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.constants import is_early_in_month
-from sqlpipe.sql.transpile.rewrites import nest
+from sqlpipe.sql.transpile.nesting import nest
 from sqlpipe.sql.transpile.spark import intervals
 from sqlpipe.sql.transpile.spark.casts import cast
 from sqlpipe.sql.transpile.spark.lists import item_type
-from sqlpipe.sql.transpile.spark.target import TARGET, helper, plain, rule
+from sqlpipe.sql.transpile.spark.target import TARGET, plain, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import type_of
@@ -51,7 +51,7 @@ def unnested(select: exp.Select) -> None:
     for part in filter(None, (*fields, order)):
         visit(part)
     names = exp.TableAlias(this=tree.name("_items"), columns=[tree.name(item.name) for _, item in lists.values()])
-    rows = exp.Table(this=helper("_zipped", "ROW", *(items for items, _ in lists.values())), alias=names)
+    rows = exp.Table(this=tree.typed_call("_zipped", "ROW", *(items for items, _ in lists.values())), alias=names)
     select.set("joins", [exp.Join(this=rows, kind="CROSS")])
     select.set("expressions", fields)
     select.set("order", order)
@@ -73,9 +73,9 @@ def source(table: exp.Table) -> None:
         arguments.append("expressions", tree.named(value, column.name))
     if arguments.expressions:
         call.meta["lateral"] = True
-        fields = [tree.named(tree.column(table.alias, each), each.name) for each in table.meta["columns"]]
+        fields = tree.fields_of(table.alias, table.meta["columns"])
         rows = tree.select(fields, tree.derived(arguments, "_arguments"))
-        table.replace(exp.Lateral(this=exp.Subquery(this=rows), alias=exp.TableAlias(this=tree.name(table.alias))))
+        table.replace(tree.lateral(rows, table.alias))
         rows.set("joins", [exp.Join(this=table, kind="CROSS")])
 
 
@@ -92,9 +92,7 @@ def unnest(call: Call, items: Operand) -> str:
     return _rows(call, f"explode({items})")
 
 
-@rule("unnest", "generate_subscripts")
-def misplaced(call: Call, *_: Operand) -> str:
-    raise call.refuse("here")
+TARGET.only_rewritten("here", "unnest", "generate_subscripts")
 
 
 def stepped(call: exp.Anonymous) -> None:

@@ -5,11 +5,9 @@ from math import prod
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.rewrites import nest
+from sqlpipe.sql.transpile.nesting import nest
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import type_of
-
-_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
 def _totals(node: Node) -> int:
@@ -21,7 +19,7 @@ def _totals(node: Node) -> int:
 
 def grand_totals(select: exp.Select) -> None:
     """Spark gives no grand total of no rows. And its HAVING cannot read both a key and the key's grouping()."""
-    if not (group := select.args.get("group")) or not group.find(*_SETS):
+    if not (group := select.args.get("group")) or not group.find(*tree.GROUPING_SETS):
         return
     has_windows = any(node.args.get("over") for node in tree.own(select))
     having = None if has_windows else select.args.pop("having", None)
@@ -45,7 +43,7 @@ def _of_no_rows(grouped: Node) -> Node:
         for node in [node for node in part.walk(prune=is_known) if is_known(node) and not tree.is_aggregate(node)]:
             value = exp.Literal.number(2 ** len(node.expressions) - 1) if tree.is_call(node, "grouping") else exp.Null()
             node.replace(tree.cast(value, type_of(node)))
-    source = {key: value for key, value in grouped.copy().args.items() if key in ("from_", "joins", "where")}
+    source = {key: value for key, value in grouped.copy().args.items() if key in tree.ROW_CLAUSES}
     any_row = exp.Exists(this=exp.Select(expressions=[tree.named(exp.Literal.number(1), "one")], **source))
     total.set("where", exp.Where(this=exp.false()))
     tree.add_condition(total, exp.Not(this=any_row), exp.Having)

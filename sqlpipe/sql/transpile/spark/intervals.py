@@ -5,11 +5,11 @@ from datetime import timedelta
 from sqlglot import exp
 
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile import rewrites, tree
+from sqlpipe.sql.transpile import coercions, tree
 from sqlpipe.sql.transpile.constants import constant_interval
 from sqlpipe.sql.transpile.notations import MICROSECONDS, MONTHS
 from sqlpipe.sql.transpile.spark.casts import double, integer
-from sqlpipe.sql.transpile.spark.target import helper, rule
+from sqlpipe.sql.transpile.spark.target import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import MOMENTS, type_of
@@ -17,10 +17,6 @@ from sqlpipe.sql.transpile.typing import MOMENTS, type_of
 _OF_MONTHS = {f"to_{unit}s": count for unit, count in MONTHS.items()} | {"to_centuries": 1200, "to_millennia": 12000}
 _OF_TIME = {f"to_{unit}s": count for unit, count in MICROSECONDS.items()}
 _ONLY_ADDED = "an INTERVAL of months or years that is not added to a time"
-
-
-def number(value: int) -> Node:
-    return exp.Paren(this=exp.Neg(this=exp.Literal.number(-value))) if value < 0 else exp.Literal.number(value)
 
 
 def _joined(operator: type[Node], left: Node | None, right: Node | None) -> Node | None:
@@ -34,10 +30,10 @@ def parts(span: Node) -> tuple[Node | None, Node | None]:
     span = tree.bare(span)
     if counts := constant_interval(span):
         rest = counts["day"] * MICROSECONDS["day"] + counts["microsecond"]
-        fixed = helper("_interval", "INTERVAL", exp.Literal.string(str(rest)))
-        return number(counts["month"]) if counts["month"] else None, fixed if rest or not counts["month"] else None
+        fixed = tree.typed_call("_interval", "INTERVAL", exp.Literal.string(str(rest)))
+        return tree.number(counts["month"]) if counts["month"] else None, fixed if rest or not counts["month"] else None
     if tree.is_call(span, *_OF_MONTHS):
-        return _joined(exp.Mul, tree.cast(span.expressions[0], "INTEGER"), number(_OF_MONTHS[span.name])), None
+        return _joined(exp.Mul, tree.cast(span.expressions[0], "INTEGER"), tree.number(_OF_MONTHS[span.name])), None
     if isinstance(span, exp.Neg):
         months, time = parts(span.this)
         return _joined(exp.Sub, None, months), _joined(exp.Sub, None, time)
@@ -56,7 +52,7 @@ def shift(moment: Node, span: Node, hub: str, operator: type[Node] = exp.Add) ->
     months, rest = parts(span)
     moment = tree.cast(moment, hub)
     if months := _joined(operator, None, months):
-        moment = helper("_add_months", hub, moment, months)
+        moment = tree.typed_call("_add_months", hub, moment, months)
     return tree.typed(_joined(operator, moment, rest) or moment, hub)
 
 
@@ -73,11 +69,11 @@ def shifted(node: Node) -> None:
 
 def compared(node: Node) -> None:
     """To a comparison, a month is 30 days."""
-    for value in rewrites.compared_values(node):
+    for value in coercions.compared_values(node):
         if type_of(value) == "INTERVAL" and not tree.is_call(node, "nullif"):
             months, rest = parts(value.copy())
             if months:
-                days = tree.call("to_days", tree.cast(exp.Mul(this=months, expression=number(30)), "INTEGER"))
+                days = tree.call("to_days", tree.cast(exp.Mul(this=months, expression=tree.number(30)), "INTEGER"))
                 value.replace(_joined(exp.Add, days, rest))
 
 

@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile import oracle, rewrites, tree
+from sqlpipe.sql.transpile import coercions, oracle, tree
 from sqlpipe.sql.transpile.spark.casts import cast, member
-from sqlpipe.sql.transpile.spark.target import helper, rule
+from sqlpipe.sql.transpile.spark.target import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node, Untranslatable
 from sqlpipe.sql.transpile.typing import convert, results, type_of
@@ -37,7 +37,7 @@ def _sortable(call: Call, value: Operand) -> str:
 def _make_sortable(value: Node) -> None:
     kind = type_of(value)
     if oracle.members(kind) or kind == "JSON":
-        tree.swap(value, lambda inner: helper("_sortable", kind, inner))
+        tree.swap(value, lambda inner: tree.typed_call("_sortable", kind, inner))
 
 
 def sort_key(key: exp.Ordered) -> None:
@@ -46,13 +46,13 @@ def sort_key(key: exp.Ordered) -> None:
 
 def comparison(node: Node) -> None:
     """Where two decimals need more than 38 digits between them, Spark would round the finer one."""
-    values = rewrites.compared_values(node)
+    values = coercions.compared_values(node)
     rooms = [room for value in values if (room := types.digits(type_of(value)))]
     if rooms and (scale := max(room[1] for room in rooms)) and max(room[0] for room in rooms) + scale >= MAX_DIGITS:
         for value in values:
             convert(value, f"DECIMAL({MAX_DIGITS},{scale})")
-    is_ordering = isinstance(node, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between)
-    for value in rewrites.compared_values(node):
+    is_ordering = isinstance(node, (*tree.ORDERINGS, exp.Between))
+    for value in coercions.compared_values(node):
         if is_ordering:
             _make_sortable(value)
         else:

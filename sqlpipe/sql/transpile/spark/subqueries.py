@@ -2,18 +2,14 @@
 
 from sqlglot import exp
 
-from sqlpipe.sql.transpile import rewrites, tree
-from sqlpipe.sql.transpile.spark.target import helper, rule
+from sqlpipe.sql.transpile import coercions, tree
+from sqlpipe.sql.transpile.spark.target import rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import outputs, type_of
 
 _OPPOSITES: dict[type[Node], type[Node]] = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
 _OPPOSITES |= {value: key for key, value in _OPPOSITES.items()}
-
-
-def _is_null(value: Node) -> Node:
-    return exp.Is(this=tree.grouped(value.copy()), expression=exp.Null())
 
 
 def _over_rows(query: Node, function: str = "", *, only_nulls: bool = False) -> Node:
@@ -23,13 +19,15 @@ def _over_rows(query: Node, function: str = "", *, only_nulls: bool = False) -> 
         [tree.named(tree.call(function, value) if function else value, "_value")], tree.derived(query.copy(), "_values")
     )
     if only_nulls:
-        tree.add_condition(rows, _is_null(value))
+        tree.add_condition(rows, tree.null_test(value.copy()))
     return exp.Subquery(this=rows) if function else exp.Exists(this=rows)
 
 
 def _with_nulls(found: Node, value: Node, query: Node) -> Node:
     """Where no row passes the test, it is unknown if one of them gave NULL."""
-    is_unknown = exp.or_(tree.both(_is_null(value), _over_rows(query)), _over_rows(query, only_nulls=True), copy=False)
+    is_unknown = exp.or_(
+        tree.both(tree.null_test(value.copy()), _over_rows(query)), _over_rows(query, only_nulls=True), copy=False
+    )
     arms = [exp.If(this=found, true=exp.true()), exp.If(this=is_unknown, true=exp.Null())]
     return exp.Case(ifs=arms, default=exp.false())
 
@@ -42,16 +40,16 @@ def quantified(node: exp.Any | exp.All) -> None:
     value, operator = tree.grouped(test.this), type(test) if isinstance(node, exp.Any) else _OPPOSITES[type(test)]
     found: Node
     if not isinstance(rows, exp.Select | exp.SetOperation):
-        item = helper(tree.VARIABLE, type_of(rows).removesuffix("[]"), exp.Var(this="_any"))
-        found = helper("_any", "BOOLEAN", rows, operator(this=value, expression=item))
-        rewrites.compared_types(found.expressions[1])
+        item = tree.typed_call(tree.VARIABLE, type_of(rows).removesuffix("[]"), exp.Var(this="_any"))
+        found = tree.typed_call("_any", "BOOLEAN", rows, operator(this=value, expression=item))
+        coercions.compared_types(found.expressions[1])
     elif operator is exp.EQ:
-        rewrites.compared_types(found := exp.In(this=value, query=exp.Subquery(this=rows)))
+        coercions.compared_types(found := exp.In(this=value, query=exp.Subquery(this=rows)))
     else:
         ends = ("max",) if operator in (exp.LT, exp.LTE) else ("min", "max") if operator is exp.NEQ else ("min",)
         tests = [operator(this=value.copy(), expression=_over_rows(rows, end)) for end in ends]
         for each in tests:
-            rewrites.compared_types(each)
+            coercions.compared_types(each)
         found = _with_nulls(exp.or_(*tests, copy=False), value, rows)
     test.replace(exp.Paren(this=found if isinstance(node, exp.Any) else exp.Not(this=exp.Paren(this=found))))
 

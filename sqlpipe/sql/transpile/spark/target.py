@@ -8,7 +8,7 @@ from sqlglot import Dialect, exp, tokens
 
 from sqlpipe.sql import types
 from sqlpipe.sql.spark_types import spark_type
-from sqlpipe.sql.transpile import oracle, tree
+from sqlpipe.sql.transpile import oracle
 from sqlpipe.sql.transpile.target import Call, F, Operand, Target
 from sqlpipe.sql.transpile.tree import NEW_ROWS, NULL_TYPE, Node, Untranslatable
 from sqlpipe.sql.transpile.typing import MOMENTS
@@ -94,11 +94,6 @@ def _holds_subquery(code: str) -> bool:
         elif closed & {"inner", "SELECT "}:
             calls[-1].add("inner")
     return False
-
-
-def helper(name: str, hub: str, *arguments: Node) -> Node:
-    """A call that only a rewrite makes."""
-    return tree.typed(tree.call(name, *arguments), hub)
 
 
 def quoted(text: str) -> str:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlpipe.sql.transpile import notations, tree
 from sqlpipe.sql.transpile.spark.casts import text
-from sqlpipe.sql.transpile.spark.target import helper, or_failure, plain, quoted, rule
+from sqlpipe.sql.transpile.spark.target import or_failure, plain, quoted, rule
 from sqlpipe.sql.transpile.spark.times import moment
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.typing import type_of
@@ -63,7 +63,7 @@ def several_formats(call: exp.Anonymous) -> None:
     """The first that matches is taken."""
     if call.name == "try_strptime" and tree.is_call(forms := call.expressions[-1], "list_value"):
         tries = [tree.call(call.name, call.expressions[0].copy(), form) for form in forms.expressions]
-        call.replace(helper("coalesce", type_of(call), *tries))
+        call.replace(tree.typed_call("coalesce", type_of(call), *tries))
 
 
 @rule("strptime", "try_strptime")

@@ -8,7 +8,7 @@ from sqlpipe.sql.transpile.constants import constant_interval
 from sqlpipe.sql.transpile.notations import MICROSECONDS, MONTHS
 from sqlpipe.sql.transpile.spark.casts import cast, double, integer
 from sqlpipe.sql.transpile.spark.intervals import span_of
-from sqlpipe.sql.transpile.spark.target import TARGET, helper, plain, rule
+from sqlpipe.sql.transpile.spark.target import TARGET, plain, rule
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import MOMENTS, type_of
@@ -89,7 +89,7 @@ def measured(call: Node) -> None:
     )
     if tree.is_call(span, "age") and part in ("year", "month"):
         ends = [tree.call("today"), *span.expressions][-2:]
-        call.replace(helper("_age", "BIGINT", exp.Literal.string(part), *ends))
+        call.replace(tree.typed_call("_age", "BIGINT", exp.Literal.string(part), *ends))
 
 
 @rule("_age")
@@ -173,7 +173,9 @@ def bucket(call: Node) -> None:
     if call.name == "time_bucket" and len(call.expressions) == 2 and (width := constant_interval(call.expressions[0])):
         sizes = width["month"], width["day"] * MICROSECONDS["day"] + width["microsecond"]
         if min(sizes) == 0 < max(sizes):
-            call.replace(helper("_bucket", type_of(call), call.expressions[1], *map(exp.Literal.number, sizes)))
+            call.replace(
+                tree.typed_call("_bucket", type_of(call), call.expressions[1], *map(exp.Literal.number, sizes))
+            )
 
 
 @rule("_bucket")
@@ -186,9 +188,7 @@ def _bucket(call: Call, value: Operand, months: Operand, microseconds: Operand) 
     return _at(f"{count} + {_FIRST_MONDAY}", call.type)
 
 
-@rule("time_bucket")
-def time_bucket(call: Call, *_: Operand) -> str:
-    raise call.refuse("with an origin, or a width that is not a constant,")
+TARGET.only_rewritten("with an origin, or a width that is not a constant,", "time_bucket")
 
 
 @rule("timezone")

@@ -6,7 +6,7 @@ from sqlpipe.sql import types
 from sqlpipe.sql.transpile import oracle, tree
 from sqlpipe.sql.transpile.spark import intervals
 from sqlpipe.sql.transpile.spark.casts import integer
-from sqlpipe.sql.transpile.spark.target import TARGET, helper, plain
+from sqlpipe.sql.transpile.spark.target import TARGET, plain
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import FLOATS, convert, type_of
@@ -28,7 +28,7 @@ def window(call: exp.Anonymous) -> None:
     if not over.args.get("order"):
         is_by_rows = call.name in _BY_POSITION or (frame and frame.text("kind").upper() == "ROWS")
         if is_by_rows or frame or call.name in (*_RANKS, "nth_value"):
-            key = helper("_position", "BIGINT") if is_by_rows else exp.Literal.string("")
+            key = tree.typed_call("_position", "BIGINT") if is_by_rows else exp.Literal.string("")
             over.set("order", exp.Order(expressions=[exp.Ordered(this=key, nulls_first=True)]))
     if frame:
         _frame(frame, over.args["order"].expressions[0].this)
@@ -53,7 +53,7 @@ def _literal(edge: Node, measured: str) -> Node:
         months, rest = intervals.parts(edge.copy())
         if months and rest:
             raise tree.refuse("a RANGE of both months and days", edge)
-        return rest or helper("_months", "INTERVAL", months or exp.Null())
+        return rest or tree.typed_call("_months", "INTERVAL", months or exp.Null())
     if measured not in FLOATS and type_of(edge) not in types.INTEGERS and not types.holds(measured, type_of(edge)):
         raise tree.refuse("a window frame that is finer than what it measures", edge)
     return exp.Var(this=oracle.as_text(edge.sql("duckdb")) or "NULL")

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlpipe.sql.transpile.tsql import (
     aggregates,
     casts,
+    choices,
     clauses,
     conditions,
     ctes,
@@ -17,29 +18,31 @@ from sqlpipe.sql.transpile.tsql import (
     intervals,
     numbers,
     patterns,
+    sources,
     statements,
     text,
     time_formats,
     times,
+    windows,
 )
 from sqlpipe.sql.transpile.tsql.target import TARGET
 
-__all__ = ["TARGET", "aggregates", "casts", "numbers", "patterns", "text", "time_formats", "times"]
+__all__ = ["TARGET", "aggregates", "casts", "choices", "numbers", "patterns", "text", "time_formats", "times"]
 
 TARGET.statements = statements.expand
 TARGET.rewrites = (
     (exp.Tuple, clauses.row_values),
     (exp.Table, statements.temporary_names),
-    (exp.Table, clauses.series),
-    (exp.Table, clauses.split_source),
-    (exp.Select, clauses.unnested_split),
+    (exp.Table, sources.series),
+    (exp.Table, sources.split_source),
+    (exp.Select, sources.unnested_split),
     (exp.Anonymous, text.through_lists),
     ((exp.Predicate, exp.Anonymous), intervals.measured),
     (exp.Anonymous, intervals.bucket),
     ((exp.Add, exp.Sub), intervals.shifted),
     (exp.Select, clauses.inner_order),
     (exp.Select, clauses.limits),
-    (exp.Lateral, clauses.applied),
+    (exp.Lateral, sources.applied),
     (exp.CTE, lambda cte: cte.set("materialized", None)),
     (exp.CTE, ctes.recursive),
     (exp.SetOperation, clauses.counted_set_operation),
@@ -48,7 +51,7 @@ TARGET.rewrites = (
     (exp.Anonymous, grouping.quantile_of_partition),
     (exp.Select, grouping.windowed_aggregates),
     (exp.Select, grouping.computed_keys),
-    (exp.Anonymous, clauses.window),
+    (exp.Anonymous, windows.window),
     (exp.Order, clauses.sort_keys),
     (exp.Is, conditions.truth_tests),
     (exp.Predicate, exact.comparison),

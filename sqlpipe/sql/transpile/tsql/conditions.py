@@ -5,7 +5,7 @@ from sqlglot import exp
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
-from sqlpipe.sql.transpile.tsql.target import TARGET, helper, rule
+from sqlpipe.sql.transpile.tsql.target import TARGET, rule
 
 TESTS = {"_is_set"}
 """The functions whose rules write a condition."""
@@ -22,7 +22,7 @@ def bits_and_conditions(node: Node) -> None:
         return
     is_condition = isinstance(node, exp.Predicate | exp.Connector | exp.Not) or tree.is_call(node, *TESTS)
     if is_condition != _wants_condition(node) and not isinstance(node, exp.Any | exp.All):
-        tree.swap(node, lambda value: helper("_as_bit" if is_condition else "_is_set", "BOOLEAN", value))
+        tree.swap(node, lambda value: tree.typed_call("_as_bit" if is_condition else "_is_set", "BOOLEAN", value))
 
 
 def _wants_condition(node: Node) -> bool:

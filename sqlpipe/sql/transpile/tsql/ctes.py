@@ -6,7 +6,7 @@ from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.tsql.exact import restored
-from sqlpipe.sql.transpile.tsql.target import cast, helper, rule
+from sqlpipe.sql.transpile.tsql.target import cast, rule
 from sqlpipe.sql.transpile.typing import type_of
 
 
@@ -30,7 +30,7 @@ def recursive(cte: Node) -> None:
         raise tree.refuse("recursion through UNION, DISTINCT, an aggregate, a window, a subquery or an outer join", cte)
     for branch in tree.branches(cte.this):
         for field in branch.expressions:
-            tree.swap(field.this, lambda value: helper("_pinned", type_of(value), value))
+            tree.swap(field.this, lambda value: tree.typed_call("_pinned", type_of(value), value))
 
 
 @rule("_pinned")
@@ -57,7 +57,7 @@ def lifted(clause: Node) -> None:
             name = next(name for n in range(2, len(taken) + 3) if (name := f"{cte.alias}__{n}").lower() not in taken)
             for table in [each for each in readers(cte, owner) if id(each) not in of_another]:
                 table.set("this", tree.name(name))
-            cte.set("alias", exp.TableAlias(this=tree.name(name)))
+            cte.set("alias", tree.alias(name))
     home = owner.find_ancestor(exp.CTE)
     outer = home.parent if home else statement.args.get("with_")
     own, place = clause.pop().expressions, home.index if home else None

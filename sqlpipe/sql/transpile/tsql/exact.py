@@ -6,13 +6,12 @@ and one low character. Text leaves a rule in the database's collation, or it wou
 
 from sqlglot import exp
 
-from sqlpipe.sql.transpile import rewrites, tree
+from sqlpipe.sql.transpile import tree
+from sqlpipe.sql.transpile.nesting import nest
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
-from sqlpipe.sql.transpile.tsql.target import BY_CODE, TEXT, failure, helper, quoted, rule
+from sqlpipe.sql.transpile.tsql.target import BY_CODE, TEXT, failure, quoted, rule
 from sqlpipe.sql.transpile.typing import outputs, type_of
-
-_ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 
 
 def unbounded(sql: str) -> str:
@@ -71,17 +70,17 @@ def key(value: Node, *, sorts: bool = False) -> Node:
     if (kind := type_of(value)) == "BLOB":
         raise tree.refuse("comparing a BLOB", value)
     if kind == "UUID" and sorts:
-        return helper("_uuid_key", "UUID", value)
-    return helper("_key", kind, value) if kind == "VARCHAR" else value
+        return tree.typed_call("_uuid_key", "UUID", value)
+    return tree.typed_call("_key", kind, value) if kind == "VARCHAR" else value
 
 
 def unkey(value: Node) -> Node:
-    return helper("_unkey", "VARCHAR", value) if type_of(value) == "VARCHAR" else value
+    return tree.typed_call("_unkey", "VARCHAR", value) if type_of(value) == "VARCHAR" else value
 
 
 def comparison(node: Node) -> None:
     is_assignment = isinstance(node.parent, exp.Update)
-    if not isinstance(node, (*rewrites.COMPARISONS, exp.In, exp.Between)) or is_assignment:
+    if not isinstance(node, (*tree.COMPARISONS, exp.In, exp.Between)) or is_assignment:
         return
     plain = node.copy() if isinstance(node, exp.EQ) and _can_use_an_index(node) else None
     for side in list(node.iter_expressions()):
@@ -90,7 +89,7 @@ def comparison(node: Node) -> None:
         if is_set and not isinstance(tree.bare(query), exp.Query):
             raise tree.refuse("ANY or ALL of a list", node)
         for value in [branch.expressions[0].this for branch in tree.branches(tree.bare(query))] if is_set else [side]:
-            tree.swap(value, lambda each: key(each, sorts=isinstance(node, _ORDERINGS)))
+            tree.swap(value, lambda each: key(each, sorts=isinstance(node, (*tree.ORDERINGS, exp.Between))))
     if plain:
         tree.swap(node, lambda exact: exp.Paren(this=tree.both(plain, exact)))
 
@@ -112,7 +111,7 @@ def _key_outputs(query: Node) -> None:
 
 def distinct(select: Node) -> None:
     if select.args.get("distinct") and _has_text(select):
-        rewrites.nest(select, "distinct")
+        nest(select, "distinct")
         _key_outputs(select.args["from_"].this.this)
         for column in [field.this for field in select.expressions]:
             tree.swap(column, unkey)

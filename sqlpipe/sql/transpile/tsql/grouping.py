@@ -8,19 +8,17 @@ from sqlpipe.spec.tables import Column
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.tsql import exact
-from sqlpipe.sql.transpile.tsql.clauses import apply
-from sqlpipe.sql.transpile.tsql.target import helper, only_rewritten
+from sqlpipe.sql.transpile.tsql.sources import cross_apply
+from sqlpipe.sql.transpile.tsql.target import TARGET
 from sqlpipe.sql.transpile.typing import type_of
 
-_ROW_CLAUSES = ("from_", "joins", "where")
 _QUANTILES = ("median", "quantile_cont", "quantile_disc")
-_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 
 
 def _after_rows(select: Node, is_whole: Callable[[Node], bool], *skipped: str) -> Iterator[Node]:
     """The outermost nodes that `is_whole` in the clauses that follow WHERE."""
     for part in list(select.iter_expressions()):
-        if part.arg_key not in (*_ROW_CLAUSES, "with_", *skipped):
+        if part.arg_key not in (*tree.ROW_CLAUSES, "with_", *skipped):
             yield from [node for node in part.walk(prune=is_whole) if is_whole(node)]
 
 
@@ -39,7 +37,7 @@ def windowed_aggregates(select: Node) -> None:
         raise tree.refuse("string_agg() in two different orders", select)
     for call in _aggregates(select):
         if (make := _WINDOWED.get(call.name)) and (window := make(call)):
-            if (group and group.find(*_SETS)) or not select.args.get("from_"):
+            if (group and group.find(*tree.GROUPING_SETS)) or not select.args.get("from_"):
                 raise tree.refuse(f"{call.name}() with ROLLUP, CUBE or GROUPING SETS, or with no FROM,", call)
             over = window.args["over"]
             keys = [key.copy() for key in tree.group_keys(group)] if group else []
@@ -63,7 +61,7 @@ def _compute_first(select: Node, windows: list[Node]) -> None:
             columns[key] = Column(f"{node.name.strip('_')[:100]}_{len(columns) + 1}", type_of(node))
             inner.append("expressions", tree.named(node.copy(), columns[key].name))
         node.replace(tree.column("_each", columns[key]))
-    for key in _ROW_CLAUSES:
+    for key in tree.ROW_CLAUSES:
         inner.set(key, select.args.pop(key, None))
     select.set("from_", exp.From(this=tree.derived(inner, "_each")))
 
@@ -101,7 +99,7 @@ def _percentile(call: Node) -> Node:
     if call.args.get("distinct") or not isinstance(share := tree.constant(fraction), int | float) or share < 0:
         raise tree.refuse(f"{call.name}() with DISTINCT, or of anything but one constant fraction,", call)
     name = "_percentile_disc" if call.name == "quantile_disc" else "_percentile_cont"
-    return helper(name, type_of(call), _filtered(call, value), fraction)
+    return tree.typed_call(name, type_of(call), _filtered(call, value), fraction)
 
 
 def _picked(call: Node) -> Node | None:
@@ -120,11 +118,11 @@ def _picked(call: Node) -> Node | None:
         key.set("desc", not key.args.get("desc"))
         key.set("nulls_first", not key.args.get("nulls_first"))
     needed = [] if call.name in ("first", "last") else [value, *rest]
-    counts = [exp.Not(this=exp.Is(this=tree.grouped(each.copy()), expression=exp.Null())) for each in needed]
+    counts = [exp.Not(this=tree.null_test(each.copy())) for each in needed]
     if conditions := [*counts, *filter(None, [call.args.get("where")])]:
         call.set("where", tree.both(*conditions))
         order = [exp.Ordered(this=_filtered(call, exp.Literal.number(1)), desc=True, nulls_first=False), *order]
-    return _from_any_row(call, helper("first_value", type_of(call), value), order)
+    return _from_any_row(call, tree.typed_call("first_value", type_of(call), value), order)
 
 
 def _first_copies(call: Node) -> Node | None:
@@ -162,9 +160,9 @@ _WINDOWED: dict[str, Callable[[Node], Node | None]] = {
     **dict.fromkeys(("count", "string_agg"), _first_copies),
     "mode": _commonest,
 }
-only_rewritten("over an ordered window", *_QUANTILES)
-only_rewritten("with OVER", "arg_max", "arg_min", "mode")
-only_rewritten("with OVER, or with no ORDER BY of its own,", "first", "last")
+TARGET.only_rewritten("over an ordered window", *_QUANTILES)
+TARGET.only_rewritten("with OVER", "arg_max", "arg_min", "mode")
+TARGET.only_rewritten("with OVER, or with no ORDER BY of its own,", "first", "last")
 
 
 def computed_keys(select: Node) -> None:
@@ -198,7 +196,7 @@ def computed_keys(select: Node) -> None:
     if fields:
         if not select.args.get("from_"):
             raise tree.refuse("an aggregate of a subquery, with no FROM,", select)
-        apply(select, exp.Subquery(this=exp.Select(expressions=fields)), "_keys")
+        cross_apply(select, exp.Subquery(this=exp.Select(expressions=fields)), "_keys")
 
 
 def _shape(node: Node) -> Node:

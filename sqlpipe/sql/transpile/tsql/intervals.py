@@ -5,22 +5,18 @@ from fractions import Fraction
 from sqlglot import exp
 
 from sqlpipe.sql import types
-from sqlpipe.sql.transpile import rewrites, tree
+from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.constants import constant_interval, is_early_in_month
 from sqlpipe.sql.transpile.notations import MICROSECONDS
 from sqlpipe.sql.transpile.target import Call, Operand
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.tsql.casts import in_utc
-from sqlpipe.sql.transpile.tsql.target import cast, helper, only_rewritten, rule
+from sqlpipe.sql.transpile.tsql.target import TARGET, cast, rule
 from sqlpipe.sql.transpile.typing import type_of
 
 Parts = list[tuple[str, Node]]
 """Counts of DATEADD's units, in the order in which DuckDB adds them."""
 _MAKERS = {f"to_{unit}s": unit for unit in ("year", "quarter", "month", *MICROSECONDS)}
-
-
-def _number(value: int) -> Node:
-    return exp.Paren(this=exp.Neg(this=exp.Literal.number(-value))) if value < 0 else exp.Literal.number(value)
 
 
 def _is_interval(node: Node) -> bool:
@@ -32,7 +28,7 @@ def _parts(node: Node) -> Parts:
     if (counts := constant_interval(node)) is not None:
         seconds = int(Fraction(counts["microsecond"], 10**6))
         counts |= {"microsecond": counts["microsecond"] - seconds * 10**6, "second": seconds}
-        return [(unit, _number(count)) for unit, count in counts.items() if count]
+        return [(unit, tree.number(count)) for unit, count in counts.items() if count]
     if tree.is_call(node, *_MAKERS) and type_of(node.expressions[0]) in types.INTEGERS:
         return [(_MAKERS[node.name], node.expressions[0])]
     if isinstance(node, exp.Mul):
@@ -45,7 +41,7 @@ def _parts(node: Node) -> Parts:
 def _shift(moment: Node, parts: Parts, hub: str) -> Node:
     moment = tree.cast(moment, hub)
     for unit, count in parts:
-        moment = helper("_add", hub, exp.Literal.string(unit), count, moment)
+        moment = tree.typed_call("_add", hub, exp.Literal.string(unit), count, moment)
     return moment
 
 
@@ -57,7 +53,7 @@ def shifted(node: Node) -> None:
         node.replace(_shift(moment, parts, type_of(node)))
 
 
-only_rewritten("with an INTERVAL as its result", "date_add", *_MAKERS)
+TARGET.only_rewritten("with an INTERVAL as its result", "date_add", *_MAKERS)
 
 
 @rule("_add")
@@ -77,10 +73,10 @@ def bucket(call: Node) -> None:
     unit, size = parts[0]
     origin = exp.Literal.string("2000-01-01" if unit == "month" else "2000-01-03")
     times = (tree.cast(each, "TIMESTAMP") for each in (moment, origin))
-    call.replace(helper("_bucket", type_of(call), exp.Literal.string(unit), size, *times))
+    call.replace(tree.typed_call("_bucket", type_of(call), exp.Literal.string(unit), size, *times))
 
 
-only_rewritten("with an origin, or a width that is not a constant of one unit,", "time_bucket")
+TARGET.only_rewritten("with an origin, or a width that is not a constant of one unit,", "time_bucket")
 
 
 @rule("_bucket")
@@ -108,7 +104,7 @@ def _length(span: Node) -> Node:
 
 def measured(node: Node) -> None:
     """Intervals that are compared, or whose length is asked for."""
-    if isinstance(node, (*rewrites.COMPARISONS, exp.Between)) and _is_interval(node.this):
+    if isinstance(node, (*tree.COMPARISONS, exp.Between)) and _is_interval(node.this):
         for side in list(node.iter_expressions()):
             tree.swap(side, _length)
     elif tree.is_call(node, "date_add") and len(node.expressions) == 2:
@@ -122,7 +118,7 @@ def measured(node: Node) -> None:
         is_difference = isinstance(tree.bare(span), exp.Sub)
         if part != "epoch" and not (is_difference and part in ("day", "hour", "minute")):
             raise tree.refuse("this part of an INTERVAL", node)
-        node.replace(helper("_span_part", type_of(node), exp.Literal.string(part), _length(span)))
+        node.replace(tree.typed_call("_span_part", type_of(node), exp.Literal.string(part), _length(span)))
 
 
 @rule("_span_part")

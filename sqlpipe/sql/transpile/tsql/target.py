@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlpipe.sql import types
 from sqlpipe.sql.transpile import tree
 from sqlpipe.sql.transpile.target import Call, Operand, Target
-from sqlpipe.sql.transpile.tree import NULL_TYPE, Node
+from sqlpipe.sql.transpile.tree import NULL_TYPE
 from sqlpipe.sql.values import literal
 
 TEXT = "nvarchar(max)"
@@ -45,19 +45,6 @@ def type_name(hub: str) -> str | None:
 
 TARGET = Target("tsql", "SQL Server", type_name)
 rule = TARGET.rule
-
-
-def helper(name: str, hub: str, *arguments: Node) -> Node:
-    """A call that only a rewrite makes."""
-    return tree.typed(tree.call(name, *arguments), hub)
-
-
-def only_rewritten(where: str, *functions: str) -> None:
-    """For functions that a rewrite takes away. Any call of one that is left is refused."""
-
-    @rule(*functions)
-    def refuse(call: Call, *_: Operand) -> str:
-        raise call.refuse(where)
 
 
 def cast(call: Call, sql: str, hub: str | None = None) -> str:

@@ -12,14 +12,13 @@ from sqlpipe.sql.transpile.tsql.exact import collated, restored, unbounded
 from sqlpipe.sql.transpile.tsql.target import (
     BY_CHARACTER,
     BY_CODE,
+    TARGET,
     TEXT,
     cast,
     failure,
     fixed_integer,
     fixed_text,
-    helper,
     need,
-    only_rewritten,
     quoted,
     rule,
 )
@@ -61,14 +60,16 @@ def through_lists(call: Node) -> None:
         inner.append("expressions", call.expressions[1])
         call.replace(tree.typed(inner, "VARCHAR"))
     elif call.name == "list_extract" and tree.is_call(inner, "string_split"):
-        call.replace(helper("_list_part", "VARCHAR", *inner.expressions, call.expressions[1]))
+        call.replace(tree.typed_call("_list_part", "VARCHAR", *inner.expressions, call.expressions[1]))
     elif call.name in ("length", "array_length") and tree.is_call(inner, "string_split"):
-        call.replace(helper("_part_count", "BIGINT", *inner.expressions))
+        call.replace(tree.typed_call("_part_count", "BIGINT", *inner.expressions))
     elif call.name in ("contains", "list_contains") and tree.is_call(inner, "string_split"):
-        call.replace(helper("_has_part", "BOOLEAN", *inner.expressions, call.expressions[1]))
+        call.replace(tree.typed_call("_has_part", "BOOLEAN", *inner.expressions, call.expressions[1]))
 
 
-only_rewritten("that gives or takes a list", "array_to_string", "list", "list_contains", "string_split", "array_length")
+TARGET.only_rewritten(
+    "that gives or takes a list", "array_to_string", "list", "list_contains", "string_split", "array_length"
+)
 
 
 @rule(exp.DPipe)
