@@ -16,7 +16,7 @@ from sqlglot.helper import seq_get
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns, Table
 from sqlpipe.sql.transpile import implied, oracle, pivots, stars, tree
-from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
+from sqlpipe.sql.transpile.scope import Field, Fields, Scope, distinct_names
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import convert, convert_outputs, outputs, type_of
 from sqlpipe.sql.types import family
@@ -125,10 +125,10 @@ class Binder:
     def _pivot(self, pivot: Node, source: Node, scope: Scope) -> Node:
         alias = source.alias_or_name or "q"
         rows = self.query(tree.select([exp.Star()], source), scope)
-        fields = [Field(each.name, tree.unbound(each.name)) for each in outputs(rows)]
+        fields = Fields(Field(each.name, tree.unbound(each.name)) for each in outputs(rows))
         return self.query(pivots.as_query(pivot, tree.derived(rows, alias), fields), scope)
 
-    def source(self, node: Node, scope: Scope) -> tuple[Node, list[Field]]:
+    def source(self, node: Node, scope: Scope) -> tuple[Node, Fields]:
         """Binds one item of a FROM clause, and makes it visible by its name."""
         if isinstance(node, exp.Lateral):
             inner = node.this if isinstance(node.this, exp.Subquery) else exp.Table(this=node.this)
@@ -155,7 +155,7 @@ class Binder:
         listed = [tree.name(each.name) for each in columns] if is_listed else None
         node.set("alias", exp.TableAlias(this=tree.name(alias), columns=listed))
         node.meta["columns"] = columns
-        fields = [Field(name, tree.column(alias, each)) for name, each in zip(visible, columns, strict=False)]
+        fields = Fields(Field(name, tree.column(alias, each)) for name, each in zip(visible, columns, strict=False))
         scope.sources[(written or "unnamed_subquery").lower()] = fields
         if scope.reads > reads and isinstance(node, exp.Subquery):
             node = exp.Lateral(this=node, alias=node.args.pop("alias"))
@@ -202,15 +202,15 @@ class Binder:
             columns.append(Column(f"col{index}", kind))
         return tuple(columns)
 
-    def joins(self, owner: Node, fields: list[Field], scope: Scope) -> list[Field]:
+    def joins(self, owner: Node, fields: Fields, scope: Scope) -> Fields:
         """Binds the joins that follow a source, and returns what `*` then gives."""
         before = scope.fields
         for join in owner.args.get("joins") or ():
-            scope.fields = [*before, *fields]
+            scope.fields = before.then(fields)
             known = dict(scope.sources)
             node, right = self.source(join.this, scope)
             join.set("this", node)
-            scope.fields = [*before, *fields, *right]
+            scope.fields = scope.fields.then(right)
             if join.args.get("on"):
                 self.value(join.args["on"], scope)
             joined = implied.join_on_names(join, fields, right)
@@ -345,11 +345,12 @@ class Binder:
             first = type_of(start[0]) if start else kinds[0]
             is_widened = family(first) == family(kinds[0]) == "number"
             kinds.insert(0, oracle.united_type(first, kinds[0]) if is_widened else first)
-        inner = scope.inner()
+        inner, parameters = scope.inner(), list[Field]()
         for parameter, kind in zip(list(function.expressions), kinds, strict=False):
             name = inner.fresh("_x")
-            inner.fields.append(Field(parameter.name, tree.typed_call(tree.VARIABLE, kind, exp.Var(this=name))))
+            parameters.append(Field(parameter.name, tree.typed_call(tree.VARIABLE, kind, exp.Var(this=name))))
             parameter.replace(tree.typed(exp.Var(this=name), kind))
+        inner.fields = Fields(parameters)
         self.value(function.this, inner)
         function.meta["bound"] = True
 

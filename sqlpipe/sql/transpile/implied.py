@@ -4,14 +4,14 @@ from sqlglot import exp
 
 from sqlpipe.spec.errors import SqlError
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.scope import Field, Scope
+from sqlpipe.sql.transpile.scope import Field, Fields, Scope
 from sqlpipe.sql.transpile.tree import Node
 
 
 def spelling(column: Node, scope: Scope) -> str:
     """A column keeps the case that its source gives it."""
     fields = scope.sources.get(column.text("table").lower(), scope.fields)
-    return next((each.name for each in fields if each.name.lower() == column.name.lower()), column.name)
+    return next((each.name for each in fields.called(column.name)), column.name)
 
 
 def projection(select: Node, number: int, key: Node) -> Node:
@@ -40,21 +40,21 @@ def inline_windows(select: Node) -> None:
                     window.set(key, value)
 
 
-def join_on_names(join: Node, left: list[Field], right: list[Field]) -> list[Field]:
+def join_on_names(join: Node, left: Fields, right: Fields) -> Fields:
     """Turns USING and NATURAL into ON, and returns the columns of the join."""
     names = [each.name.lower() for each in join.args.pop("using", None) or ()]
     if join.text("method").upper() == "NATURAL":
         join.set("method", None)
-        names = [each.name.lower() for each in left if any(each.name.lower() == other.name.lower() for other in right)]
-    left, conditions = list(left), list[Node]()
+        names = [each.name.lower() for each in left if right.called(each.name)]
+    merged, conditions = dict[str, Node](), list[Node]()
     for name in names:
         key = tree.unbound(name)
         one, other = (Scope(fields=side).find(key) for side in (left, right))
         operator = exp.GTE if join.text("method").upper() == "ASOF" and name == names[-1] else exp.EQ
         conditions.append(operator(this=one.copy(), expression=other.copy()))
         by_side = {"RIGHT": other, "FULL": tree.call("coalesce", one.copy(), other.copy())}
-        merged = by_side.get(join.text("side").upper(), one)
-        left = [Field(each.name, merged) if each.value is one else each for each in left]
+        merged[name] = by_side.get(join.text("side").upper(), one)
     if conditions:
         join.set("on", tree.both(*conditions))
-    return [*left, *(each for each in right if each.name.lower() not in names)]
+    kept = (Field(each.name, merged.get(each.name.lower(), each.value)) for each in left)
+    return Fields((*kept, *(each for each in right if each.name.lower() not in merged)))

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql.transpile import tree
-from sqlpipe.sql.transpile.scope import distinct_names
+from sqlpipe.sql.transpile.scope import claim
 from sqlpipe.sql.transpile.tree import Node
 from sqlpipe.sql.transpile.typing import type_of
 
@@ -20,10 +20,11 @@ def nest(select: Node, *moved: str) -> Callable[..., Node]:
         **{key: select.args.pop(key) for key in (*tree.ROW_CLAUSES, "group", "having", *moved) if key in select.args}
     )
     held: dict[str, Column] = {}
+    names: set[str] = set()
 
     def lift(value: Node, wanted: str = "_key") -> Node:
         if (key := repr(tree.bare(value))) not in held:
-            held[key] = Column(distinct_names([*(each.name for each in held.values()), wanted])[-1], type_of(value))
+            held[key] = Column(claim(wanted, names), type_of(value))
             inner.append("expressions", tree.named(value.copy(), held[key].name))
         return tree.column("_rows", held[key])
 

@@ -5,15 +5,15 @@ from itertools import product
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import stars, tree
-from sqlpipe.sql.transpile.scope import Field, Scope
+from sqlpipe.sql.transpile.scope import Fields, Scope
 from sqlpipe.sql.transpile.tree import Node
 
 
-def as_query(pivot: Node, source: Node, fields: list[Field]) -> Node:
+def as_query(pivot: Node, source: Node, fields: Fields) -> Node:
     return (_unpivot if pivot.args.get("unpivot") else _pivot)(pivot, source, fields)
 
 
-def _pivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
+def _pivot(pivot: Node, source: Node, fields: Fields) -> Node:
     is_standard = bool(pivot.args.get("fields"))
     keys = pivot.args["fields"] if is_standard else pivot.expressions
     measures = (pivot.expressions if is_standard else pivot.args.get("using")) or [tree.call("count", exp.Star())]
@@ -47,7 +47,7 @@ def _value(written: Node) -> Node:
     return exp.Literal.string(value.name) if isinstance(value, exp.Column) else value.copy()
 
 
-def _unpivot(pivot: Node, source: Node, fields: list[Field]) -> Node:
+def _unpivot(pivot: Node, source: Node, fields: Fields) -> Node:
     if keys := pivot.args.get("fields"):
         label, values, chosen = keys[0].this.name, pivot.expressions, keys[0].expressions
     else:

@@ -53,17 +53,18 @@ def _star(node: Node, scope: Scope) -> list[Field]:
     if (source and source not in scope.sources) or star.args.get("ilike"):
         raise tree.refuse("this form of *", node)
 
-    def means(column: Node, field: Field) -> bool:
-        return column.name.lower() == field.name.lower() and (
-            not column.text("table") or scope.find(column) is field.value
-        )
+    fields = scope.sources[source] if source else scope.fields
 
+    def meant(column: Node) -> set[int]:
+        """The identities of the fields that a name stands for. With no source before it, there may be several."""
+        found = fields.called(column.name)
+        return {id(each) for each in found if not column.text("table") or scope.find(column) is each.value}
+
+    excluded = {each for column in star.args.get("except_") or () for each in meant(column)}
+    renamed = {each: rename.alias for rename in star.args.get("rename") or () for each in meant(rename.this)}
     replaced = {each.alias.lower(): Field(each.alias, each.this) for each in star.args.get("replace") or ()}
-    fields = []
-    for field in scope.sources[source] if source else scope.fields:
-        if not any(means(column, field) for column in star.args.get("except_") or ()):
-            renamed = (
-                Field(each.alias, field.value) for each in star.args.get("rename") or () if means(each.this, field)
-            )
-            fields.append(replaced.get(field.name.lower()) or next(renamed, field))
-    return fields
+    return [
+        replaced.get(field.name.lower()) or Field(renamed.get(id(field), field.name), field.value)
+        for field in fields
+        if id(field) not in excluded
+    ]

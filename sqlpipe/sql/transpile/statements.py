@@ -9,7 +9,7 @@ from sqlpipe.spec.errors import SqlError
 from sqlpipe.spec.tables import Column, Columns, Table, find_column
 from sqlpipe.sql.transpile import oracle, parsing, tree
 from sqlpipe.sql.transpile.binding import Binder, Source
-from sqlpipe.sql.transpile.scope import Field, Scope, distinct_names
+from sqlpipe.sql.transpile.scope import Fields, Scope, distinct_names
 from sqlpipe.sql.transpile.target import Target
 from sqlpipe.sql.transpile.tree import NULL_TYPE, Node, Untranslatable
 from sqlpipe.sql.transpile.typing import convert, convert_outputs, declared_type, outputs
@@ -101,13 +101,13 @@ class StatementBinder(Binder):
         self.changed[written] = Source(real, existing if existing and node.args.get("exists") else self.columns)
 
     def _definitions(self, items: list[Node], columns: Columns) -> None:
-        scope = Scope(fields=[Field(each.name, tree.column("", each)) for each in columns])
+        scope, column = Scope(fields=Fields.of("", columns)), _finder(columns)
         for item in items:
             for key in item.find_all(exp.PrimaryKey, exp.Schema):
-                key.set("expressions", [tree.name(_column(columns, each).name) for each in key.expressions])
+                key.set("expressions", [tree.name(column(each).name) for each in key.expressions])
             self.value(item, scope)
             if isinstance(item, exp.ColumnDef):
-                kind = _column(columns, item).type
+                kind = column(item).type
                 item.set("this", tree.name(item.name))
                 if (written := self.target.type_name(kind)) is None:
                     raise tree.refuse(f"the type {kind}", item)
@@ -117,7 +117,7 @@ class StatementBinder(Binder):
 
     def _index(self, index: Node) -> None:
         columns = self.stored(index.args["table"])
-        self.value(index.args["params"], Scope(fields=[Field(each.name, tree.column("", each)) for each in columns]))
+        self.value(index.args["params"], Scope(fields=Fields.of("", columns)))
 
     def _drop(self, node: Node, scope: Scope) -> None:
         if (kind := node.text("kind").upper()) not in ("TABLE", "VIEW", "SCHEMA", "INDEX"):
@@ -140,7 +140,7 @@ class StatementBinder(Binder):
                     columns = (*columns, Column(action.name, declared_type(action.args["kind"])))
                 self._definitions([action], columns)
             elif isinstance(action, exp.RenameColumn):
-                old, new = _column(columns, action.this), action.args["to"].name
+                old, new = _finder(columns)(action.this), action.args["to"].name
                 columns = tuple(replace(each, name=new) if each is old else each for each in columns)
                 action.set("this", tree.name(old.name))
                 action.set("to", tree.name(new))
@@ -163,22 +163,23 @@ class StatementBinder(Binder):
         if node.args.get("alternative") or not node.expression or table.alias:
             raise tree.refuse("INSERT with OR REPLACE, OR IGNORE, DEFAULT VALUES or an alias", node)
         label, stored = table.name, self.stored(table)
-        columns = tuple(_column(stored, each) for each in listed.expressions) if listed else stored
+        column = _finder(stored)
+        columns = tuple(map(column, listed.expressions)) if listed else stored
         if isinstance(rows := node.expression, exp.Values):
             for row in rows.expressions:
                 self._row(row, columns, scope)
         else:
             node.set("expression", rows := self.query(rows, scope))
             if node.args.pop("by_name", None):
-                columns = tuple(_column(stored, tree.name(each.name)) for each in outputs(rows))
+                columns = tuple(column(tree.name(each.name)) for each in outputs(rows))
             _check_count(len(outputs(rows)), columns, node)
             convert_outputs(rows, [each.type for each in columns])
         node.set("this", exp.Schema(this=table, expressions=[tree.name(each.name) for each in columns]))
         if conflict := node.args.get("conflict"):
             keys = conflict.args.get("conflict_keys") or ()
-            conflict.set("conflict_keys", [tree.name(_column(stored, key.this).name) for key in keys])
-            scope.fields = scope.sources[label.lower()] = [Field(c.name, tree.column(table.name, c)) for c in stored]
-            scope.sources["excluded"] = [Field(each.name, tree.column("excluded", each)) for each in stored]
+            conflict.set("conflict_keys", [tree.name(column(key.this).name) for key in keys])
+            scope.fields = scope.sources[label.lower()] = Fields.of(table.name, stored)
+            scope.sources["excluded"] = Fields.of("excluded", stored)
             self._assign(conflict, stored, scope)
             self._clauses(conflict, scope, "where")
 
@@ -197,10 +198,11 @@ class StatementBinder(Binder):
         holder.replace(tree.grouped(holder.this))
 
     def _assign(self, update: Node, columns: Columns, scope: Scope) -> None:
+        find = _finder(columns)
         for assignment in update.expressions:
             if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
                 raise tree.refuse("this form of SET", assignment)
-            column = _column(columns, assignment.this)
+            column = find(assignment.this)
             assignment.set("this", tree.column("", column))
             self._stored_value(assignment.expression, column, scope)
 
@@ -208,19 +210,20 @@ class StatementBinder(Binder):
         for clause in filter(None, map(node.args.get, keys)):
             self.value(clause, scope)
 
-    def _also(self, node: Node, scope: Scope) -> list[Field]:
+    def _also(self, node: Node, scope: Scope) -> Fields:
         """Binds one more source of a statement, with its joins."""
-        found: list[Field] = []
+        found = Fields()
 
         def bind(written: Node) -> Node:
+            nonlocal found
             joins = written.args.pop("joins", None)
             bound, fields = self.source(written, scope)
             bound.set("joins", joins)
-            found.extend(self.joins(bound, fields, scope))
+            found = self.joins(bound, fields, scope)
             return bound
 
         tree.swap(node, bind)
-        scope.fields = [*scope.fields, *found]
+        scope.fields = scope.fields.then(found)
         return found
 
     def _update(self, node: Node, scope: Scope) -> None:
@@ -244,7 +247,7 @@ class StatementBinder(Binder):
             node.set("on", tree.both(*(exp.EQ(this=one, expression=other) for one, other in pairs)))
         for when in node.args["whens"].expressions:
             action = when.args["then"]
-            scope.fields = [*old, *new] if when.args.get("matched") else old if when.args.get("source") else new
+            scope.fields = old.then(new) if when.args.get("matched") else old if when.args.get("source") else new
             self._clauses(when, scope, "condition")
             if isinstance(action, exp.Update):
                 if not action.args.get("expressions") or not isinstance(action.args["expressions"], list):
@@ -258,21 +261,27 @@ class StatementBinder(Binder):
             elif isinstance(action, exp.Insert):
                 self._merge_insert(action, columns, new, scope)
 
-    def _merge_insert(self, action: Node, columns: Columns, new: list[Field], scope: Scope) -> None:
+    def _merge_insert(self, action: Node, columns: Columns, new: Fields, scope: Scope) -> None:
         listed = action.this.expressions if isinstance(action.this, exp.Tuple) else []
         if listed and isinstance(listed[0], exp.Alias):  # BY NAME
             listed = [tree.name(each.name) for each in new] if listed[0].alias.lower() == "name" else []
-        chosen = tuple(_column(columns, each) for each in listed) or columns
+        chosen = tuple(map(_finder(columns), listed)) or columns
         action.set("this", exp.Tuple(expressions=[tree.name(each.name) for each in chosen]))
         if not action.expression:
             action.set("expression", exp.Tuple(expressions=[each.value.copy() for each in new]))
         self._row(action.expression, chosen, scope)
 
 
-def _column(columns: Columns, written: Node) -> Column:
-    if (column := find_column(columns, written.name)) is None:
-        raise SqlError(f"there is no column '{written.name}'", position=tree.position(written))
-    return column
+def _finder(columns: Columns) -> Callable[[Node], Column]:
+    """Gives the column of exactly a name, or else of that name in another case."""
+    exact, folded = {each.name: each for each in columns}, {each.name.lower(): each for each in reversed(columns)}
+
+    def find(written: Node) -> Column:
+        if (column := exact.get(written.name) or folded.get(written.name.lower())) is None:
+            raise SqlError(f"there is no column '{written.name}'", position=tree.position(written))
+        return column
+
+    return find
 
 
 def _check_count(count: int, columns: Columns, node: Node) -> None:

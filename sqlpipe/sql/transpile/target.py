@@ -173,7 +173,8 @@ class Writer:
             type_of(node)
         for key, value in list(node.args.items()):
             if isinstance(value, exp.Expr) and not isinstance(value, exp.DataType):
-                node.set(key, self.written(value))
+                if (child := self.written(value)) is not value:
+                    node.set(key, child)
             elif isinstance(value, list):
                 node.set(key, [self.written(each) if isinstance(each, exp.Expr) else each for each in value])
         if rule is None:

@@ -68,8 +68,8 @@ def counted_set_operation(node: Node) -> None:
     columns = outputs(node)
     for side in (node.this, node.expression):
         values = [tree.column("_side", each) for each in outputs(side)]
-        number = tree.call("row_number", over=exp.Window(partition_by=[each.copy() for each in values]))
-        fields = [*(tree.named(value, value.name) for value in values), tree.named(number, "_copy")]
+        number = tree.call("row_number", over=exp.Window(partition_by=values))
+        fields = [*tree.fields_of("_side", outputs(side)), tree.named(number, "_copy")]
         tree.swap(side, lambda rows, fields=fields: tree.select(fields, tree.derived(rows, "_side")))
     node.set("distinct", True)
     fields, ctes = tree.fields_of("_all", columns), node.args.pop("with_", None)
