@@ -46,6 +46,10 @@ def under_mb(limit: int) -> Target:
 
 LARGE = within(1.3)
 AS_FAST = within(1.1)
+LINEAR = Target(
+    "10x the time and memory at most",
+    lambda it: it.ours.seconds <= 10 * it.floor.seconds and it.ours.peak_mb <= 10 * it.floor.peak_mb,
+)
 FLAT = Target("flat memory", lambda it: it.ours.peak_mb <= 1.25 * it.floor.peak_mb)
 
 

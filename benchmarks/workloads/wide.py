@@ -9,10 +9,9 @@ from benchmarks.environments import PYTHON, SQLPIPE
 from benchmarks.harness import Contender, Row, workload
 from benchmarks.inputs import remove, scaled, write, write_profile
 from benchmarks.projects import write_models
-from benchmarks.targets import Target, within
+from benchmarks.targets import LINEAR
 
 TABLE = "{{ config(materialized='table') }}\n"
-LINEAR = [within(10), Target("10x the memory at most", lambda it: it.ours.peak_mb <= 10 * it.floor.peak_mb)]
 LOOP = """
 variables: {seen: []}
 activities:
@@ -39,7 +38,7 @@ def _growth(folder, make, size, unit):
             return Contender(name, [*program, *arguments.split()], home, prepare, prints=said, statuses=[status])
 
         ours, floor = contender("sqlpipe", size), contender(f"{size // 10:,}", size // 10)
-        return Row(f"{title or f'`{arguments}`'}, {size:,} {unit}", ours, floor, targets=LINEAR, runs=1)
+        return Row(f"{title or f'`{arguments}`'}, {size:,} {unit}", ours, floor, targets=[LINEAR], runs=1)
 
     return row
 
