@@ -26,7 +26,8 @@ bench:
 def feature(title, size, command, call, *, prints="", status=0):
     """Declares a function that makes a project of a size. `call` is Python that does with `project` as `command` does.
 
-    Both must print `prints`, or else leave as many rows in the table `t` as the size. The texts may hold it as `{n}`.
+    Both must print `prints`, or else leave as many rows in the table `t` as the size.
+    The texts may hold the size as `{n}`, and the date that many days into 2020 as `{day}`.
     """
 
     def rows(folder, make):
@@ -36,12 +37,13 @@ def feature(title, size, command, call, *, prints="", status=0):
             home = folder / str(count)
             write_profile(home)
             make(home, count)
+            holes = {"n": count, "day": dt.date(2020, 1, 1) + dt.timedelta(days=count)}
             left = partial(fetch, "select count(*) from t", home / FILE)
             around = (home, partial(remove, home / ".sqlpipe", *[home / FILE] * (not prints)), None if prints else left)
-            script = f"import sqlpipe\nwith sqlpipe.Project() as project: print({call.format(n=count)})"
+            script = f"import sqlpipe\nwith sqlpipe.Project() as project: print({call.format(**holes)})"
             return [
                 Contender(f"{count:,}", line, *around, prints=prints.format(n=count), statuses=[status, 0])
-                for line in ([SQLPIPE, *shlex.split(command.format(n=count))], [PYTHON, "-c", script])
+                for line in ([SQLPIPE, *shlex.split(command.format(**holes))], [PYTHON, "-c", script])
             ]
 
         (typed, called), (less_typed, less_called) = both(large), both(large // 10)
@@ -199,14 +201,13 @@ def operation(folder, count):
 
 @feature(
     "`backfill` of {n:,} windows",
-    500,
-    "backfill job --from 2020-01-01 --to 2021-01-01",
-    "project.backfill('job', '2020-01-01', '2021-01-01')",
+    1000,
+    "backfill job --from 2020-01-01 --to {day}",
+    "project.backfill('job', '2020-01-01', '{day}')",
 )
-def backfill(folder, count):
-    start = dt.datetime(2021, 1, 1) - dt.timedelta(hours=count)
-    steps = {"sql": "create table if not exists t (id int); insert into t values (1)"}
-    _write_job(folder, steps, triggers=[{"window": "1 hour", "start": start}])
+def backfill(folder, _):
+    step = {"sql": "create table if not exists t (id int); insert into t values (1)"}
+    _write_job(folder, step, triggers=[{"window": "1 day", "start": "2020-01-01"}])
 
 
 @job("{n:,} files moved, listed and moved back", 10_000)

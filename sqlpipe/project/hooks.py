@@ -21,7 +21,7 @@ from sqlpipe.spec.errors import Place, unsupported
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.hooks import Hook, Operation
 from sqlpipe.spec.models import Node
-from sqlpipe.spec.runs import Status, StepResult
+from sqlpipe.spec.runs import StepResult
 from sqlpipe.spec.tables import Table, find_column, quote
 from sqlpipe.sql.values import string
 
@@ -145,21 +145,19 @@ def _render_operation(
     stored = (node.table for node, result in ran if node.table and result.status.is_good)
     homes = list(dict.fromkeys((table.database or naming.database, table.schema) for table in stored))
     more = {
-        "results": [_result(node, result) | {"node": facts.of(node, nodes, naming)} for node, result in ran],
+        "results": [_result(result) | {"node": facts.of(node, nodes, naming)} for node, result in ran],
         "schemas": list(dict.fromkeys(schema for _, schema in homes)),
         "database_schemas": homes,
     }
     return relations.renderer(partial(file.render, variables, this), inlines=True)(scope=more)
 
 
-def _result(node: Node, result: StepResult) -> dict[str, Any]:
-    failures = result.output.get("failures") if isinstance(result.output, dict) else None
-    words = {Status.SUCCEEDED: "pass" if node.is_test else "success", Status.WARNED: "warn", Status.SKIPPED: "skipped"}
+def _result(result: StepResult) -> dict[str, Any]:
     return {
-        "status": words.get(result.status, "error" if failures is None else "fail"),
+        "status": result.dbt_status,
         "execution_time": result.duration,
         "message": result.error or "OK",
-        "failures": failures,
+        "failures": result.failures,
         "adapter_response": {"rows_affected": result.rows},
         "thread_id": "main",
         "timing": [],

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
+from sqlpipe.connections.formats import FORMATS
 from sqlpipe.connections.pool import CONNECTIONS, Connections
 from sqlpipe.load.models import lineage_of
 from sqlpipe.project import calls
@@ -62,6 +64,7 @@ class Preflight:
             for name in node.datasets:
                 settings = self.catalog.datasets[name].settings
                 self.settings(settings)
+                self._formats(settings)
                 is_elsewhere = "path" not in settings.tree and settings.tree.get("connection") not in (None, "", TARGET)
                 if node.materialized == "view" and is_elsewhere and isinstance(settings.tree["connection"], str):
                     message = f"a view cannot read the dataset '{name}', which is on another system"
@@ -101,6 +104,8 @@ class Preflight:
             if isinstance(use.name, str) and use.name in self.catalog.datasets and isinstance(use.given, dict):
                 with self.problems.gather(use.place):
                     self._dataset_use(use, pipeline)
+        if activity.kind in ("copy", "lookup"):
+            self._formats(tree.get("from"), tree.get("to"))
         if activity.kind == "build":
             with self.problems.gather(place):
                 self._build(tree, pipeline)
@@ -125,6 +130,16 @@ class Preflight:
         if isinstance(use, Named) and isinstance(use.name, str) and use.name in self.catalog.datasets:
             use = self.catalog.datasets[use.name].settings
         return use.tree if isinstance(use, Deferred) else None
+
+    def _formats(self, *uses: Any) -> None:
+        """Loads the formats of datasets whose rows are read or written, since one may need an install extra."""
+        files = [tree for use in uses if isinstance((tree := self._settings_of(use) or {}).get("path"), Expression)]
+        names = {tree["path"]: str(tree.get("format") or PurePath(tree["path"].source).suffix[1:]) for tree in files}
+        if "binary" not in map(str.lower, names.values()):
+            for path, name in names.items():
+                if name.lower() in FORMATS.built_in:
+                    with self.problems.gather(path.place):
+                        FORMATS.load(name.lower())
 
     def _has_own_key(self, to: Any) -> bool:
         name = (self._settings_of(to) or {}).get("connection")

@@ -49,6 +49,19 @@ class StepResult:
     sql: list[str] = field(default_factory=list)
     """What its last attempt sent, likewise."""
 
+    @property
+    def failures(self) -> int | None:
+        """How many rows a test found."""
+        return self.output.get("failures") if isinstance(self.output, dict) else None
+
+    @property
+    def dbt_status(self) -> str:
+        if self.status in (Status.SKIPPED, Status.WARNED):
+            return "skipped" if self.status is Status.SKIPPED else "warn"
+        if self.status.is_good:
+            return "pass" if self.kind == "test" else "success"
+        return "error" if self.failures is None else "fail"
+
 
 @dataclass(frozen=True)
 class Firing:

@@ -148,7 +148,13 @@ def refusal(shop):
 def test_a_missing_library_gives_the_install_command(shop, monkeypatch):
     monkeypatch.delitem(sys.modules, "sqlpipe.connections.formats.avro", raising=False)
     monkeypatch.setitem(sys.modules, "fastavro", None)
-    assert "pip install '.[avro]'" in str(write(shop, "select 1 as v", "a.avro", ok=False).error)
+    copy = {"from": {"query": "select 1 as v"}, "to": {"path": "{{ 'a' }}.avro"}, "mode": "replace"}
+    as_bytes = {"from": {"path": "a.avro"}, "to": {"path": "b.avro", "format": "binary"}, "mode": "replace"}
+    shop.write("pipelines/job.yml", {"activities": [{"name": "a", "copy": copy}, {"name": "b", "copy": as_bytes}]})
+    with shop.api as project:
+        (problem,) = project.check().problems
+    assert "job.yml" in problem
+    assert "pip install '.[avro]'" in problem
 
 
 def test_models_over_a_format_that_backs_no_view(shop):

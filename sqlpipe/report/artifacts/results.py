@@ -4,7 +4,7 @@ import datetime as dt
 from typing import Any
 
 from sqlpipe.report.artifacts.manifest import Manifest
-from sqlpipe.spec.runs import Run, Status, StepResult
+from sqlpipe.spec.runs import Run, StepResult
 
 
 def moment(time: dt.datetime) -> str:
@@ -20,29 +20,22 @@ def of(run: Run, manifest: Manifest) -> dict[str, Any]:
 
 
 def _result(step: StepResult, node: dict[str, Any]) -> dict[str, Any]:
-    failures = step.output.get("failures") if isinstance(step.output, dict) else None
-    if step.status in (Status.SKIPPED, Status.WARNED):
-        status = "skipped" if step.status is Status.SKIPPED else "warn"
-    elif step.status.is_good:
-        status = "pass" if step.kind == "test" else "success"
-    else:
-        status = "error" if failures is None else "fail"
     timing = []
     if start := step.started_at:
         ends = {"compile": start, "execute": start + dt.timedelta(seconds=step.duration)}
         timing = [
             {"name": name, "started_at": moment(start), "completed_at": moment(end)} for name, end in ends.items()
         ]
-    message = step.error or ("OK" if status == "success" else None)
+    message = step.error or ("OK" if step.dbt_status == "success" else None)
     return {
         "unique_id": node["unique_id"],
-        "status": status,
+        "status": step.dbt_status,
         "timing": timing,
         "thread_id": "main",
         "execution_time": step.duration,
         "adapter_response": {"_message": "OK", "rows_affected": step.rows} if step.rows is not None else {},
         "message": message,
-        "failures": failures,
+        "failures": step.failures,
         "compiled": node.get("compiled"),
         "compiled_code": node.get("compiled_code"),
         "relation_name": node.get("relation_name"),
