@@ -73,8 +73,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]
 
 
 def _cell(value: Any) -> str:
-    text = "NULL" if value is None else value.isoformat(" ") if isinstance(value, dt.datetime) else plain_text(value)
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    if type(value) in (str, int) or isinstance(value, dt.date):
+        text = str(value)
+    else:
+        text = "NULL" if value is None else plain_text(value)
+    return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def findings(found: "Findings") -> Iterator[str]:

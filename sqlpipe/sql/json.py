@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
+_FLAT = frozenset({str, int, float, bool, Decimal, dt.date, dt.datetime, type(None)})
 _STEP = re.compile(r"""\[(-?\d+)\]|\['((?:[^']|'')*)'\]|\["([^"]*)"\]|\[(\*)\]|\.?([^.\[]+)""")
 
 
@@ -29,7 +30,10 @@ def dumps(value: Any) -> str:
 
 def spelled(value: Any, scalar: Callable[[Any], str], key: Callable[[Any], str], gap: str) -> Iterator[str]:
     """`scalar` gives a value's JSON, and `key` a key's text. `gap` follows each comma and colon."""
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+    if type(value) is tuple and _FLAT.issuperset(map(type, value)):
+        # A query's row, of which there may be millions.
+        yield f"[{f',{gap}'.join(map(scalar, value))}]"
+    elif isinstance(value, str | bytes) or not isinstance(value, Iterable):
         yield scalar(value)
     elif isinstance(value, Mapping):
         yield "{"
