@@ -28,7 +28,7 @@ def model(shop, config):
 
 
 def own_tables(schema):
-    return [name for _, name, _ in schema.sql("show tables") if name.startswith("_sqlpipe_stage")]
+    return [name for _, name, _ in schema.sql("show tables") if name.startswith(("_sqlpipe_stage", "sqlpipe_"))]
 
 
 def test_values_of_every_type_come_back_as_they_went(shop, spark):
@@ -267,6 +267,44 @@ def test_a_users_hive_table_is_replaced_whole_or_not_at_all(shop, spark):
     assert spark.sql("select id from copied") == [(0,)]
     shop.copy({"query": source["query"].replace("abc", "ab")}, TO, mode="replace")
     assert spark.sql("select * from copied") == [(1, "ab", "new")]
+
+
+@pytest.mark.parametrize(
+    ("format", "value", "mode"),
+    [
+        ("using csv", "'a' || chr(10) || 'b'", "append"),
+        ("using csv", "''", "replace"),
+        ("using csv", "' a'", "merge"),
+        ("using json", "timestamp '2024-01-01 00:00:00.000001'", "append"),
+        ("stored as textfile", r"'\N'", "replace"),
+    ],
+)
+def test_a_value_that_a_text_table_would_change_is_refused(shop, spark, format, value, mode):
+    on(shop, spark, merge="rewrite")
+    kind = "timestamp_ntz" if "json" in format else "string"
+    spark.sql(f"create table copied (id int, it {kind}, n int) {format}", "insert into copied values (1, null, 0)")
+    shop.sql(f"create table t as select 1 as id, {value} as it, 1 as n", "local.duckdb")
+    error = shop.copy(SOURCE, TO, ok=False, mode=mode, **{"unique_key": "id"} if mode == "merge" else {}).error
+    assert re.search("copied's text format cannot hold .* in 'it'", error)
+    assert (spark.sql("select * from copied"), own_tables(spark)) == ([(1, None, 0)], [])
+
+
+def test_a_csv_table_takes_what_its_options_keep(shop, spark, tmp_path):
+    on(shop, spark)
+    options = f"options (multiLine true, header true, nullValue 'none', path '{tmp_path}/own')"
+    spark.sql(f"create table copied (id bigint, part string, n char(3)) using csv {options}")
+    shop.sql(
+        """create table t as from (values (1, 'a,"b"' || chr(10) || 'c', 'x'), (2, '', null)) v(id, part, n)""",
+        "local.duckdb",
+    )
+    shop.copy(SOURCE, TO, mode="append")
+    assert spark.sql("select * from copied order by 1") == [(1, 'a,"b"\nc', "x  "), (2, "", None)]
+
+
+def test_new_tables_are_not_made_as_text(shop, spark):
+    on(shop, spark, format="csv")
+    give(shop, (1, "", 1))
+    assert "in the format csv, which changes some values" in shop.copy(SOURCE, TO, ok=False, mode="replace").error
 
 
 def test_an_overwrite_that_delta_refuses_is_not_tried_again(shop, sail):

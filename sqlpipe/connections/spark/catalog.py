@@ -19,6 +19,11 @@ def has_merge(format: str) -> bool:
     return any(name in format.lower() for name in _WITH_MERGE)
 
 
+def is_text(format: str) -> bool:
+    """What such a format gives back depends on its options. By default CSV trims text, and cuts times short."""
+    return format.lower().rpartition(".")[2].removesuffix("fileformat") in ("csv", "json", "xml", "text", "hive")
+
+
 class Stored(NamedTuple):
     kind: TableKind
     format: str
@@ -26,8 +31,7 @@ class Stored(NamedTuple):
     is_external: bool = False
     widths: tuple[tuple[str, int], ...] = ()
     """Of its CHAR and VARCHAR columns, which a SELECT shows as plain text."""
-    separators: str = ""
-    """What ends a cell or a row in Hive's text format, which has no quotes."""
+    is_text: bool = False
 
     @property
     def spares_partitions(self) -> bool:
@@ -48,7 +52,7 @@ class Catalog(Session, ABC):
         sized = ((name, re.fullmatch(r"(?:var)?char\((\d+)\)", of or "")) for name, of, *_ in rows)
         widths = tuple((name, int(size[1])) for name, size in sized if size)
         is_external = details.get("Type") == "EXTERNAL"
-        return Stored(kind, details.get("Provider", ""), tuple(keys), is_external, widths, _separators(details))
+        return Stored(kind, details.get("Provider", ""), tuple(keys), is_external, widths, _is_text(details))
 
     def _unless_missing(self, sql: str) -> list[tuple[str, ...]]:
         try:
@@ -93,12 +97,10 @@ class Catalog(Session, ABC):
         return True
 
 
-def _separators(details: dict[str, str]) -> str:
-    if not details.get("Serde Library", "").endswith("LazySimpleSerDe") or details.get("Provider") != "hive":
-        return ""
-    properties = details.get("Storage Properties", "")
-    delimiter = found[1] if (found := re.search(r"field\.delim=(\D)", properties)) else "\x01"
-    return "\r\n" + delimiter * ("escape.delim=" not in properties)
+def _is_text(details: dict[str, str]) -> bool:
+    if (format := details.get("Provider", "")).lower() != "hive":
+        return is_text(format)
+    return not re.search("(?i)parquet|orc|avro", details.get("Serde Library", ""))
 
 
 def schema_of(table: Table) -> str:

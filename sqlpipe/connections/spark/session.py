@@ -11,10 +11,10 @@ import pyarrow as pa
 from sqlpipe.connections import locks, streams
 from sqlpipe.connections.session import Query, Stream
 from sqlpipe.connections.spark import casts, spelling
-from sqlpipe.connections.spark.catalog import Catalog, schema_of
+from sqlpipe.connections.spark.catalog import Catalog, is_text, schema_of
 from sqlpipe.connections.spark.line import Line
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.errors import SqlError, SqlpipeError, unsupported
 from sqlpipe.spec.expressions import SqlText
 from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Column, Columns, Table, quote
@@ -63,7 +63,11 @@ class SparkSession(Catalog):
     def format(self) -> str:
         """Of new tables."""
         default = "spark.sql.sources.default"
-        return self.database.settings.format or self.line.call(lambda: self.line.spark.conf.get(default), self.control)
+        name = self.database.settings.format or self.line.call(lambda: self.line.spark.conf.get(default), self.control)
+        if is_text(name):
+            hint = "Give the connection 'format: parquet'. It can still load a text table that you have made."
+            raise unsupported(f"making tables in the format {name}, which changes some values,", hint=hint)
+        return name
 
     def as_written(self, text: SqlText) -> SqlText:
         return spelling.as_written(text)

@@ -15,7 +15,7 @@ from sqlpipe.connections.spark.session import SparkSession
 from sqlpipe.load import schema
 from sqlpipe.load.cluster.changes import Increment
 from sqlpipe.load.cluster.ledger import ViewLedger
-from sqlpipe.load.cluster.refusals import check_text, refuse_the_rest
+from sqlpipe.load.cluster.refusals import check_text, refuse_the_rest, rehearse
 from sqlpipe.load.destination import Audit, Change, Counts, Edit, Stage
 from sqlpipe.load.state import State
 from sqlpipe.load.tables import TableDestination
@@ -159,7 +159,13 @@ class SparkTable(TableDestination):
         stored = self._stored
         if not stored or has_merge(stored.format):
             return sql
-        return check_text(sql, columns, stored.partition_by, dict(stored.widths), stored.separators)
+        return check_text(sql, columns, stored.partition_by, dict(stored.widths))
+
+    def _rehearse(self, stage: Stage) -> None:
+        """Before rows go into the table that is there."""
+        if self._stored and self._stored.is_text:
+            assert stage.table is not None
+            rehearse(self.session, stage.table, self.table, dict(self._stored.widths))
 
     def _publish(self, stage: Stage, how: str, keys: tuple[str, ...], state: State, *, is_sole: bool = False) -> None:
         """`is_sole` says that no source could give these rows again."""
@@ -168,6 +174,8 @@ class SparkTable(TableDestination):
         if stored and how == "overwrite" and stored.spares_partitions and stored.is_external:
             hint = "Replace its partitions with 'replace_by', or make it with USING in place of STORED AS."
             raise unsupported(f"replacing all of {self.label}, an external Hive table with partitions,", hint=hint)
+        if how != "swap":
+            self._rehearse(stage)
         # Between two renames, the stages hold the only copies of the table.
         is_sole |= bool(stored) and not has_merge(self.session.format)
         if is_sole or how != "swap" or not self._views.holds(state):
@@ -260,12 +268,13 @@ class SparkTable(TableDestination):
     ) -> None:
         assert self._stored is not None
         before, added, after = tally
-        needs_checks = edits or self._stored.partition_by or self._stored.separators
+        needs_checks = edits or self._stored.partition_by or self._stored.is_text
         if not has_merge(self._stored.format) and added and needs_checks:
             rows = self._checked(Stage(self.session, increment.additions, added, known_columns=increment.columns))
             if edits:
                 self._publish(rows, "partitions", (), state)
                 return
+            self._rehearse(rows)
             increment.additions = rows.relation
         if added and state.loads != self._views.state.loads:
             # The next writer counts the rows, to learn whether these were added.
