@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlpipe.adf.expressions.functions import Function, find
 from sqlpipe.adf.expressions.functions.maths import read_number
 from sqlpipe.adf.expressions.values import Mistake, shown
+from sqlpipe.adf.grammars import parser_beside
 
 if TYPE_CHECKING:
     from lark import Lark, Token
@@ -64,9 +65,7 @@ def parse(source: str) -> Node:
 
 @cache
 def _parser() -> "Lark":
-    from lark import Lark
-
-    return Lark.open("grammar.lark", __file__, parser="lalr", start=["whole", "template"], transformer=_Builder())
+    return parser_beside(__file__, start=["whole", "template"], transformer=_Builder())
 
 
 def _start(token: "Token") -> int:

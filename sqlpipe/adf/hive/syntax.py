@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
+from sqlpipe.adf.grammars import parser_beside
 
 Node: TypeAlias = Tree[Any]
 _ESCAPE = re.compile(r"\\(?:([01][0-7]{2})|u([0-9a-fA-F]{4})|(.))", re.DOTALL)
@@ -22,7 +23,7 @@ _NOT_ALIASES = ("natural", "semi", "anti", "outer", "using", "tablesample")
 
 @cache
 def _parser() -> Lark:
-    return Lark.open("grammar.lark", __file__, parser="lalr", propagate_positions=True)
+    return parser_beside(__file__, propagate_positions=True)
 
 
 def parse(text: str) -> Node:

@@ -195,8 +195,9 @@ class Evaluation:
 
     def _choice(self, node: Node, names: Names) -> Any:
         """A condition that is known leaves one way, which may then be a list or a table."""
-        conditions, results, last = [], [], node.parts[-1]
-        for when, then in zip(node.parts[:-1:2], node.parts[1::2], strict=True):
+        *ways, last = node.parts
+        conditions, results = [], []
+        for when, then in zip(ways[::2], ways[1::2], strict=True):
             if known(condition := operators.logical(self.value(when, names))) is True:
                 last = then
                 break

@@ -1,11 +1,14 @@
 """Reads M into a tree."""
 
 import re
+from collections import deque
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlpipe.adf.dataflow.syntax import MAX_DEPTH, parsed
 from sqlpipe.adf.dataflow.tree import Mistake, NotBuilt
+from sqlpipe.adf.grammars import parser_beside
 
 if TYPE_CHECKING:
     from lark import Lark, Token
@@ -23,7 +26,7 @@ class Node(NamedTuple):
     """The rule of the grammar that made it."""
     detail: Any
     """Its value, name or operators; or the names of its parts."""
-    parts: tuple["Node", ...]
+    parts: Sequence["Node"]
     at: int
     depth: int
 
@@ -44,9 +47,7 @@ def step_at(text: str, at: int) -> str:
 
 @cache
 def _parser() -> "Lark":
-    from lark import Lark
-
-    return Lark.open("grammar.lark", __file__, parser="lalr", start="script", transformer=_Builder())
+    return parser_beside(__file__, start="script", transformer=_Builder())
 
 
 def _node(kind: str, start: "Token | Node", detail: Any = None, *parts: Node | None) -> Node:
@@ -98,12 +99,14 @@ class _Builder:
         return _named("record", children[0], children[1:])
 
     def choice(self, children: list[Any]) -> Node:
-        """`else if` makes it longer, not deeper."""
+        """`else if` makes it longer, not deeper. It is read from its end, so its parts grow at their start."""
         start, condition, then, otherwise = children
         if otherwise.kind != "choice":
-            return _node("choice", start, None, condition, then, otherwise)
+            last = _node("choice", start, None, condition, then, otherwise)
+            return last._replace(parts=deque(last.parts))
         first = _node("choice", start, None, condition, then)
-        return first._replace(parts=first.parts + otherwise.parts, depth=max(first.depth, otherwise.depth))
+        otherwise.parts.extendleft((then, condition))
+        return first._replace(parts=otherwise.parts, depth=max(first.depth, otherwise.depth))
 
     def each(self, children: list[Any]) -> Node:
         return _node("function", children[0], {"_": False}, children[1])
