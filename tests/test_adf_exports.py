@@ -132,6 +132,30 @@ def test_an_imported_credential_comes_from_the_environment(export, web, monkeypa
     assert web.requests[0].path == "/?sig=rotated&n=1"
 
 
+def test_a_stub_needs_no_secret_and_its_other_expressions_are_still_judged(factory):
+    key = {"type": "AzureKeyVaultSecret", "store": reference("vault", "LinkedService"), "secretName": "key"}
+    auth = {"type": "Basic", "username": "etl", "password": key}
+    call = activity("call", "WebActivity", url="https://example.invalid/?sig=hunter2-b1", authentication=auth)
+    assert factory.go(call, options={"stub_external": True}).step("call").status == "Stubbed"
+    call["typeProperties"]["body"] = expression("@int('x')")
+    assert "int" in factory.go(call, ok=False, options={"stub_external": True}).error
+
+
+def test_no_retry_waits_for_what_only_the_user_can_mend(export):
+    def look(name, dataset, seconds=3600):
+        policy = {"policy": {"retry": 2, "retryIntervalInSeconds": seconds}}
+        return activity(name, "Lookup", None, policy, dataset=reference(dataset))
+
+    location = {"type": "AzureBlobStorageLocation", "container": "c", "fileName": "a.csv"}
+    export.dataset("file", "DelimitedText", "no_lake", location=location)
+    export.dataset("table", "AzureSqlTable", "no_db", table="t")
+    export.files("bound", "c/a.csv")
+    call = activity("call", "WebActivity", None, {"policy": {"retry": 2}}, url="https://example.invalid")
+    run = export.go(look("file", "file"), look("table", "table"), call, look("bound", "bound", 0), ok=False)
+    assert {step.name: step.attempts for step in run.steps} == {"file": 1, "table": 1, "call": 1, "bound": 3}
+    assert "Put it there" in run.step("file").error
+
+
 def test_import_writes_short_yaml_with_long_sql_in_files_and_overwrites_nothing(export):
     export.table("t", "T")
     query = "select\r\n" + ",\r\n".join(f"  {n} as c{n}" for n in range(30))

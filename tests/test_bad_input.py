@@ -79,7 +79,7 @@ def refusal(call):
             "needs its parameter 'day'",
         ),
         ("datasets: {d: {path: '{{ day }}.csv'}}", 3, "parameters: [day]"),
-        ("  - {name: a, spark: {}}", 3, "give 'file' or 'notebook'"),
+        ("  - {name: a, spark: {}}", 3, "give one of file, notebook"),
         ("parameters:\n  day: {type: date}", 4, "-p day=VALUE"),
         ("parameters:\n  day: {type: date, default: soon}", 4, "2027-01-31"),
     ],

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from sqlpipe.adf.stores import files_of
+from sqlpipe.adf.bindings import files_of
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Spec, Text, Texts
 from sqlpipe.spec.datasets import Dataset

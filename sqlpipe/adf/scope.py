@@ -2,14 +2,16 @@
 
 import datetime as dt
 import uuid
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from sqlpipe.adf.expressions import AdfExpression, to_text
 from sqlpipe.runner.variables import Outputs
-from sqlpipe.spec.errors import Place
+from sqlpipe.spec.errors import Place, SqlpipeError
 from sqlpipe.spec.expressions import Scope, Unknown, Value
 from sqlpipe.spec.runs import Status
+from sqlpipe.spec.secrets import MASK
 
 _TRIGGER_TYPES = {"schedule": "ScheduleTrigger", "window": "TumblingWindowTrigger", "file": "BlobEventsTrigger"}
 
@@ -33,6 +35,20 @@ class Factory:
         self.secret = secret
         """Takes a vault's linked service, a secret's name and version, and that service's parameters."""
 
+    def for_stubs(self) -> "Factory":
+        """A stub sends nothing, so it needs no secret."""
+        return Factory(self.name, _MaskedIfUnset(self.global_parameters), self.now, lambda *_: MASK)  # type: ignore[arg-type]
+
+
+class _MaskedIfUnset(ChainMap[str, Any]):
+    """An import leaves each credential as a var that reads the environment."""
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self.maps[0][name]
+        except SqlpipeError:
+            return MASK
+
 
 class Setting(AdfExpression):
     """An expression over the runner's own scope."""
@@ -42,7 +58,8 @@ class Setting(AdfExpression):
         self._factory = factory
 
     def evaluate(self, scope: Scope) -> Any:
-        seen = {**scope, "pipeline": _System(self._factory, scope), "secret": self._factory.secret}
+        factory = self._factory.for_stubs() if "is_stub" in scope else self._factory
+        seen = {**scope, "pipeline": _System(factory, scope), "secret": factory.secret}
         if isinstance(outputs := scope.get("activities"), Outputs):
             seen["activities"] = _Activities(outputs, scope["run"])
         if isinstance(fired := scope.get("trigger"), Mapping):

@@ -1,22 +1,19 @@
-"""An ADF dataset as an activity uses it, and the connection or sandbox behind it."""
+"""An ADF dataset as an activity uses it."""
 
 import datetime as dt
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.connections.base import Database
-from sqlpipe.connections.files import Files
-from sqlpipe.runner.context import Context
-from sqlpipe.spec.base import Seconds, Spec, Text, Texts, as_text
+from sqlpipe.spec.base import Seconds, Spec, Text, Texts
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.expressions import Leaf
-from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.tables import Table
 from sqlpipe.sql.values import plain_text
 
@@ -49,21 +46,6 @@ def _known_packing(name: str) -> str:
 
 
 Moment = Annotated[dt.datetime | None, BeforeValidator(_in_utc)]
-
-
-class ServiceName(str):
-    """A linked service's name, with what a reference passes to it. Only a live one evaluates that."""
-
-    parameters: Callable[[], Mapping[str, Any]]
-
-
-def _as_service(value: Any) -> str:
-    if not isinstance(name := as_text(value), str):
-        raise ValueError("expected the name of a linked service")
-    return name
-
-
-ServiceField = Annotated[str, PlainValidator(_as_service)]
 
 
 class Shares(Spec):
@@ -238,40 +220,3 @@ StoreField = Annotated[Store, Leaf.DATASET]
 
 def name_parts(text: str) -> list[str]:
     return [a.replace("]]", "]") or b.replace('""', '"') or c or d.strip() for a, b, c, d in _NAME_PART.findall(text)]
-
-
-def files_of(name: str, context: Context) -> Files:
-    return context.workspace.connections.files(bound_as_files(name, context))
-
-
-def database_of(name: str, context: Context) -> Database:
-    return context.workspace.connections.database(bound_as_database(name, context))
-
-
-def bound_as_files(name: str, context: Context) -> str:
-    """The name of a linked service's connection, whose sandbox is a folder."""
-    return _bound(name, context, "files")
-
-
-def bound_as_database(name: str, context: Context) -> str:
-    return _bound(name, context, "duckdb")
-
-
-def is_sandbox(name: str, context: Context) -> bool:
-    return context.workspace.connections.entries[name].place is None
-
-
-def _bound(name: str, context: Context, kind: str) -> str:
-    """The connection of the linked service's name; or else a sandbox, unless the target is live."""
-    workspace = context.workspace
-    if bound := next((each for each in workspace.connections.entries if each.lower() == name.lower()), None):
-        return bound
-    if workspace.outside.is_live:
-        parameters = name.parameters() if isinstance(name, ServiceName) else {}
-        return workspace.connections.add(workspace.catalog.linked_service(name, parameters))
-    return workspace.connections.add(sandbox(name, workspace.history.folder, kind))
-
-
-def sandbox(name: str, state: Path, kind: str) -> ConnectionEntry:
-    place = state / "sandbox" / (re.sub(r"[^\w -]", "_", name) + ".duckdb" * (kind == "duckdb"))
-    return ConnectionEntry(name, kind, lambda: {"path": str(place)})

@@ -57,7 +57,7 @@ class Querying(Base):
 
     def _sandbox(self, name: str) -> str | None:
         """Connects to the database that runs have made for a linked service that is not bound."""
-        from sqlpipe.adf.stores import sandbox
+        from sqlpipe.adf.bindings import sandbox
 
         entry = sandbox(name, self._history.folder, "duckdb")
         return self._connections.add(entry) if Path(entry.settings()["path"]).exists() else None

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from sqlpipe.adf.activities import ACTIVITIES
+from sqlpipe.adf.bindings import ServiceName
 from sqlpipe.adf.exports import Export
 from sqlpipe.adf.exports.arm import Secret
 from sqlpipe.adf.expressions import is_expression
 from sqlpipe.adf.expressions.values import MISSING, member
 from sqlpipe.adf.scope import Factory, Setting
-from sqlpipe.adf.stores import ServiceName, Store
+from sqlpipe.adf.stores import Store
 from sqlpipe.adf.translate import pipelines, triggers
 from sqlpipe.adf.translate.activities import KINDS, SQL_FILE
 from sqlpipe.adf.translate.datasets import Uses

@@ -96,6 +96,7 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
         if pipeline := preflight.pipeline(name):
             own = (each for each in of_triggers if each.place and each.place.file == pipeline.place.file)
             preflight.problems.extend(() if pipeline.is_adf else own)
+        preflight.problems.extend(_script_problems(preflight, workspace))
     # An export needs no profile, and so may have no target.
     for name in (name for name, entry in connections.entries.items() if entry.place or not catalog.pipeline_names):
         whole.connection(name)
@@ -127,6 +128,16 @@ def check(catalog: ProjectCatalog, workspace: Workspace, *, connect: bool) -> Fi
     flows = [Verdict(name, texts(found)) for name, found in dataflows.problems(catalog).items()]
     whole.problems.extend(catalog.compat.export.problems if catalog.has_export else ())
     return Findings(found_by(whole, *by_pipeline.values()), verdicts, flows)
+
+
+def _script_problems(preflight: Preflight, workspace: Workspace) -> Iterator[SqlpipeError]:
+    """A run does not refuse for these, since it may replace a script before it reaches it."""
+    for name in preflight.pipelines:
+        for activity in preflight.catalog.read_pipeline(name)[0].walk():
+            if activity.kind == "hive":
+                from sqlpipe.adf.hive import checking
+
+                yield from checking.problems(activity, preview.context_of(workspace))
 
 
 def _unset_vars(graph: Graph, supplied: set[str]) -> Iterator[SqlpipeError]:

@@ -22,7 +22,8 @@ def _step(activity: Activity) -> Step:
     action = activity.settings.spec
 
     def work(context: Context) -> Any:
-        settings = activity.settings.evaluate(context.scope)
+        is_stub = action.is_external and context.workspace.outside.is_stubbed
+        settings = activity.settings.evaluate({**context.scope, "is_stub": True} if is_stub else context.scope)
         try:
             output = settings.run(context)
         finally:

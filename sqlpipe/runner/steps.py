@@ -14,7 +14,7 @@ from sqlpipe.runner.context import Context
 from sqlpipe.runner.scheduler import run_graph
 from sqlpipe.runner.variables import Withheld
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Cancelled, Place, Refused, SqlError, SqlpipeError, explained, trace
+from sqlpipe.spec.errors import Cancelled, Lasting, Place, Refused, SqlError, SqlpipeError, explained, trace
 from sqlpipe.spec.pipelines import Needs, Policy
 from sqlpipe.spec.runs import Status, StepResult
 from sqlpipe.spec.secrets import MASK
@@ -181,7 +181,7 @@ def _with_retries(step: Step, context: Context, policy: Policy) -> Any:
                     )
                 )
         except Exception as error:
-            if is_last or isinstance(error, Cancelled):
+            if is_last or isinstance(error, Cancelled | Lasting):
                 raise
             failure = _message(error, step, context)
             notice(f"attempt {result.attempts} failed; again in {policy.retry_interval:g} s: {failure}")

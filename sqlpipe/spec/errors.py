@@ -91,6 +91,10 @@ class Unsupported(SqlpipeError):
     """Something that is well formed, and that sqlpipe does not do."""
 
 
+class Lasting(SqlpipeError):
+    """Another attempt would fail alike until the user acts, so none is made."""
+
+
 class Cancelled(SqlpipeError):
     """Work was stopped from outside."""
 

@@ -110,6 +110,12 @@ def test_a_script_past_a_limit_is_refused(shop, value):
         preview(shop, f'Table.AddColumn(one, "it", each {value})')
 
 
+def test_a_long_chain_of_conditions_keeps_its_order(shop):
+    chain = " ".join(f"if [pay] <= {n} then {n} else" for n in range(20, 1000))
+    found = preview(shop, f'Table.AddColumn(people, "it", each {chain} -1)')
+    assert sorted(found["it"].to_pylist()) == [-1, 20, 20, 30]
+
+
 def test_a_long_script_runs(shop):
     steps = ", ".join(f's{n + 1} = Table.TransformColumns(s{n}, {{"id", each _ + 1}})' for n in range(300))
     shop.write("flow.pq", f"let s0 = people, {steps} in s300")

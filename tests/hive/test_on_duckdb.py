@@ -167,3 +167,36 @@ def test_a_metastore_of_this_format_opens(hive):
 def test_a_comment_ends_at_a_bare_carriage_return(tmp_path):
     (hive := Hive(tmp_path)).script("-- one row\rINSERT OVERWRITE DIRECTORY '/out' SELECT 1\r")
     assert hive.lines("out") == ["1"]
+
+
+def test_check_reads_the_scripts_that_are_here(factory):
+    def hive(name, storage, path):
+        keys = {"scriptLinkedService": reference(storage, "LinkedService"), "defines": {"x": "@pipeline().RunId"}}
+        cluster = {"linkedServiceName": reference("cluster", "LinkedService")}
+        return activity(name, "HDInsightHive", None, cluster, scriptPath=path, **keys)
+
+    sound = """SET hive.default.fileformat=${hiveconf:x};
+        CREATE TABLE t (n INT) ROW FORMAT DELIMITED FIELDS TERMINATED BY '${hiveconf:x}' LOCATION '${hiveconf:x}';
+        SELECT n FROM t_${hiveconf:x} LIMIT ${hiveconf:x};"""
+    factory.write("lake/box/sound.hql", sound)
+    factory.write("lake/box/bad.hql", "SELECT 1 FRUM t x;\nADD JAR a.jar;\nSELECT xpath('${x}');\nSELECT ${y};")
+    home = factory.folder / ("imported" if factory.is_imported else "export")
+    factory.write(home / ".sqlpipe/sandbox/unbound/box/a.hql", "DELETE FROM t")
+    factory.add("pipeline", "good", activities=[hive("a", "lake", "box/sound.hql"), hive("b", "lake", "box/later.hql")])
+    factory.add("pipeline", "bad", activities=[hive("a", "lake", "box/bad.hql"), hive("b", "unbound", "box/a.hql")])
+    with factory.project() as project:
+        bad, good = sorted(project.check().pipelines, key=lambda each: each.name)
+    assert (good.problems, bad.linked_services) == ([], ["cluster", "unbound"])
+    expected = ["bad.hql:1: the HiveQL at", "bad.hql:2: 'ADD JAR'", "bad.hql:3: the function xpath", "bad.hql:4: ${y}"]
+    for part, problem in zip([*expected, "a.hql:1: the HiveQL at"], bad.problems, strict=True):
+        assert part in problem
+
+
+def test_check_judges_a_query_by_its_engine(shop):
+    shop.profile(lake={"type": "files", "path": "lake"}, cluster={"type": "spark", "url": "sc://127.0.0.1:1"})
+    on_duckdb = {"storage": "lake", "query": "SELECT xpath('a', 'b')"}
+    steps = [{"name": "here", "hive": on_duckdb}, {"name": "there", "hive": on_duckdb | {"connection": "cluster"}}]
+    shop.write("pipelines/job.yml", {"activities": steps})
+    with shop.api as project:
+        [problem] = project.check().problems
+    assert "the query of 'here':1: the function xpath(), on DuckDB" in problem

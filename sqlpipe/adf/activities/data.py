@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import Field
 
 from sqlpipe.adf import databases, reading
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.adf.services import entities
-from sqlpipe.adf.stores import RECORDS, ServiceField, StoreField
+from sqlpipe.adf.stores import RECORDS, StoreField
 from sqlpipe.runner import spool
 from sqlpipe.runner.activities import Action, Statement, data
 from sqlpipe.runner.context import Context

@@ -1,7 +1,7 @@
 """HDInsightHive, which needs no binding."""
 
+from sqlpipe.adf.bindings import binding, files_of
 from sqlpipe.adf.hive import activity
-from sqlpipe.adf.stores import files_of
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
 
@@ -11,5 +11,5 @@ class Hive(activity.Hive):
         return files_of(self.storage, context)
 
     def spark(self, context: Context) -> str | None:
-        entries, wanted = context.workspace.connections.entries, str(self.connection).lower()
-        return next((name for name, each in entries.items() if name.lower() == wanted and each.type == "spark"), None)
+        entry = binding(self.connection or "", context.workspace.connections.entries)
+        return entry.name if entry and entry.type == "spark" else None

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from sqlpipe.adf.activities.calls import headers_for, output_of
 from sqlpipe.adf.activities.external import stub
 from sqlpipe.runner.activities import Action, web, webhook
 from sqlpipe.runner.context import Context
@@ -40,13 +41,11 @@ class _Call(Action):
                 body = json.loads(body) if isinstance(body, str) else body
         if self.passes:
             body = (body if isinstance(body, dict) else {"body": body}) | self.passes
-        has_type = any(name.lower() == "content-type" for name in self.headers)
-        headers = self.headers | ({} if has_type or body is None else {"Content-Type": "application/json"})
         auth = {"auth": self.auth | {"type": "basic"}} if self.auth else {}
         return {
             "url": self.url,
             "method": self.method,
-            "headers": headers,
+            "headers": headers_for(body, self.headers),
             "body": body,
             "request_timeout": self.request_timeout,
             **auth,
@@ -69,12 +68,7 @@ class Web(_Call):
             context.control.sleep(int(pause) if pause.isdigit() else _POLL_SECONDS)
             request = request.following(answer.headers["location"])
             answer = request.send(context)
-        body = answer.body if isinstance(answer.body, dict) else {"Response": answer.text}
-        return {
-            **body,
-            "ADFWebActivityResponseHeaders": answer.headers,
-            "ADFHttpStatusCodeInResponse": str(answer.status),
-        }
+        return output_of(answer) | {"ADFHttpStatusCodeInResponse": str(answer.status)}
 
 
 class Webhook(_Call):

@@ -1,10 +1,11 @@
 """A Copy into an Azure table, or into the table of a database that stands in for one."""
 
 from sqlpipe.adf import databases
+from sqlpipe.adf.bindings import database_of
 from sqlpipe.adf.copying import to_table
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.services import entities
-from sqlpipe.adf.stores import Store, database_of
+from sqlpipe.adf.stores import Store
 from sqlpipe.connections.session import Query
 from sqlpipe.load.destination import Destination
 from sqlpipe.load.tables import table_destination

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import IO
 
 from sqlpipe.adf import databases, delimited, packing, writing
+from sqlpipe.adf.bindings import database_of
 from sqlpipe.adf.copying import conversions
 from sqlpipe.adf.copying.mappings import Selection
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
-from sqlpipe.adf.stores import RECORDS, database_of
+from sqlpipe.adf.stores import RECORDS
 from sqlpipe.connections.drafts import Drafts
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Query

@@ -2,10 +2,10 @@
 
 import gzip
 
+from sqlpipe.adf.bindings import bound_as_files
 from sqlpipe.adf.copying import to_files
 from sqlpipe.adf.copying.source import Source
 from sqlpipe.adf.services import rest
-from sqlpipe.adf.stores import bound_as_files
 from sqlpipe.connections import streams
 from sqlpipe.connections.rest.api import Rest
 from sqlpipe.spec.tables import Table

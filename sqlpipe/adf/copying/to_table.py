@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from sqlpipe.adf import databases
+from sqlpipe.adf.bindings import database_of, is_sandbox
 from sqlpipe.adf.copying.settings import Procedure
 from sqlpipe.adf.copying.source import Source
-from sqlpipe.adf.stores import database_of, is_sandbox, name_parts
+from sqlpipe.adf.stores import name_parts
 from sqlpipe.connections.session import Query, Session
 from sqlpipe.load.tables import table_destination
 from sqlpipe.load.watermark import WholeQuery
@@ -41,7 +42,7 @@ def _load(source: Source, session: Session) -> int:
     if not selection:
         return 0
     if (sink := session.columns(table := session.find(table))) is None and not copy.create:
-        raise databases.missing_table(table.label, session)
+        raise databases.missing_table(table.label, session, context)
     query, key = source.converted(selection, sink), copy.unique_key
     if key == AUTO_KEY and not (key := session.primary_key(table)):
         raise SqlpipeError(f"an upsert with no keys needs a primary key, and {table.label} has none")

@@ -22,6 +22,7 @@ from sqlpipe.adf.dataflow.tree import (
     Variable,
 )
 from sqlpipe.adf.dataflow.types import Type
+from sqlpipe.adf.grammars import parser_beside
 from sqlpipe.spec.errors import nearest
 from sqlpipe.sql.types import INTEGERS, MAX_DIGITS
 
@@ -75,11 +76,7 @@ def parsed(parser: "Lark", text: str, start: str, hint: str) -> Any:
 
 @cache
 def _parser() -> "Lark":
-    from lark import Lark
-
-    return Lark.open(
-        "grammar.lark", __file__, parser="lalr", start=["script", "library", "expression"], transformer=_Builder()
-    )
+    return parser_beside(__file__, start=["script", "library", "expression"], transformer=_Builder())
 
 
 def call(name: str, *arguments: Node, at: int = 0) -> Call:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
 
+from sqlpipe.adf.bindings import ServiceField, absence
 from sqlpipe.adf.hive.storage import URL, Storage
-from sqlpipe.adf.stores import ServiceField
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
@@ -51,11 +51,12 @@ class Hive(Action):
     def run(self, context: Context) -> dict[str, Any]:
         from sqlpipe.adf.hive import script
 
-        path = self.script or ""
-        key = Storage(self.files(context), "").key(path if URL.fullmatch(path) else f"/{path}") if path else ""
-        storage = Storage(self.files(context), key.partition("/")[0] if "/" in key else "")
-        text = self.query or self._read(storage, key)
-        statements = script.statements(text, key or f"the query of '{context.result.name}'", self._variables())
+        storage, key = self.located(self.files(context))
+        if key and not (file := storage.path(key)).is_file():
+            hint = f"Put it there, or bind '{self.storage}'."
+            raise absence(storage.files.name, context)(f"there is no script at {file}", hint=hint)
+        text = self.text(storage, key)
+        statements = script.statements(text, key or f"the query of '{context.result.name}'", self.values())
         if not text.strip():
             raise SqlpipeError(f"the script {key} is empty")
         if connection := self.spark(context):
@@ -68,15 +69,19 @@ class Hive(Action):
             context.result.rows = on_duckdb.run(statements, storage, context)
         return {}
 
-    def _read(self, storage: Storage, key: str) -> str:
-        if not (file := storage.path(key)).is_file():
-            raise SqlpipeError(f"there is no script at {file}", hint=f"Put it there, or bind '{self.storage}'.")
+    def located(self, files: Files) -> tuple[Storage, str]:
+        """Where the script's paths lead, and its own key there. A query has none."""
+        path = self.script or ""
+        key = Storage(files, "").key(path if URL.fullmatch(path) else f"/{path}") if path else ""
+        return Storage(files, key.partition("/")[0] if "/" in key else ""), key
+
+    def text(self, storage: Storage, key: str) -> str:
         try:
-            return file.read_bytes().decode("utf-8-sig")
+            return storage.path(key).read_bytes().decode("utf-8-sig") if key else self.query or ""
         except UnicodeDecodeError as error:
             raise SqlpipeError(f"{key} is not in UTF-8, as Hive needs it to be", hint="Save it as that.") from error
 
-    def _variables(self) -> "Variables":
+    def values(self) -> "Variables":
         from sqlpipe.adf.hive.script import Variables
 
         variables, given = Variables(self.defines, self.variables), iter(self.arguments)

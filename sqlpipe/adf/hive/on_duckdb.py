@@ -30,7 +30,8 @@ def run(statements: list[Statement], storage: Storage, context: Context) -> int:
     """Gives the number of rows written."""
     for statement in statements:
         with blaming(statement.text, statement.place):
-            _refuse_what_is_not_built(statement.tree, storage)
+            for node in statement.tree.iter_subtrees():
+                require_built(node, storage)
     script, rows = _Script(storage, set()), 0
     with context.reader() as reader:
         session = reader.engine()
@@ -49,20 +50,24 @@ def run(statements: list[Statement], storage: Storage, context: Context) -> int:
     return rows
 
 
-def _refuse_what_is_not_built(tree: Node, storage: Storage) -> None:
-    for node in tree.iter_subtrees():
-        try:
-            if node.data == "call" and name(parts(node)[0]) not in (*GENERATORS, "rollup", "cube"):
-                functions.find(name(parts(node)[0]) + " distinct" * bool(parts(node)[1]))
-            elif node.data == "type":
-                type_of(node)
-            elif node.data == "path":
-                storage.key(text(parts(node)[0]))
-            elif node.data == "create_table":
-                layout_of(*(parts(node)[index] for index in (7, 8, 10)))
-        except Mistake as mistake:
-            mistake.at = start(node)
-            raise
+def require_built(node: Node, storage: Storage) -> None:
+    """Of one node, and not of those within it."""
+    try:
+        if node.data == "call" and name(parts(node)[0]) not in (*GENERATORS, "rollup", "cube"):
+            functions.find(name(parts(node)[0]) + " distinct" * bool(parts(node)[1]))
+        elif node.data == "type":
+            type_of(node)
+        elif node.data == "path":
+            storage.key(text(parts(node)[0]))
+        elif node.data == "create_table":
+            layout_of(*layout_parts(node))
+    except Mistake as mistake:
+        mistake.at = start(node)
+        raise
+
+
+def layout_parts(create_table: Node) -> list[Node | None]:
+    return [parts(create_table)[index] for index in (7, 8, 10)]
 
 
 @dataclass

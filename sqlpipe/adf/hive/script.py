@@ -1,5 +1,6 @@
 """Cuts a script into statements and fills in its variables, all before any statement runs."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from sqlpipe.adf.hive import syntax
 from sqlpipe.spec.errors import Cancelled, Place, SqlpipeError, nearest
 
 MAX_STATEMENT = 2**22
+UNKNOWN = f"\ufdef{os.urandom(4).hex()}"
+"""In `check`, a value that only a run has. No script holds it, so a run passes over no statement."""
 _SUBSTITUTIONS = 40
 """Hive's own limit on variables within variables."""
 _PIECE = re.compile(
@@ -35,6 +38,14 @@ _FIXED = {
     "hive.metastore.warehouse.dir": "",
 }
 """Settings that would change a result, each with the one value that sqlpipe has. The rest tune a cluster."""
+
+
+class Piece(NamedTuple):
+    """A statement's text without comments; or a setting, whose value is not HiveQL."""
+
+    text: str
+    place: Place
+    setting: re.Match[str] | None = None
 
 
 class Statement(NamedTuple):
@@ -65,7 +76,7 @@ class Variables:
             self.set(name, value)
 
     def set(self, name: str, value: str) -> None:
-        if _FIXED.get(name.lower().removeprefix("hiveconf:"), value.lower()) != value.lower():
+        if UNKNOWN not in value and _FIXED.get(name.lower().removeprefix("hiveconf:"), value.lower()) != value.lower():
             raise NotBuilt(f"the setting {name}={value}")
         self._values[name if name.startswith(("hivevar:", "hiveconf:")) else f"hiveconf:{name}"] = value
 
@@ -89,29 +100,32 @@ class Variables:
 
 
 def statements(script: str, file: str, variables: Variables) -> list[Statement]:
-    found = []
-    for line, text, setting in _pieces(re.sub("\r\n?", "\n", script)):
-        with blaming(text, place := Place.at(file, line)):
-            if setting is None:
-                filled = variables.fill(text)
-                found.append(Statement(filled, syntax.parse(filled), place))
-            elif setting[2] is not None:
+    return [statement for piece in pieces(script, file) if (statement := read(piece, variables))]
+
+
+def read(piece: Piece, variables: Variables) -> Statement | None:
+    """None for a setting, and for a statement whose very words depend on an UNKNOWN."""
+    text, place, setting = piece
+    with blaming(text, place):
+        if setting:
+            if setting[2] is not None:
                 variables.set(setting[1], variables.fill(setting[2].strip()))
-    return found
+            return None
+        filled = variables.fill(text)
+        return None if UNKNOWN in _PIECE.sub("", filled) else Statement(filled, syntax.parse(filled), place)
 
 
-def _pieces(script: str) -> Iterator[tuple[int, str, re.Match[str] | None]]:
-    """Each statement's first line, and its text without comments. A setting's value is not HiveQL."""
-    at, line = 0, 1
+def pieces(script: str, file: str) -> Iterator[Piece]:
+    script, at, line = re.sub("\r\n?", "\n", script), 0, 1
     while at < len(script):
         if setting := _SETTING.match(script, at):
-            yield line + script.count("\n", at, setting.start(1)), "", setting
+            yield Piece("", Place.at(file, line + script.count("\n", at, setting.start(1))), setting)
             end = setting.end()
         else:
             end = next((each.end() for each in _PIECE.finditer(script, at) if each[0] == ";"), len(script))
             whole = _PIECE.sub(_without_comment, script[at:end])
             if text := whole.lstrip():
-                yield line + whole.count("\n", 0, len(whole) - len(text)), text.rstrip(), None
+                yield Piece(text.rstrip(), Place.at(file, line + whole.count("\n", 0, len(whole) - len(text))))
         at, line = end, line + script.count("\n", at, end)
 
 

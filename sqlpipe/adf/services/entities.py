@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from sqlpipe.adf import databases
+from sqlpipe.adf.bindings import bound_as_database, database_of
 from sqlpipe.adf.services import collections, odata
-from sqlpipe.adf.stores import MONGODB, Store, bound_as_database, database_of
+from sqlpipe.adf.stores import MONGODB, Store
 from sqlpipe.connections.reader import Reader
 from sqlpipe.connections.session import Query
 from sqlpipe.runner.context import Context

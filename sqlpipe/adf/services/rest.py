@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from sqlpipe.adf.bindings import bound_as_files
 from sqlpipe.adf.files import Place
 from sqlpipe.adf.scope import guid
 from sqlpipe.adf.services.pagination import Rules
-from sqlpipe.adf.stores import Store, bound_as_files
+from sqlpipe.adf.stores import Store
 from sqlpipe.connections.files import Files, FilesSettings
 from sqlpipe.connections.http.messages import Answer, Request
 from sqlpipe.connections.reader import Reader
@@ -88,4 +89,4 @@ class _Saved:
 
     def _missing(self, file: Path) -> SqlpipeError:
         hint = f"Save the API's answer there, or bind '{self._store.connection}' to a rest connection in profiles.yml."
-        return SqlpipeError(f"there is no file {file}", hint=hint)
+        return self._place.absence(f"there is no file {file}", hint=hint)

@@ -4,23 +4,23 @@ import random
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
-from urllib.parse import parse_qsl, urljoin, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
 from sqlpipe.connections.http.auth import Auth
-from sqlpipe.connections.http.messages import MAX_BODY_BYTES, MOST_REDIRECTS, Answer, Request, is_same_site
+from sqlpipe.connections.http.messages import MAX_BODY_BYTES, Answer, Request, is_same_site
+from sqlpipe.connections.http.redirects import followed
 from sqlpipe.connections.stores import threads
 from sqlpipe.connections.stores.base import NO_ANSWER, no_answer
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlpipeError
 from sqlpipe.spec.secrets import Secrets
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 _NOT_DONE = (429, 503)
 _TRANSIENT = (*_NOT_DONE, 408, 500, 502, 504)
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 900
@@ -128,34 +128,43 @@ class Client:
             self._token = token, time.monotonic() + 0.9 * (int(lifetime) if lifetime.isdecimal() else 3600)
             return token
 
-    def _follow(self, request: Request, token: str | None, timeout: float, *, signs: bool) -> Answer:
-        home, is_private = self.home if signs else request.url, bool(request.headers or self.auth)
+    def _follow(self, first: Request, token: str | None, timeout: float, *, signs: bool) -> Answer:
+        home, is_private, host = self.home if signs else first.url, bool(first.headers or self.auth), ""
+        deadline = 0.0
+
+        def send(request: Request) -> httpx.Response:
+            nonlocal host, deadline
+            deadline = time.monotonic() + timeout
+            if urlsplit(request.url).scheme not in ("http", "https") or not (host := request.host):
+                raise SqlpipeError("'url' must start with http:// or https://")
+            params = parse_qsl(urlsplit(request.url).query)
+            if is_same_site(home, request.url):
+                self._secret_params.update(pair for pair in params if self.secrets.mask(pair[1]) != pair[1])
+                return self._open(self.auth.signed(request, token) if self.auth and signs else request, timeout)
+            if request.body is not None or (self._stays and is_private):
+                message = f"{Request('', home).host} {'leads on' if request is first else 'redirects'} to {host}"
+                raise SqlpipeError(message, hint="Headers and a body are not sent to another host.")
+            # A server may repeat, in a link or a redirect, the query that it was sent.
+            echoed = [name for name, value in params if (name, value) in self._secret_params]
+            echoed += [self.auth.key_param] if self.auth and self.auth.key_param else []
+            return self._open(request.with_params(dict.fromkeys(echoed))._replace(headers={}), timeout)
+
         try:
-            for hops in range(MOST_REDIRECTS):
-                if urlsplit(request.url).scheme not in ("http", "https") or not request.host:
-                    raise SqlpipeError("'url' must start with http:// or https://")
-                params = parse_qsl(urlsplit(request.url).query)
-                if is_same_site(home, request.url):
-                    self._secret_params.update(pair for pair in params if self.secrets.mask(pair[1]) != pair[1])
-                    sent = self.auth.signed(request, token) if self.auth and signs else request
-                elif request.body is not None or (self._stays and is_private):
-                    message = f"{Request('', home).host} {'redirects' if hops else 'leads on'} to {request.host}"
-                    raise SqlpipeError(message, hint="Headers and a body are not sent to another host.")
-                else:
-                    # A server may repeat, in a link or a redirect, the query that it was sent.
-                    echoed = [name for name, value in params if (name, value) in self._secret_params]
-                    echoed += [self.auth.key_param] if self.auth and self.auth.key_param else []
-                    sent = request.with_params(dict.fromkeys(echoed))._replace(headers={})
-                answer = self._exchange(sent, timeout)._replace(url=request.url)
-                keeps_method = answer.status in (307, 308) or request.method in ("GET", "HEAD")
-                if answer.status not in _REDIRECTS or "location" not in answer.headers or not keeps_method:
-                    return answer
-                request = request._replace(url=urljoin(request.url, answer.headers["location"]))
+            with followed(first, send) as (url, reply):
+                return Answer(
+                    reply.status_code, dict(reply.headers), _body(reply, deadline), reply.encoding or "utf-8", url
+                )
+        except httpx.TimeoutException:
+            hint = "Raise 'request_timeout' if it needs longer."
+            raise _Silent(f"{host} gave no answer in {timeout:g} s", hint=hint) from None
+        except httpx.HTTPError as error:
+            failure = no_answer(error)
+            kind = _Broken if failure.status == NO_ANSWER else SqlpipeError
+            raise kind(f"the request to {host} failed: {failure.reason}") from None
         except (httpx.InvalidURL, ValueError) as error:
             raise SqlpipeError(f"a URL is not valid: {type(error).__name__}") from None
-        raise SqlpipeError(f"{request.host} redirects without end")
 
-    def _exchange(self, request: Request, timeout: float) -> Answer:
+    def _open(self, request: Request, timeout: float) -> httpx.Response:
         for name, value in request.headers.items():
             self.secrets.add_setting(name, [value, value.rpartition(" ")[2]])
             if not (name + value).isprintable():
@@ -166,24 +175,19 @@ class Client:
         # Made apart from the client, whose cookies would go to any port of a host.
         limits = {"timeout": httpx.Timeout(timeout).as_dict()}
         sent = httpx.Request(request.method, request.url, headers=headers, content=content, extensions=limits)
-        control, deadline, received = Control.current(), time.monotonic() + timeout, bytearray()
-        try:
-            with closing(self._http.send(sent, stream=True)) as response:
-                for chunk in response.iter_bytes():
-                    control.check()
-                    received += chunk
-                    if len(received) > MAX_BODY_BYTES:
-                        raise SqlpipeError(f"the answer is larger than the limit of {MAX_BODY_BYTES >> 20} MB")
-                    if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("")
-        except httpx.TimeoutException:
-            hint = "Raise 'request_timeout' if it needs longer."
-            raise _Silent(f"{request.host} gave no answer in {timeout:g} s", hint=hint) from None
-        except httpx.HTTPError as error:
-            failure = no_answer(error)
-            kind = _Broken if failure.status == NO_ANSWER else SqlpipeError
-            raise kind(f"the request to {request.host} failed: {failure.reason}") from None
-        return Answer(response.status_code, dict(response.headers), bytes(received), response.encoding or "utf-8")
+        return self._http.send(sent, stream=True)
+
+
+def _body(reply: httpx.Response, deadline: float) -> bytes:
+    control, received = Control.current(), bytearray()
+    for chunk in reply.iter_bytes():
+        control.check()
+        received += chunk
+        if len(received) > MAX_BODY_BYTES:
+            raise SqlpipeError(f"the answer is larger than the limit of {MAX_BODY_BYTES >> 20} MB")
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("")
+    return bytes(received)
 
 
 def _retry_after(answer: Answer) -> float:

@@ -10,7 +10,6 @@ from sqlpipe.sql.json import dumps
 from sqlpipe.sql.values import is_list, plain_text
 
 MAX_BODY_BYTES = 64 * 2**20
-MOST_REDIRECTS = 20
 
 
 class Request(NamedTuple):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import IO, NoReturn, Self
@@ -12,7 +12,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import httpx
 from pydantic import model_validator
 
-from sqlpipe.connections.http.messages import MOST_REDIRECTS, is_same_site
+from sqlpipe.connections.http.messages import Request, is_same_site
+from sqlpipe.connections.http.redirects import followed
 from sqlpipe.connections.stores.base import Entry, Failure, Store, StoreSettings, no_answer
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.errors import SqlpipeError
@@ -89,22 +90,21 @@ class Http(Store):
     def _ask(self, method: str, key: str, encodings: str) -> Iterator[httpx.Response]:
         name, _, query = key.partition("?")
         query = "&".join(filter(None, (query.replace("#", "%23"), self._query)))
-        first = url = httpx.URL(f"{self.origin}/{quote(name, safe='/%:@!$&()*+,;=')}{'?' * bool(query)}{query}")
-        for _ in range(MOST_REDIRECTS):
-            is_home = is_same_site(str(first), str(url))
+        first = httpx.URL(f"{self.origin}/{quote(name, safe='/%:@!$&()*+,;=')}{'?' * bool(query)}{query}")
+
+        def send(asked: Request) -> httpx.Response:
+            url, is_home = httpx.URL(asked.url), is_same_site(str(first), asked.url)
             url = url if is_home else _without_secrets_of(first, url)
             request = self._client.build_request(method, url, headers={"Accept-Encoding": encodings})
             if not is_home and url.host == first.host:
                 request.headers.pop("Cookie", None)  # The client would send one to any port.
             request.headers.update(self._headers if is_home else {})
-            with closing(self._client.send(request, stream=True, auth=self._auth if is_home else None)) as reply:
-                if reply.next_request is None:
-                    if reply.status_code != 200:
-                        raise httpx.HTTPStatusError("", request=request, response=reply)
-                    yield reply
-                    return
-                url = reply.next_request.url
-        raise SqlpipeError(f"{self.path(key)}: the server redirects without end")
+            return self._client.send(request, stream=True, auth=self._auth if is_home else None)
+
+        with followed(Request(method, str(first)), send) as (_, reply):
+            if reply.status_code != 200:
+                raise httpx.HTTPStatusError("", request=reply.request, response=reply)
+            yield reply
 
     def entry(self, key: str) -> Entry:
         # Many servers, and any URL that was signed for GET, refuse HEAD.

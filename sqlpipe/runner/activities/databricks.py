@@ -1,19 +1,18 @@
 """A run on Databricks: a notebook, a Python file, a jar's class, or a job that is saved there."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from sqlpipe.runner.activities import Action
+from sqlpipe.runner.activities.jobs import Job
 from sqlpipe.runner.context import Context
 from sqlpipe.runner.remote_jobs import Ending, RemoteJob, see_through
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.control import Control
-from sqlpipe.spec.errors import Problems, SqlpipeError, unsupported
+from sqlpipe.spec.errors import SqlpipeError, unsupported
 from sqlpipe.sql.values import plain_text
 
 if TYPE_CHECKING:
@@ -25,18 +24,18 @@ _NOT_AT_FAULT = ("SUCCESS", "UPSTREAM_FAILED", "UPSTREAM_CANCELED", "EXCLUDED", 
 _TASKS_SHOWN = 3
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _COMPUTE = ("libraries", "conf", "cluster_id", "new_cluster")
-_TAKES = {
-    "notebook": ("parameters", *_COMPUTE),
-    "file": ("args", *_COMPUTE),
-    "class": ("args", *_COMPUTE),
-    "job": ("parameters",),
-}
 
 
-class Databricks(Action):
+class Databricks(Job):
     """Runs a notebook, a Python file, a jar's class or a saved job on Databricks, and waits for it."""
 
     outputs = ("run_id", "url", "exit_value", "duration")
+    takes = {
+        "notebook": ("parameters", *_COMPUTE),
+        "file": ("args", *_COMPUTE),
+        "class": ("args", *_COMPUTE),
+        "job": ("parameters",),
+    }
 
     connection: Text
     """One of type `databricks`."""
@@ -60,16 +59,6 @@ class Databricks(Action):
     """In place of the connection's cluster."""
     new_cluster: dict[Text, Any] = {}
     """In place of the connection's cluster, with the Jobs API's keys."""
-
-    @classmethod
-    def problems(cls, tree: Mapping[str, Any]) -> Problems:
-        return key_problems(tree, _TAKES)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not (self.notebook or self.file or self.main_class or self.job):
-            raise ValueError(f"give one of {', '.join(_TAKES)}")
-        return self
 
     def run(self, context: Context) -> dict[str, Any]:
         if not (workspace := workspace_named(self.connection, context)):
@@ -123,18 +112,6 @@ def workspace_named(name: str, context: Context) -> "databricks.Databricks | Non
     connections = context.workspace.connections
     connection: Any = connections[name]
     return connection if connections.entries[name].type == "databricks" else None
-
-
-def key_problems(tree: Mapping[str, Any], takes: Mapping[str, tuple[str, ...]]) -> Problems:
-    """`takes` has each key that says what to run, with the keys that may stand beside it."""
-    problems, given = Problems(), [key for key, value in tree.items() if value is not None and key != "connection"]
-    if len(kinds := [key for key in given if key in takes]) > 1:
-        problems.add(f"give '{kinds[0]}' or '{kinds[1]}', not both")
-    elif kinds:
-        known = {key for keys in takes.values() for key in keys}
-        for key in (key for key in given if key in known and key not in takes[kinds[0]]):
-            problems.add(f"'{key}' does not go with '{kinds[0]}'", hint=f"These do: {', '.join(takes[kinds[0]])}.")
-    return problems
 
 
 @dataclass(frozen=True)

@@ -2,30 +2,28 @@
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sqlpipe.connections.programs import program_of
-from sqlpipe.runner.activities import Action
-from sqlpipe.runner.activities.databricks import key_problems
+from sqlpipe.runner.activities.jobs import Job
 from sqlpipe.runner.cluster_clients import run_client
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text, Texts
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import Problems, SqlpipeError
+from sqlpipe.spec.errors import SqlpipeError
 
 URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:/")
 _LISTS = ("jars", "py_files", "files", "archives")
-_TAKES = {"file": ("class", "args", "conf", "proxy_user", *_LISTS), "notebook": ("parameters",)}
 
 
-class Spark(Action):
+class Spark(Job):
     """Runs a Python file or a jar through `spark-submit`, or a notebook on a Spark connection."""
 
     shorthand, outputs = "file", ("stdout", "exit_value")
+    takes = {"file": ("class", "args", "conf", "proxy_user", *_LISTS), "notebook": ("parameters",)}
 
     connection: Text = TARGET
     """One of type `spark`."""
@@ -51,16 +49,6 @@ class Spark(Action):
     """A notebook's file in the project."""
     parameters: dict[Text, Any] = {}
     """The notebook's."""
-
-    @classmethod
-    def problems(cls, tree: Mapping[str, Any]) -> Problems:
-        return key_problems(tree, _TAKES)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not (self.file or self.notebook):
-            raise ValueError("give 'file' or 'notebook'")
-        return self
 
     def run(self, context: Context) -> dict[str, Any]:
         if self.notebook:

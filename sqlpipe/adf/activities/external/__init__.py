@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from sqlpipe.adf.stores import ServiceField, ServiceName
+from sqlpipe.adf.bindings import ServiceField, binding, live
 from sqlpipe.connections.programs import naming
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.datasets import TARGET
-from sqlpipe.spec.errors import SqlpipeError
+from sqlpipe.spec.errors import Lasting, SqlpipeError
 from sqlpipe.spec.expressions import Lazy, Leaf
 from sqlpipe.spec.protocols import ConnectionEntry
 from sqlpipe.spec.runs import Status
@@ -38,7 +38,7 @@ _NOTEBOOK = {"spark": "url: sc://HOST", **_ON_DATABRICKS}
 _FUNCTION = {"rest": "url: URL, auth: {header: x-functions-key, key: KEY}"}
 _KINDS = {
     **dict.fromkeys(("hdinsightspark", "sparkjob", "databrickssparkpython", "databrickssparkjar"), _JOB),
-    "databricksjob": _Kind("spark:DatabricksJob", others=_ON_DATABRICKS),
+    "databricksjob": _Kind("databricks:DatabricksJob", others=_ON_DATABRICKS),
     "databricksnotebook": _Kind("notebooks:DatabricksNotebook", others=_NOTEBOOK),
     "synapsenotebook": _Kind("notebooks:SynapseNotebook", others=_NOTEBOOK),
     "azurefunctionactivity": _Kind("azure:Function", others=_FUNCTION),
@@ -79,8 +79,7 @@ class External(Action):
         kind, name = _KINDS.get(self.type.lower()), self.connection or ""
         entry = _binding(name, workspace.connections.entries)
         if kind and self.settings and not entry and workspace.outside.is_live and self.type.lower().startswith(_LIVE):
-            given = name.parameters() if isinstance(name, ServiceName) else {}
-            workspace.connections.add(entry := workspace.catalog.linked_service(name, given))
+            workspace.connections.add(entry := live(name, context))
         if not (kind and self.settings and entry and kind.runs_on(entry)):
             written = {"type": self.type, "with": self.settings, "refused": self.refused}
             need = need_of(context.result.name, written, name, workspace.connections.entries)
@@ -93,7 +92,7 @@ class External(Action):
 def stub(what: str, context: Context, advice: str = "") -> dict[str, Any]:
     if not context.workspace.outside.is_stubbed:
         hint = f"Pass --stub-external, or give '{context.result.name}' an entry under 'substitutes' in profiles.yml."
-        raise SqlpipeError(f"this {what} would reach outside the machine", hint=f"{advice}{hint}")
+        raise Lasting(f"this {what} would reach outside the machine", hint=f"{advice}{hint}")
     context.result.status = Status.STUBBED
     return {}
 
@@ -122,4 +121,4 @@ def need_of(activity: str, tree: Mapping[str, Any], service: str, entries: Mappi
 
 def _binding(service: str, entries: Mapping[str, ConnectionEntry]) -> ConnectionEntry | None:
     """Every profile has a target, so that is nobody's leave to run a program."""
-    return next((entry for name, entry in entries.items() if name.lower() == service.lower() != TARGET), None)
+    return None if service.lower() == TARGET else binding(service, entries)

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from pydantic import model_validator
 
+from sqlpipe.adf.activities.calls import headers_for, output_of
 from sqlpipe.adf.activities.external.code import Word
 from sqlpipe.connections.http.messages import Answer, Request
 from sqlpipe.connections.rest.api import Rest
@@ -38,9 +39,7 @@ class Function(Action):
 
     def run(self, context: Context) -> dict[str, Any]:
         api, body = _api(self.connection, context), None if self.method.upper() == "GET" else self.body
-        has_type = any(name.lower() == "content-type" for name in self.headers)
-        headers = self.headers | ({} if has_type or body is None else {"Content-Type": "application/json"})
-        request = api.request(self.method, f"api/{self.function.lstrip('/')}", headers, body)
+        request = api.request(self.method, f"api/{self.function.lstrip('/')}", headers_for(body, self.headers), body)
         timeout = None if "request_timeout" in api.settings.model_fields_set else _FUNCTION_SECONDS
         with context.workspace.connections.idle():
             # Even a GET runs the function, so it is not sent again as a read would be.
@@ -48,8 +47,7 @@ class Function(Action):
         if answer.status >= 300:
             context.result.output = {"errorCode": _FUNCTION_FAILURE}
             raise api.refusal(request, answer)
-        given = answer.body if isinstance(answer.body, dict) else {"Response": answer.text}
-        return {**given, "ADFWebActivityResponseHeaders": answer.headers}
+        return output_of(answer)
 
 
 class MachineLearning(Action):

@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, StringConstraints
 
+from sqlpipe.adf.bindings import files_of
 from sqlpipe.adf.expressions import to_text
 from sqlpipe.adf.files import is_own
-from sqlpipe.adf.stores import files_of
 from sqlpipe.connections.base import Connection
 from sqlpipe.connections.files import Files, FilesSettings
 from sqlpipe.connections.stores.paths import RemotePath

@@ -7,7 +7,7 @@ from tempfile import TemporaryFile, mkdtemp
 from typing import IO, Any
 
 from sqlpipe.adf.activities.external.code import Code
-from sqlpipe.adf.stores import ServiceField
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.connections.programs import program_of
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.activities.programs import MAX_OUTPUT_BYTES

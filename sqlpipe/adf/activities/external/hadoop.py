@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from sqlpipe.adf.activities.external.code import Code, Name, Word, allowed
-from sqlpipe.adf.stores import ServiceField
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.connections.base import Connection
 from sqlpipe.connections.programs import program_of
 from sqlpipe.runner.activities import Action

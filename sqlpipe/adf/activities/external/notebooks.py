@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sqlpipe.adf.activities.external.code import Word, code_folder
-from sqlpipe.adf.activities.external.spark import databricks_output, note_uninstalled, on_databricks, remote_path
+from sqlpipe.adf.activities.external.databricks import databricks_output, on_databricks, remote_path
+from sqlpipe.adf.activities.external.spark import note_uninstalled
 from sqlpipe.adf.expressions import to_text
 from sqlpipe.connections.base import Connection
 from sqlpipe.runner.activities import Action

@@ -3,18 +3,18 @@
 import json
 import posixpath
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from pydantic import Field
 
 from sqlpipe.adf.activities.external.code import STORAGE_URL, Code, Name, Word, allowed, inner_path
-from sqlpipe.adf.stores import ServiceField
+from sqlpipe.adf.activities.external.databricks import databricks_output, on_databricks, remote_path
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.connections.base import Connection
 from sqlpipe.connections.programs import program_of
 from sqlpipe.runner.activities import Action
-from sqlpipe.runner.activities.databricks import Databricks, workspace_named
-from sqlpipe.runner.activities.spark import URI, Spark
+from sqlpipe.runner.activities.databricks import workspace_named
+from sqlpipe.runner.activities.spark import Spark
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import Text
 from sqlpipe.spec.errors import SqlpipeError, unsupported
@@ -36,7 +36,6 @@ _HARMLESS = (
     *("spark.sql.execution.*", "spark.sql.caseSensitive", "spark.sql.*roadcast*", "spark.sql.crossJoin.enabled"),
     "spark.sql.sources.partitionOverwriteMode",
 )
-_DATABRICKS_FAILURE = "3204"
 
 
 class Job(Action):
@@ -119,45 +118,6 @@ class Job(Action):
         task = {"file": entry} if is_python else {"class": self.main_class}
         libraries = [*({"jar": jar} for jar in jars), *self.libraries]
         return on_databricks(self.connection, context, **task, args=self.args, conf=self.conf, libraries=libraries)
-
-
-class DatabricksJob(Action):
-    connection: Text
-    job: int
-    parameters: dict[Text, Word] = {}
-
-    def run(self, context: Context) -> dict[str, Any]:
-        return databricks_output(on_databricks(self.connection, context, job=self.job, parameters=self.parameters))
-
-
-def on_databricks(connection: str, context: Context, **settings: Any) -> dict[str, Any]:
-    """The native output; or, left for a failure's handlers, ADF's."""
-    try:
-        context.result.output = None
-        return Databricks.parse({"connection": connection, **settings}).run(context)
-    except SqlpipeError as error:
-        if failed := context.result.output:
-            reason = {"runError": error.message, "errorCode": _DATABRICKS_FAILURE}
-            context.result.output = databricks_output(failed) | reason
-        raise
-
-
-def databricks_output(native: dict[str, Any]) -> dict[str, Any]:
-    output = {"runPageUrl": native["url"], "executionDuration": round(native["duration"])} if "url" in native else {}
-    if (value := native["exit_value"]) is None:
-        return output
-    with suppress(ValueError, RecursionError):
-        value = json.loads(value) if str(value).lstrip()[:1] in ("{", "[") else value
-    return output | {"runOutput": value}
-
-
-def remote_path(path: str, workspace: Connection) -> str:
-    if URI.match(path) or path.startswith("/"):
-        return path
-    if not workspace.settings.code:
-        hint = f"Give the connection '{workspace.name}' `code:`, the folder or URI there that '{path}' is in."
-        raise SqlpipeError(f"Databricks needs to be told where '{path}' is", hint=hint)
-    return f"{workspace.settings.code.rstrip('/')}/{path}"
 
 
 def note_uninstalled(libraries: Iterable[dict[str, Any]], context: Context) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlpipe.adf import databases, reading
+from sqlpipe.adf.bindings import database_of
 from sqlpipe.adf.dataflow import types
 from sqlpipe.adf.dataflow.ground import Ground, Rows
 from sqlpipe.adf.dataflow.running import from_files
@@ -14,7 +15,7 @@ from sqlpipe.adf.dataflow.sources import Source
 from sqlpipe.adf.dataflow.streams import Stream
 from sqlpipe.adf.dataflow.tree import Mistake
 from sqlpipe.adf.files import Place
-from sqlpipe.adf.stores import ODATA, REST, Store, database_of
+from sqlpipe.adf.stores import ODATA, REST, Store
 from sqlpipe.connections.base import Database
 from sqlpipe.connections.duckdb import DuckDB
 from sqlpipe.connections.reader import Reader

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from sqlpipe.adf import databases
+from sqlpipe.adf.bindings import database_of
 from sqlpipe.adf.copying.conversions import converted
 from sqlpipe.adf.copying.mappings import Mapped
 from sqlpipe.adf.copying.to_table import continue_identities
@@ -14,7 +15,7 @@ from sqlpipe.adf.dataflow.flow import Flow
 from sqlpipe.adf.dataflow.running.engine import Endpoint, Engine
 from sqlpipe.adf.dataflow.scope import CHANGE, Field
 from sqlpipe.adf.dataflow.sinks import Sink
-from sqlpipe.adf.stores import Store, database_of
+from sqlpipe.adf.stores import Store
 from sqlpipe.connections.scripts import Script
 from sqlpipe.connections.session import Session
 from sqlpipe.load.destination import Destination

@@ -46,8 +46,8 @@ const ICONS = {
   sql: "M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5",
   lookup: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9M10.3 10.3 14 14",
   branch: "M8 2l6 6-6 6-6-6z",
-  loop: "M13 8a5 5 0 1 1-1.7-3.750M12 1.5v3.3H8.7",
-  pipeline: "M2.5 2.5h4.5v4.5H2.5zM9 9h4.5v4.5H9zM4.75 7v4.250H9",
+  loop: "M13 8a5 5 0 1 1-1.7-3.75M12 1.5v3.3H8.7",
+  pipeline: "M2.5 2.5h4.5v4.5H2.5zM9 9h4.5v4.5H9zM4.75 7v4.25H9",
   web: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M2 8h12M8 2c-3.3 3-3.3 9 0 12 3.3-3 3.3-9 0-12",
   fail: "M8 2.2 14.2 13H1.8zM8 6.5v3M8 11.2v.1",
   set: "M3.5 6h9M3.5 10h9",
@@ -84,6 +84,9 @@ function duration(seconds) {
 
 const section = (title, ...body) => body.flat().some(isShown) && h("section", h("h3", title), body);
 const prose = (text) => text && h("p.prose", text);
+const chipSection = (title, items, chip) => items.length > 0 && section(title, h("div.chips", items.map(chip)));
+const detailsHead = (kind, name, below, back) =>
+  h("header", icon(kind), h("div", h("h2", name), h("small", below)), back && h("a.close", { href: back, "aria-label": "Close" }, "×"));
 const facts = (pairs) =>
   h("dl", pairs.filter(([, value]) => isShown(value)).map(([name, value]) => [h("dt", name.replaceAll("_", " ")), h("dd", value)]));
 

@@ -35,6 +35,7 @@ function related(start, depth = Infinity) {
 
 const nodeAddress = (node, more) => address("lineage", { node: node.id, ...more });
 const columnAddress = (column) => nodeAddress(column.node, { column: column.name });
+const nodeChip = (node) => h("a.chip", { href: nodeAddress(node) }, node.name);
 const subtitle = (node) => [node.kind, node.detail].filter(Boolean).join(" · ");
 const groupName = (group) => group.name || "project";
 
@@ -52,12 +53,15 @@ function nodeBox(node, corner, height, is, more, rows) {
   return h("div.box", { style: placed(corner, [WIDTH, height]), is }, head, rows);
 }
 
+/** Those that are lit lie on top. */
+const edgeLayer = (paths) => h("svg.edges", paths.sort((a, b) => a.classList.contains("lit") - b.classList.contains("lit")));
+
 function arrangedEdges({ edges, routes, corners }, stateOf = () => ({})) {
   const paths = edges.map(([tail, head], at) => {
     const ends = [[corners[tail][0] + WIDTH, corners[tail][1] + HEIGHT / 2], [corners[head][0], corners[head][1] + HEIGHT / 2]];
     return h("path", { d: (routes[at].length ? routed(routes[at]) : curve(ends)) + arrowRight(ends[1]), is: stateOf(tail, head) });
   });
-  return h("svg.edges", paths.sort((a, b) => a.classList.contains("lit") - b.classList.contains("lit")));
+  return edgeLayer(paths);
 }
 
 function drawWhole(chosen, more) {
@@ -105,7 +109,6 @@ function drawPart(nodes, { chosen, column, isDim = () => false, rows = new Map()
       return path(from, to, { lit: isLit, faint: trail && !isLit });
     });
   });
-  paths.sort((a, b) => a.classList.contains("lit") - b.classList.contains("lit"));
 
   const row = (each) =>
     h("a.row", { href: columnAddress(each), title: each.name, is: { lit: trail?.has(each), chosen: each === column } },
@@ -116,7 +119,7 @@ function drawPart(nodes, { chosen, column, isDim = () => false, rows = new Map()
     const { x, y } = slots.get(node);
     return nodeBox(node, [x, y], heightOf(node), is, more, lines(node) > 0 && h("div.rows", rowsOf(node).map(row), rest));
   };
-  return [size, [h("svg.edges", paths), [...nodes].map(box)]];
+  return [size, [edgeLayer(paths), [...nodes].map(box)]];
 }
 
 /** A node's columns, or one of them, with those that they come from and lead to. */

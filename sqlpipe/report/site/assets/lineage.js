@@ -100,7 +100,6 @@ class LineageView {
 function nodeDetails(node, chosen) {
   const last = lastStep(node.id);
   const tests = groupBy(node.tests, (test) => test.column.toLowerCase());
-  const chips = (nodes) => nodes.length > 0 && h("div.chips", nodes.map((each) => h("a.chip", { href: nodeAddress(each) }, each.name)));
   const column = (each) =>
     h("a.column", { href: columnAddress(each), is: { on: each === chosen } },
       h("div", h("code", each.name), h("small", each.type)),
@@ -121,14 +120,14 @@ function nodeDetails(node, chosen) {
     ...node.sql.map(([title, sql]) => [title, () => code(sql)]),
   ].filter(Boolean);
   return [
-    h("header", icon(node.kind), h("div", h("h2", node.name), h("small", subtitle(node))), h("a.close", { href: "#lineage", "aria-label": "Close" }, "×")),
+    detailsHead(node.kind, node.name, subtitle(node), "#lineage"),
     prose(node.description),
     [node.problem, last?.error].map((text) => text && h("pre.error", text)),
     facts([...node.facts, ["tags", node.tags.join(", ")], ["last run", last && stepLink(last)]]),
     pages.length > 0 && h("section", tabs(pages)),
-    section("Reads", chips(node.parents)),
-    section("Read by", chips(node.children)),
-    section("In pipelines", node.users.length > 0 && h("div.chips", node.users.map(user))),
+    chipSection("Reads", node.parents, nodeChip),
+    chipSection("Read by", node.children, nodeChip),
+    chipSection("In pipelines", node.users, user),
   ];
 }
 

@@ -55,7 +55,7 @@ function flowChart({ boxes, edges, size }, corner, view) {
     const status = view.stepOf(box)?.status;
     const kind = box.isSubstitute ? `${box.kind}, a substitute` : box.kind;
     const head = heading(view.addressOf(box), box.kind, box.name, [h("i", kind.replace("_", " ")), " ", box.summary], status);
-    const is = { chosen: box === view.activity, failed: isBad(status), holder: box.chart, loop: box.isLoop };
+    const is = { chosen: box === view.activity, failed: isBad(status), loop: box.isLoop };
     return h("div.box", { style, is }, head, inside);
   });
   return h("div.chart", { style: placed(corner, size) }, h("svg.edges", lines.map(([path]) => path)), drawn, lines.map(([, label]) => label));
@@ -70,13 +70,13 @@ function pipelineDetails(pipeline) {
   const callers = DATA.pipelines.filter((other) => activitiesOf(other.chart).some((box) => box.calls === pipeline.name));
   const caller = ({ name }) => h("a.chip", { href: address("pipelines", { name }) }, name);
   return [
-    h("header", icon("pipeline"), h("div", h("h2", pipeline.name), h("small", pipeline.isAdf ? "ADF pipeline" : "pipeline"))),
+    detailsHead("pipeline", pipeline.name, pipeline.isAdf ? "ADF pipeline" : "pipeline"),
     prose(pipeline.description),
     pipeline.problems.map((problem) => h("pre.error", problem)),
     facts([["file", pipeline.file]]),
     section("Triggers", pipeline.triggers.map(trigger)),
     section("Parameters", (pipeline.parameters ?? []).map(parameter)),
-    section("Called by", callers.length > 0 && h("div.chips", callers.map(caller))),
+    chipSection("Called by", callers, caller),
     section("Latest runs, UTC", runsOf(pipeline.name).slice(0, 10).map(run)),
   ];
 }
@@ -86,13 +86,13 @@ function activityDetails(box, step, back) {
   const used = NODES.filter((node) => node.users.some(([pipeline, path]) => pipeline === name && path === box.path));
   const called = PIPELINES.has(box.calls) && h("a", { href: address("pipelines", { name: box.calls }) }, box.calls);
   return [
-    h("header", icon(box.kind), h("div", h("h2", box.name), h("small", box.kind)), h("a.close", { href: back, "aria-label": "Close" }, "×")),
+    detailsHead(box.kind, box.name, box.kind, back),
     prose(box.description),
     step?.error && h("pre.error", step.error),
     facts([["calls", called], ["last run", step && stepLink(step)]]),
     section("Settings", box.settings && h("pre", box.settings)),
     section("SQL that ran", step?.sql && code(step.sql)),
-    section("Uses", used.length > 0 && h("div.chips", used.map((node) => h("a.chip", { href: nodeAddress(node) }, node.name)))),
+    chipSection("Uses", used, nodeChip),
   ];
 }
 
