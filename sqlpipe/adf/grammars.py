@@ -1,6 +1,8 @@
 """The parsers of ADF's languages. Making one's table takes longer than a small run, so it is kept as bytecode is."""
 
+import io
 import os
+import shutil
 import zlib
 from contextlib import suppress
 from importlib.util import cache_from_source
@@ -12,18 +14,26 @@ if TYPE_CHECKING:
 
 
 def parser_beside(module: str, **options: Any) -> "Lark":
-    """Of the `grammar.lark` beside a module's file."""
+    """Of the `grammar.lark` beside a module's file. Lark's own cache writes in place, where others may be reading."""
     import lark
 
     grammar = Path(module).with_name("grammar.lark")
-    text = grammar.read_text("utf-8")
+    sources = lark.__version__.encode() + grammar.read_bytes() + Path(module).read_bytes() + b"\0"
     # It is a pickle, so it lies where only those can write who could change the module's own code.
-    table = Path(cache_from_source(grammar)).with_suffix(f".{lark.__version__}-{zlib.crc32(text.encode()):x}.table")
-    if table.exists() or not os.access(table.parent, os.W_OK):
-        return lark.Lark(text, parser="lalr", cache=os.access(table, os.R_OK) and str(table), **options)
-    # Another process may be making it too.
-    draft = table.with_suffix(f".{os.urandom(4).hex()}")
-    parser = lark.Lark(text, parser="lalr", cache=str(draft), **options)
+    table = Path(cache_from_source(grammar)).with_suffix(".table")
+    # zlib's checksum tells a file that is cut or damaged.
+    with suppress(OSError, zlib.error):
+        if (saved := io.BytesIO(zlib.decompress(table.read_bytes()))).read(len(sources)) == sources:
+            return lark.Lark.load(saved)
+    parser = lark.Lark.open(str(grammar), parser="lalr", **options)
+    draft = table.with_suffix(f".{os.urandom(8).hex()}")
     with suppress(OSError):
-        draft.replace(table)
+        try:
+            draft.touch(0o600, exist_ok=False)
+            parser.save(saved := io.BytesIO())
+            draft.write_bytes(zlib.compress(sources + saved.getvalue(), 1))
+            shutil.copymode(grammar, draft)
+            draft.replace(table)
+        finally:
+            draft.unlink(missing_ok=True)
     return parser
