@@ -147,3 +147,26 @@ def test_a_spark_table_goes_on_from_its_checkpoint(shop, sail):
     sail.sql(*(shop.folder / "cluster.sql").read_text().split(";\n"))
     assert rows_read(shop.run("job")) == {"orders": 2}
     assert sail.sql("select id from orders order by 1") == EACH_ONCE
+
+
+def test_hives_tables_partitions_and_views_are_still_there(shop):
+    shutil.copytree(STORED / "hive", shop.folder, dirs_exist_ok=True)
+    shop.profile(lake={"type": "files", "path": "lake"})
+    script = """INSERT INTO TABLE shop.orders PARTITION (day='mon') SELECT 3, 9, array('z'), named_struct('name', 'Cy');
+        INSERT OVERWRITE DIRECTORY '/out' ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' SELECT * FROM shop.noted"""
+    shop.write("lake/data/job.hql", script)
+    shop.run([{"name": "job", "hive": {"storage": "lake", "script": "data/job.hql"}}])
+    lines = sorted((shop.folder / "lake/data/out/000000_0").read_text().splitlines())
+    assert lines == ["1,1.25,x,Ann,mon,a|b", r"2,2.50,y,Bo,tue,\N", r"3,9.00,z,Cy,mon,\N"]
+
+
+def test_a_retry_starts_no_remote_job_again(shop, workspace):
+    shutil.copytree(STORED / "jobs", shop.folder, dirs_exist_ok=True)
+    restore_history(shop)
+    shop.profile(bricks=workspace.profile)
+    # History has the first one's id. The second is known only by the token that it was submitted with.
+    for token in ("sqlpipe-73370876c2bb6563", "sqlpipe-49cecd73ea8fa122"):
+        workspace.runs.append({"token": token, "request": {}, "outcome": {}, "states": []})
+    with shop.api as project:
+        assert [step.output["run_id"] for step in project.retry().steps] == [1, 2]
+    assert (len(workspace.runs), sum("submit" in each.path for each in workspace.web.requests)) == (2, 1)

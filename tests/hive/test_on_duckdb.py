@@ -1,7 +1,5 @@
 """Writes, the metastore and refusals, with no cluster."""
 
-import json
-
 import pytest
 from factories import activity, reference
 from hives import DATA, Hive
@@ -150,18 +148,6 @@ def test_an_inline_query_takes_the_storage_of_its_cluster(factory):
     cluster = {"linkedServiceName": reference("cluster", "LinkedService")}
     factory.go(activity("h", "HDInsightHive", None, cluster, query=query, getDebugInfo="Failure", **given))
     assert factory.lake("box/out")["000000_0"] == b"p23\n"
-
-
-def test_a_metastore_of_this_format_opens(hive):
-    kind = {"name": "integer", "precision": 0, "scale": 0, "parts": [], "names": []}
-    layout = {"format": "text", "separators": ",\x02", "null": "-", "header": 1, "escape": ""}
-    table = {"columns": {"n": kind}, "keys": {"k": kind}, "layout": layout, "location": "data/t"}
-    table |= {"is_managed": False, "partitions": {"k=2": "data/two"}, "view": "", "database": ""}
-    record = {"version": 1, "databases": {"default": "data/hive/warehouse"}, "tables": {"default.t": table}}
-    hive.write("lake/data/hive/warehouse/_metastore/_sqlpipe/state", json.dumps(record))
-    hive.write("lake/data/two/rows", "n\n5\n")
-    hive.script("INSERT OVERWRITE DIRECTORY '/out' SELECT n + k FROM t")
-    assert hive.lines("out") == ["7"]
 
 
 def test_a_comment_ends_at_a_bare_carriage_return(tmp_path):
