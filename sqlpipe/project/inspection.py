@@ -154,7 +154,7 @@ def _needs(name: str, preflight: Preflight) -> dict[str, Any]:
     if not (reached := [pipeline for pipeline in read if pipeline.is_adf]):
         return {}
     from sqlpipe.adf.traps import traps_of
-    from sqlpipe.project.compat import linked_services, outside_need
+    from sqlpipe.project.compat_trees import linked_services, outside_need
 
     activities = [activity for pipeline in reached for activity in pipeline.walk()]
     bound = set(map(str.lower, preflight.connections.entries))
