@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from sqlpipe.connections.base import Database
 from sqlpipe.spec.control import Control
@@ -21,6 +21,7 @@ from sqlpipe.sql.values import string
 if TYPE_CHECKING:
     import pyarrow as pa
 
+T = TypeVar("T")
 TableKind = Literal["table", "view"]
 _OUTSIDE_TRANSACTIONS = re.compile(
     r"\s*(begin|start|commit|rollback|end|abort|vacuum|checkpoint|force|attach|detach|pragma|call|alter\s+system"
@@ -173,6 +174,10 @@ class Session(ABC):
         """A SELECT as a relation that a test can read, though that is written in the project's dialect."""
         return f"(\n{sql}\n)"
 
+    def in_little_memory(self, work: Callable[[], T], width: int) -> T:
+        """Runs work that streams or sorts `width` columns. An engine in this process may have to run it twice."""
+        return work()
+
     def is_loose(self, sql: str) -> bool:
         """Whether `read` chooses some of this SELECT's types by its values."""
         return False
@@ -180,6 +185,10 @@ class Session(ABC):
     def as_cursor(self, query: Query, column: Column) -> Column:
         """The column with the type that it is ordered by, on an engine that keeps times as text."""
         return column
+
+    def is_never_null(self, query: Query, column: Column) -> bool:
+        """Whether that is certain, on an engine whose usual indexes cannot give NULLs first."""
+        return False
 
     def is_quiet(self) -> bool:
         """Whether no other transaction is part-way through writing."""

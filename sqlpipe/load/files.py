@@ -26,6 +26,8 @@ from sqlpipe.sql.values import string
 
 _PART = re.compile(r"part-(\d{5,})\.\w+")
 _SCRATCH = count()
+_PAGE_GROUP_ROWS = 8192
+"""A page that fills a row group is written once. A smaller one goes to DuckDB's log, and later to its file."""
 
 
 class FileDestination(Destination):
@@ -104,7 +106,8 @@ class FileDestination(Destination):
     def page_table(self, writer: str) -> Table:
         if self._pages is None:
             self._pages = Table(f"pages_{digest(writer)}", "main", f"_sqlpipe_pages_{next(_SCRATCH)}")
-            self.session.execute(f"ATTACH {string(str(self._sidecar.pages))} AS {self._pages.database} (TYPE duckdb)")
+            options = f"TYPE duckdb, ROW_GROUP_SIZE {_PAGE_GROUP_ROWS}"
+            self.session.execute(f"ATTACH {string(str(self._sidecar.pages))} AS {self._pages.database} ({options})")
         return self._pages
 
     def _new_place(self) -> Path:
@@ -144,7 +147,8 @@ class FileDestination(Destination):
             if stage.relation in self._staged and not write.unique_key:
                 self._expose(stage.relation)
             audit(self.session, f"({stage.select})")
-        files = (self._staged.get(stage.relation) or self._write(stage.select, in_parts=self._is_folder))[0]
+        save = partial(self._write, stage.select, in_parts=self._is_folder)
+        files = (self._staged.get(stage.relation) or self.session.in_little_memory(save, len(stage.columns)))[0]
         moves = self._name(files, count())
         taken = set(moves.values())
         stale = [file for file in self._existing if file not in taken]

@@ -1,6 +1,7 @@
 """Stages one ordered stream a page at a time, so that a kill costs one page."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlpipe.connections import streams
@@ -35,6 +36,20 @@ class Pages:
     ) -> tuple[Stage, Checkpoint]:
         """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
         query = source(window)
+        # DuckDB would sort files in memory, and keep each page that it writes in its cache.
+        engine = query.session if query.is_scan else self.session
+        return engine.in_little_memory(
+            partial(self._stage, query, source, window, token, checkpoint), len(query.columns())
+        )
+
+    def _stage(
+        self,
+        query: Query,
+        source: Callable[[Window | None], Query],
+        window: Window | None,
+        token: str,
+        checkpoint: Checkpoint,
+    ) -> tuple[Stage, Checkpoint]:
         # A group that is replaced whole has no key to tell a row staged twice, so its rows stay together.
         ordering = self.write.replace_by or (*filter(None, [self.write.cursor]), *self.write.unique_key)
         order = tuple(dict.fromkeys(pick_columns(query.columns(), ordering, "page order")))
@@ -47,12 +62,13 @@ class Pages:
             is_outgrown = not self._catch_up(
                 recent.select(rest=f"WHERE CASE WHEN {position} THEN 1 END IS NULL"), order
             )
-        sort = ", ".join(f"{_place(query.session, f'q.{column.sql}', column)} NULLS FIRST" for column in order)
+        sort = ", ".join(_ascending(query, column) for column in order)
         with query.session.read(query.select(rest=f"WHERE {position} ORDER BY {sort}").sql, ordered=True) as stream:
             columns = (*stream.columns, _ROW)
             if not resumes:
+                # Before the new token is saved, which beside files is no part of the transaction.
+                self.session.discard(self.table)
                 with self.session.transaction():
-                    self.session.discard(self.table)
                     self.session.create(self.table, columns)
                     self.state.paging[self.writer] = (token, checkpoint)
                     self.destination.save_state(self.state)
@@ -61,7 +77,7 @@ class Pages:
                 self._append(stream, last + 1)
         if is_outgrown:
             del self.state.paging[self.writer]
-            return self.stage(source, window, token, checkpoint)
+            return self._stage(query, source, window, token, checkpoint)
         self.session.analyze(self.table)
         staged = tuple(column for column in self.session.columns(self.table) or () if column.name != _ROW.name)
         rows = self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
@@ -134,6 +150,12 @@ class Pages:
 def _place(source: Session, sql: str, column: Column) -> str:
     """Only exact ties are taken back at a resume, so the order may have no others."""
     return source.strictly(source.sortable(sql, column), column)
+
+
+def _ascending(query: Query, column: Column) -> str:
+    """With NULLs first, which is left unsaid if there are none, so that an ordinary index can give the order."""
+    place = _place(query.session, f"q.{column.sql}", column)
+    return place if query.session.is_never_null(query, column) else f"{place} NULLS FIRST"
 
 
 def _from(source: Session, order: Columns, position: list[str | bytes | None]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.connections.session import Merge, Query, Session
@@ -73,10 +74,10 @@ class TableDestination(Destination):
         session = self.session
         if whole and isinstance(session, DuckDBSession) and (write.owns_table or not self._must_be_kept(write)):
             # DuckDB's readers neither see an open transaction nor wait for it, so the table is its own stage.
-            self._rebuilding.enter_context(session.transaction())
-            return Stage(
-                session, self.relation, session.replace_in_place(self.table, query), query.inferred, self.table
-            )
+            rebuild = partial(self._rebuild, session, query)
+            is_streamed = query.session is not session and session.database.file
+            rows = session.in_little_memory(rebuild, len(query.columns())) if is_streamed else rebuild()
+            return Stage(session, self.relation, rows, query.inferred, self.table)
         # The rows as they were read, and then one for each key. A killed rebuild may have left either.
         durable = [self.table.beside(self._stage_name(purpose)) for purpose in ("read", "winners")]
         for leftover in () if self._stages else durable:
@@ -90,6 +91,14 @@ class TableDestination(Destination):
         if not whole:
             session.analyze(table)
         return Stage(session, str(table), rows, query.inferred, table)
+
+    def _rebuild(self, session: DuckDBSession, query: Query) -> int:
+        """Leaves its transaction open, unless it fails."""
+        with ExitStack() as attempt:
+            attempt.enter_context(session.transaction())
+            rows = session.replace_in_place(self.table, query)
+            self._rebuilding.push(attempt.pop_all())
+        return rows
 
     def _must_be_kept(self, write: Write) -> bool:
         kind = self.session.kind(self.table)

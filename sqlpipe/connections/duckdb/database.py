@@ -26,6 +26,8 @@ _SCAN_MB_PER_COLUMN = 8
 """For each thread: room for a few row groups."""
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
+_LIMITS = """SELECT current_setting('memory_limit') AS memory, parse_formatted_bytes(memory),
+    current_setting('threads'), current_setting('max_temp_directory_size')"""
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 # Keyed by file, because two projects in one process share one instance of it.
 _CACHES: dict[str | int, dict[object, Any]] = {}
@@ -42,8 +44,10 @@ class DuckDB(Database):
         super().__init__(*args, **kwargs)
         self._root: duckdb.DuckDBPyConnection | None = None
         self._users = 0
-        self._usual: tuple[int, int] | None = None
-        self._is_limited = False
+        self._usual: dict[str, str | None] = {}
+        """The settings that are lowered now, with the values to go back to. None is the default."""
+        self._exact_limits: dict[str, str] = {}
+        """By how DuckDB shows them, which is rounded down each time."""
         self._guard = threading.RLock()
 
     @property
@@ -135,16 +139,18 @@ class DuckDB(Database):
         """Runs a statement that only streams `width` columns. If they do not fit, it is run again as usual.
 
         To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
-        nothing else restrains them. That limit is the whole engine's, so it holds only while no other step is here.
+        nothing else restrains them, nor its cache of what it writes to a table. That limit is the whole engine's, so
+        it holds only while no other step is here.
 
         `is_serial` is for very many small files. On several threads, DuckDB gives each one's rows their own buffers,
         and takes the square of their number to join them.
         """
+        self._lower_limits(width, may_spill, is_serial)
+        is_lowered = "memory_limit" in self._usual
         try:
-            self._lower_limits(width, may_spill, is_serial)
             return scan()
         except SqlpipeError as error:
-            if "Out of Memory" not in str(error.__cause__):
+            if not is_lowered or "Out of Memory" not in str(error.__cause__):
                 raise
         finally:
             self._lift_limits()
@@ -153,23 +159,27 @@ class DuckDB(Database):
     def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:
-                # Asked once, since DuckDB rounds the limit down each time it shows it.
-                ask = "SELECT parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
-                limit, threads = self._usual = self._usual or self._root.execute(ask).fetchall()[0]
-                self._is_limited, room = True, int(10**6 * _SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2))
-                self._root.execute(f"SET memory_limit = '{min(room, limit)}B'")
-                if not may_spill:
-                    self._root.execute("SET max_temp_directory_size = '0B'")
+                [(limit, limit_bytes, threads, spill)] = self._root.execute(_LIMITS).fetchall()
+                wanted = _SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2) * 10**6
+                if wanted < limit_bytes:
+                    self._lower("memory_limit", f"{wanted:.0f}B", self._exact_limits.get(limit, limit))
+                    if not may_spill:
+                        self._lower("max_temp_directory_size", "0B", None if "%" in spill else spill)
                 if is_serial:
-                    self._root.execute("SET threads = 1")
+                    self._lower("threads", "1", str(threads))
+
+    def _lower(self, name: str, value: str, usual: str | None) -> None:
+        assert self._root is not None
+        self._root.execute(f"SET {name} = {string(value)}")
+        self._usual[name] = usual
 
     def _lift_limits(self) -> None:
         with self._guard:
-            if self._root and self._usual and self._is_limited:
-                limit, threads = self._usual
-                self._root.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
-                self._root.execute("RESET max_temp_directory_size")
-                self._is_limited = False
+            while self._root and self._usual:
+                name, usual = self._usual.popitem()
+                self._root.execute(f"SET {name} = {string(usual)}" if usual else f"RESET {name}")
+                if usual and name == "memory_limit":
+                    self._exact_limits[self._root.execute(_LIMITS).fetchall()[0][0]] = usual
 
     def release(self) -> None:
         if self.file:

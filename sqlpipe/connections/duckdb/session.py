@@ -13,7 +13,7 @@ import duckdb
 
 from sqlpipe.connections import streams
 from sqlpipe.connections.duckdb.types import type_text, widest_nested
-from sqlpipe.connections.session import Query, Session, Stream, TableKind
+from sqlpipe.connections.session import Query, Session, Stream, T, TableKind
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
 from sqlpipe.spec.tables import Column, Columns, Table
@@ -152,6 +152,10 @@ class DuckDBSession(Session):
     def receive(self, table: Table, query: Query) -> int:
         with self.importing(query) as sql:
             return self.create_as(table, sql)
+
+    def in_little_memory(self, work: Callable[[], T], width: int) -> T:
+        # A failure would take the rest of a transaction with it.
+        return work() if self._in_transaction else self.database.in_little_memory(work, width, may_spill=True)
 
     def describe(self, sql: str) -> Columns:
         sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"

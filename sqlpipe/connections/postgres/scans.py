@@ -23,13 +23,17 @@ Parts = dict["PostgresSession", str]
 @contextmanager
 def scan(session: "PostgresSession", sql: str, *, ordered: bool = False) -> Iterator[Iterator[bytearray]]:
     """A SELECT's rows, as chunks of CSV."""
-    plan = json.loads(session.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) {sql}")[0][0])[0]["Plan"]
+    plan = plan_of(session, sql)
     session.control.total = session.control.rows + int(plan["Plan Rows"])
     with ExitStack() as stack:
         parts = {session: sql} if ordered else _split(session, sql, plan, stack)
         chunks = stack.enter_context(copying(parts))
         # The server's processes would otherwise stand still while a chunk is parsed.
         yield stack.enter_context(streams.ahead(chunks)) if len(parts) > 1 else chunks
+
+
+def plan_of(session: "PostgresSession", sql: str) -> dict[str, Any]:
+    return dict(json.loads(session.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) {sql}")[0][0])[0]["Plan"])
 
 
 def copying(parts: Parts) -> "closing[Generator[bytearray, None, None]]":

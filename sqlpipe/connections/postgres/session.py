@@ -82,6 +82,13 @@ class PostgresSession(Session):
     def is_loose(self, sql: str) -> bool:
         return any(column.native == "numeric" for column in self.describe(sql))
 
+    def is_never_null(self, query: Query, column: Column) -> bool:
+        # The planner proves it from NOT NULL constraints, through views and joins, and then plans no scan at all.
+        nulls = query.select("1", f"WHERE q.{column.sql} IS NULL")
+        with self.transaction(), self._planning(constraint_exclusion="on"):
+            plan = scans.plan_of(self, nulls.sql)
+        return plan.get("One-Time Filter") == "false"
+
     def append(self, table: Table, stream: Stream) -> int:
         from sqlpipe.connections.postgres import writing
 
@@ -240,7 +247,7 @@ class PostgresSession(Session):
             self.execute(f"ANALYZE {stage}")
 
     @contextmanager
-    def _planning(self, **settings: float) -> Iterator[None]:
+    def _planning(self, **settings: float | str) -> Iterator[None]:
         """Inside a transaction, whose failure would undo these settings too."""
         self.execute("; ".join(f"SET LOCAL {name} = {value}" for name, value in settings.items()))
         yield
