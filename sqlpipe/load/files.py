@@ -92,6 +92,11 @@ class FileDestination(Destination):
         readable = copies.local(self.session, files, lazily=kind.reads_in_parts)
         return self.reader.declare(kind.read(self.session, readable), types)
 
+    def _rows_in(self, files: list[Path], columns: Columns) -> Query:
+        """Opening files costs a look at each, which the published ones have had."""
+        is_published = files == self._existing and _types(columns) == self._record.get("types")
+        return self._rows() if is_published else self._read(files, _types(columns))
+
     def _rows(self) -> Query:
         self._published = self._published or self._read(self._existing, self._record.get("types", self.dataset.columns))
         return self._published
@@ -208,7 +213,7 @@ class FileDestination(Destination):
         """The files that hold a row to edit, found by halving so that a quiet run reads them only once."""
 
         def search(files: list[Path]) -> list[Path]:
-            rows = subquery(self._read(files, _types(self.columns() or ())).sql, "t")
+            rows = subquery(self._rows_in(files, self.columns() or ()).sql, "t")
             conditions = (f"{near if edit is change.update else 'TRUE'} AND {edit.condition}" for edit in change.edits)
             if not any(self.session.fetch(f"SELECT 1 FROM {rows} WHERE {each} LIMIT 1") for each in conditions):
                 return []
@@ -236,7 +241,7 @@ class FileDestination(Destination):
         """The rows as they will be once these files have moved into place, and those have gone."""
         replaced = {*moves.values(), *obsolete}
         if files := [*(file for file in self._existing if file not in replaced), *moves]:
-            return f"(\n{self._read(files, _types(columns)).sql}\n)"
+            return f"(\n{self._rows_in(files, columns).sql}\n)"
         return f"({no_rows(columns)})"
 
     def _folder_of(self, file: Path) -> Path:

@@ -209,8 +209,7 @@ class DuckDBSession(Session):
     def can_reinsert(self, table: Table) -> bool:
         """Whether deleting a row by its `rowid` and inserting it again does just what an update would."""
         obstacles = {
-            "constraints": "constraint_type NOT IN ('NOT NULL', 'CHECK')",
-            "indexes": "TRUE",
+            "constraints": "constraint_type = 'FOREIGN KEY'",
             "triggers": "TRUE",
             "columns": "lower(column_name) = 'rowid'",
             "tables": "contains(sql, 'GENERATED ALWAYS')",
@@ -218,7 +217,8 @@ class DuckDBSession(Session):
         found = (f"SELECT 1 FROM duckdb_{what}() WHERE {_is(table)} AND {test}" for what, test in obstacles.items())
         is_here = f"lower(database_name) = lower({string(table.database or '')})"
         foreign = f"SELECT 1 FROM duckdb_databases() WHERE type <> 'duckdb' AND {is_here}"
-        return not self.fetch(" UNION ALL ".join([*found, foreign]))
+        referrers = f"SELECT 1 FROM duckdb_constraints() WHERE lower(referenced_table) = lower({string(table.name)})"
+        return not self.fetch(" UNION ALL ".join([*found, foreign, referrers]))
 
     @contextmanager
     def lock(self, table: Table) -> Iterator[None]:
