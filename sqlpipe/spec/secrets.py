@@ -64,6 +64,8 @@ class Secrets:
             return text
         if text in self._known:
             return MASK
+        if len(self._lengths) <= _FEW and not any(start in text for start in list(self._lengths)):
+            return text
         kept, end = [], 0
         for start in range(len(text) - _SHORTEST + 1):
             for length in self._lengths.get(text[start : start + _SHORTEST], ()):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -40,7 +41,7 @@ class Postgres(Database):
         self._idle: list[Line] = []
         self._guard = threading.Lock()
 
-    @property
+    @cached_property
     def address(self) -> str:
         given = self.settings.parameters
         return f"postgres:{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
@@ -52,6 +53,7 @@ def base(native: str) -> str:
     return re.sub(r"\(-?\d+(,-?\d+)?\)|(?<=^interval) [a-z ]+", "", native)
 
 
+@cache
 def _hub(native: str) -> str:
     if native.endswith("[]") and native != "box[]":  # Only boxes are not separated by commas.
         return "VARCHAR[]" if native == "numeric[]" else f"{_hub(native[:-2])}[]"
