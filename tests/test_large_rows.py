@@ -11,9 +11,11 @@ from sqlpipe.spec.control import Control
 
 
 @pytest.mark.slow
-def test_a_merge_may_change_more_than_fits_in_memory(shop):
+@pytest.mark.parametrize("key", ["", "primary key"])
+def test_a_merge_may_change_more_than_fits_in_memory(shop, key):
     target = "{type: duckdb, path: small.duckdb, settings: {memory_limit: 120MB, threads: 1}}"
     shop.write("profiles.yml", f"shop: {{target: dev, outputs: {{dev: {target}}}}}")
+    shop.sql(f"create table t (id bigint {key}, note text)", "small.duckdb")
     rows = "select range as id, repeat('{}', 200) || range as note from range({})"
     shop.copy({"query": rows.format("a", "500000")}, {"table": "t"}, unique_key="id")
     step = shop.copy({"query": rows.format("b", "10, 500010")}, {"table": "t"}, unique_key="id")
@@ -50,6 +52,27 @@ def test_a_large_merge_does_what_a_small_one_does(shop, monkeypatch, more):
         (3, "y", "new"),
         (None, "x", "4"),
     ]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "create index notes on t (note)",
+        "create unique index notes on t (note)",
+        "create table child (id int references t (id)); insert into child values (1)",
+    ],
+)
+def test_a_large_merge_keeps_what_hangs_on_a_keyed_table(shop, monkeypatch, more):
+    monkeypatch.setattr(updates, "LARGE_BYTES", 0)
+    shop.sql("create table t (id int primary key, note text check (length(note) > 0))")
+    shop.sql(f"insert into t values (1, 'a'); {more}")
+    for note in "bc":
+        shop.copy({"query": f"from (values (1, '{note}'), (2, 'x')) as v(id, note)"}, {"table": "t"}, unique_key="id")
+    refused = shop.copy({"query": "select 1 as id, '' as note"}, {"table": "t"}, unique_key="id", ok=False)
+    assert "CHECK" in refused.error
+    assert shop.sql("from t where id = 1 union all from t where note = 'x' order by 1") == [(1, "c"), (2, "x")]
+    with pytest.raises(duckdb.ConstraintException):
+        shop.sql("insert into t values (1, 'again')")
 
 
 def test_long_rows_leave_duckdb_in_batches_of_few(tmp_path):

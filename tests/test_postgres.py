@@ -299,6 +299,25 @@ def test_a_read_goes_on_with_no_connection_to_spare(shop, postgres, monkeypatch,
     assert shop.copy(pg("t"), {"table": "t"}, mode="replace").output["rows_written"] == 20000
 
 
+@pytest.mark.parametrize(
+    ("source", "is_never_null"),
+    [
+        ("select * from t", True),
+        ("select n as id from t", False),
+        ("select t.id from t as other left join t on t.id = other.n", False),
+        ("select nullif(id, 1) as id from t", False),
+        ("select id from t union all select n from t", False),
+    ],
+)
+def test_pages_come_in_the_order_of_an_ordinary_index_if_no_key_can_be_null(shop, postgres, source, is_never_null):
+    shop.profile(erp=postgres.profile)
+    postgres.sql("create table t (id int primary key, n int); insert into t values (1, null), (2, 2), (3, 3)")
+    step = shop.copy({"connection": "erp", "query": source}, {"table": "t"}, unique_key="id", page_size=2)
+    (read,) = (sql for sql in step.sql if "ORDER BY" in sql and "_sqlpipe" not in sql)
+    assert ("NULLS FIRST" not in read) == is_never_null
+    assert set(shop.sql("select id from t")) == set(postgres.sql(f"select id from ({source}) as q"))
+
+
 def test_a_resumed_read_starts_again_if_its_pages_could_not_hold_the_rest(shop, postgres, monkeypatch):
     shop.profile(erp=postgres.profile)
     postgres.sql("create table t as select id, 1::numeric as n from generate_series(1, 4) as id")

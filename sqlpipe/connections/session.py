@@ -175,8 +175,11 @@ class Session(ABC):
         return f"(\n{sql}\n)"
 
     def in_little_memory(self, work: Callable[[], T], width: int) -> T:
-        """Runs work that streams or sorts `width` columns. An engine in this process may have to run it twice."""
+        """Runs work that streams or sorts `width` columns, and commits nothing here. It may have to run twice."""
         return work()
+
+    def trim_cache(self, width: int) -> None:  # noqa: B027
+        """Has an engine in this process let go of what it has written, all but a few batches of `width` columns."""
 
     def is_loose(self, sql: str) -> bool:
         """Whether `read` chooses some of this SELECT's types by its values."""

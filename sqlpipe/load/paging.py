@@ -36,11 +36,10 @@ class Pages:
     ) -> tuple[Stage, Checkpoint]:
         """Reads what is not staged yet. A resumed read keeps the checkpoint of its first start."""
         query = source(window)
-        # DuckDB would sort files in memory, and keep each page that it writes in its cache.
-        engine = query.session if query.is_scan else self.session
-        return engine.in_little_memory(
-            partial(self._stage, query, source, window, token, checkpoint), len(query.columns())
-        )
+        stage = partial(self._stage, query, source, window, token, checkpoint)
+        # DuckDB would sort files in memory.
+        is_sorted_apart = query.is_scan and query.session.database is not self.session.database
+        return query.session.in_little_memory(stage, len(query.columns())) if is_sorted_apart else stage()
 
     def _stage(
         self,
@@ -89,6 +88,7 @@ class Pages:
         with streams.ahead(stream.batches) as batches:
             for page in _pages(streams.reader(stream.batches.schema, batches), self.write.page_size or 1, first_row):
                 self.rows_read += self.session.append(self.table, Stream((*stream.columns, _ROW), page.to_reader()))
+                self.session.trim_cache(len(stream.columns))
 
     def _catch_up(self, behind: Query, order: Columns) -> bool:
         """Restages the overlap that lies behind the position. False if the pages' types cannot take it."""

@@ -140,7 +140,7 @@ class DuckDB(Database):
 
         To keep rows in order, DuckDB lets its readers run ahead of its writers by a quarter of `memory_limit`, and
         nothing else restrains them, nor its cache of what it writes to a table. That limit is the whole engine's, so
-        it holds only while no other step is here.
+        it holds only while no other step is here. `scan` may not commit: a checkpoint with no room closes the database.
 
         `is_serial` is for very many small files. On several threads, DuckDB gives each one's rows their own buffers,
         and takes the square of their number to join them.

@@ -157,6 +157,9 @@ class DuckDBSession(Session):
         # A failure would take the rest of a transaction with it.
         return work() if self._in_transaction else self.database.in_little_memory(work, width, may_spill=True)
 
+    def trim_cache(self, width: int) -> None:
+        self.in_little_memory(lambda: None, width)
+
     def describe(self, sql: str) -> Columns:
         sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"
         if not (self._described and self._described[0] == sql):
