@@ -57,7 +57,7 @@ def test_a_file_too_large_to_sort_under_the_limit_is_paged_whole(shop, postgres,
     )
 
 
-@pytest.mark.parametrize("limit", ["50MB", "3GB"])
+@pytest.mark.parametrize("limit", ["50MB", "3GB", "-1"])
 def test_the_settings_of_a_profile_or_of_sql_come_back(tmp_path, limit):
     given = {"memory_limit": limit, "threads": "3", "max_temp_directory_size": "5GiB"}
     engine = engines.DuckDB("", engines.DuckDBSettings(settings=given), tmp_path)

@@ -26,8 +26,9 @@ _SCAN_MB_PER_COLUMN = 8
 """For each thread: room for a few row groups."""
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
-_LIMITS = """SELECT current_setting('memory_limit') AS memory, parse_formatted_bytes(memory),
-    current_setting('threads'), current_setting('max_temp_directory_size')"""
+# DuckDB shows no limit in a unit that it cannot read.
+_LIMITS = """SELECT regexp_replace(current_setting('memory_limit'), '.*PiB', '1000 TiB') AS memory,
+    parse_formatted_bytes(memory), current_setting('threads'), current_setting('max_temp_directory_size')"""
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 # Keyed by file, because two projects in one process share one instance of it.
 _CACHES: dict[str | int, dict[object, Any]] = {}
