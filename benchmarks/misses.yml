@@ -17,3 +17,4 @@ models_500: >
   Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
   DuckDB 5 ms, its transaction 0.5 ms and Python 1.5 ms, on two cores.
 memory_loads: A table that DuckDB writes stays in its cache, up to `memory_limit`. DuckDB alone grows in the same way.
+dbt_public: For dbt-date, Jinja takes almost half of the time, to compile and render the package's macros. Imports take a fifth.
