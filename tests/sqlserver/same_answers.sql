@@ -143,3 +143,6 @@ select name[1], name[-1], name[0], name[2:], name[:3], name[-3:-2], name[-20:2],
 select list_contains(string_split(town, ','), 'b'), '' in string_split(town, ',') from people where not list_contains(string_split(town, ','), 'oslo') order by id
 with a as materialized (from people p semi join sales s on s.person = p.id), b as not materialized (from a) select id, @credit from b order by id
 select born + interval '1.5' day, born + interval '1.5 days', born - (boss || ' weeks')::interval from people order by id
+with a as (select name from people where name = 'Ann') select name from a union select name from a
+with a as (select id from people where name = 'Ann') select id from a except all select 9
+with a as (select 1 as n) select * from a, (with a as (select 2 as m), a__2 as (select 3 as k) from a, a__2) b

@@ -14,3 +14,4 @@ create temp table few as select id from people where id < 3; create table result
 create table result as from people; truncate result; drop table if exists missing
 create schema if not exists side; create or replace view side.seen as select town, count(*) as n from people group by town order by n; create table result as from side.seen
 create table if not exists result as with t as (select id from people) from t; create table if not exists result as select 1 as id
+create temp table t as select 1 as n; create table result as with t as (select n + 1 as n from t) from t

@@ -119,9 +119,8 @@ class Transpiler:
         self._check_functions(root, writer, sql)
         with self._explaining(sql):
             binder = StatementBinder(self.find, self.target, sql)
-            holder = exp.Paren(this=binder.statement(root))
-            rewrites.apply(holder.this, (*rewrites.COMMON, *self.target.rewrites))
-            statements = [writer.statement(each) for each in self.target.statements(holder.this.pop())]
+            rewritten = rewrites.apply(binder.statement(root), (*rewrites.COMMON, *self.target.rewrites))
+            statements = [writer.statement(each) for each in self.target.statements(rewritten)]
         for table, source in binder.changed.items():
             self.declare(table, source)
         translation = Translation(statements, binder.columns)

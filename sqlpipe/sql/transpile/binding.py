@@ -179,6 +179,7 @@ class Binder:
         if not node.db and node.name.lower() in scope.ctes:
             name, columns = scope.ctes[node.name.lower()]
             node.set("this", tree.name(name))
+            node.meta["is_cte"] = True
             return node, columns
         return node, self.stored(node)
 
@@ -245,10 +246,11 @@ class Binder:
             where.set("this", tree.both(*(each.unalias() for each in stars.expand(where.this, scope))))
             self.value(where, scope)
         self._group(select, scope)
-        for key in ("having", "qualify"):
-            if clause := select.args.get(key):
-                self._after_grouping(clause, select, scope)
-        self._order(select, scope)
+        if any(map(select.args.get, ("having", "qualify", "order", "distinct"))):
+            winning = implied.winning_aliases(select, scope)
+            for clause in filter(None, map(select.args.get, ("having", "qualify"))):
+                self._after_grouping(clause, winning, scope)
+            self._order(select, winning, scope)
         for key in ("limit", "offset"):
             if clause := select.args.get(key):
                 options = clause.args.get("limit_options")
@@ -272,20 +274,13 @@ class Binder:
             else:
                 self.value(key, scope)
 
-    def _after_grouping(self, clause: Node, select: Node, scope: Scope) -> None:
-        """Outside an aggregate, an alias wins over a column that was not grouped by."""
-        group = select.args.get("group")
-        if group or any(map(tree.is_aggregate, tree.own(select))):
-            keys = {column.name.lower() for column in group.find_all(exp.Column)} if group else set()
-            for column in list(
-                clause.walk(prune=lambda node: tree.is_aggregate(node) or isinstance(node, tree.QUERIES))
-            ):
-                is_plain = isinstance(column, exp.Column) and not column.table and column.name.lower() not in keys
-                if is_plain and column.name.lower() in scope.aliases:
-                    column.replace(self._copy(scope.aliases[column.name.lower()], column))
+    def _after_grouping(self, clause: Node, winning: set[str], scope: Scope) -> None:
+        for node in list(clause.walk(prune=lambda each: tree.is_aggregate(each) or isinstance(each, tree.QUERIES))):
+            if isinstance(node, exp.Column) and not node.table and node.name.lower() in winning:
+                node.replace(self._copy(scope.aliases[node.name.lower()], node))
         self.value(clause, scope)
 
-    def _order(self, select: Node, scope: Scope) -> None:
+    def _order(self, select: Node, winning: set[str], scope: Scope) -> None:
         order = select.args.get("order")
         if order and isinstance((first := order.expressions[0]).this, exp.Var):
             numbers = range(1, len(select.expressions) + 1)
@@ -298,7 +293,7 @@ class Binder:
             if isinstance(number := positions[plain.name.lower()] if is_output else tree.constant(key), int):
                 key.replace(implied.projection(select, number, key))
             else:
-                self._after_grouping(tree.swap(key, lambda node: exp.Paren(this=node)), select, scope)
+                self._after_grouping(tree.swap(key, lambda node: exp.Paren(this=node)), winning, scope)
         for key in tree.sort_keys(select):
             key.set("this", tree.bare(key.this))
 

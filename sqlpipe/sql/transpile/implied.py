@@ -31,6 +31,13 @@ def ungrouped(value: Node) -> list[Node]:
     return [value]
 
 
+def winning_aliases(select: Node, scope: Scope) -> set[str]:
+    """After grouping, and outside an aggregate, an alias wins over a column that was not grouped by."""
+    if group := select.args.get("group"):
+        return scope.aliases.keys() - {column.name.lower() for column in group.find_all(exp.Column)}
+    return set(scope.aliases) if any(map(tree.is_aggregate, tree.own(select))) else set()
+
+
 def inline_windows(select: Node) -> None:
     definitions = {window.name.lower(): window for window in select.args.pop("windows", None) or ()}
     for window in [node for node in tree.own(select) if isinstance(node, exp.Window)] if definitions else ():
@@ -54,7 +61,8 @@ def join_on_names(join: Node, left: Fields, right: Fields) -> Fields:
         conditions.append(operator(this=one.copy(), expression=other.copy()))
         by_side = {"RIGHT": other, "FULL": tree.call("coalesce", one.copy(), other.copy())}
         merged[name] = by_side.get(join.text("side").upper(), one)
-    if conditions:
-        join.set("on", tree.both(*conditions))
+    if not conditions:
+        return left.then(right)
+    join.set("on", tree.both(*conditions))
     kept = (Field(each.name, merged.get(each.name.lower(), each.value)) for each in left)
     return Fields((*kept, *(each for each in right if each.name.lower() not in merged)))

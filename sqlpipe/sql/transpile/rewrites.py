@@ -15,9 +15,9 @@ from sqlpipe.sql.transpile.typing import type_of
 Rewrite = tuple[type[Node] | tuple[type[Node], ...], Callable[[Any], object]]
 
 
-def apply(root: Node, rewrites: Sequence[Rewrite]) -> None:
+def apply(statement: Node, rewrites: Sequence[Rewrite]) -> Node:
     """Applies each rewrite in turn to every node of its kinds, inner ones first."""
-    nodes: list[Node] = []
+    root, nodes = exp.Paren(this=statement), list[Node]()  # A rewrite may replace the statement itself.
     for kinds, rewrite in rewrites:
         if not nodes:
             nodes = list(root.dfs())[::-1]
@@ -26,6 +26,13 @@ def apply(root: Node, rewrites: Sequence[Rewrite]) -> None:
             for node in [node for node in nodes if type(node) in wanted]:
                 rewrite(node)
             nodes = []
+    rewritten: Node = root.this.pop()
+    return rewritten
+
+
+def whole(rewrite: Callable[[Node], object]) -> Rewrite:
+    """One that is applied once, to the statement."""
+    return exp.Paren, lambda node: node.parent or rewrite(node.this)
 
 
 def constant_keys(select: Node) -> None:

@@ -212,6 +212,19 @@ def own(node: Node) -> Iterator[Node]:
     return node.walk(prune=lambda each: each is not node and isinstance(each, exp.Select | exp.SetOperation))
 
 
+def source_names(select: Node) -> set[str]:
+    """Those of the items in its FROM and its joins."""
+    names, pending = set[str](), [*filter(None, [select.args.get("from_")]), *(select.args.get("joins") or ())]
+    while pending:
+        source = pending.pop().this
+        pending += source.args.get("joins") or ()
+        if source.alias:
+            names.add(source.alias)
+        elif isinstance(source, exp.Subquery):  # Joins in parentheses.
+            pending.append(source)
+    return names
+
+
 def is_constant(node: Node) -> bool:
     return not any(
         (isinstance(each, exp.Column) and each.meta.get("type") != NULL_TYPE)

@@ -86,10 +86,6 @@ def _is_derived(select: Node) -> bool:
     return isinstance(select.parent, exp.From | exp.Join | exp.CTE) and select.arg_key == "this"
 
 
-def _own_sources(select: Node) -> set[str]:
-    return {each.name for each in tree.own(select) if isinstance(each, exp.TableAlias)}
-
-
 def _is_correlated(query: Node) -> bool:
     inside = {each.name for each in query.find_all(exp.TableAlias)}
     return any(column.table not in inside for column in query.find_all(exp.Column))
@@ -102,7 +98,7 @@ def correlations(column: exp.Column) -> None:
     while column.table and (parent := node.parent):
         is_awkward |= isinstance(parent, exp.Order | exp.Group | exp.Window) or tree.is_aggregate(parent)
         if isinstance(parent, exp.Select):
-            if column.table in _own_sources(parent):
+            if column.table in tree.source_names(parent):
                 break
             is_lateral = isinstance(parent.find_ancestor(exp.Lateral, exp.Select), exp.Lateral)
             is_plain = is_lateral and not any(map(tree.is_aggregate, tree.own(parent)))

@@ -6,6 +6,7 @@ rewrites say those with calls whose names start with an underscore. The other mo
 
 from sqlglot import exp
 
+from sqlpipe.sql.transpile.rewrites import whole
 from sqlpipe.sql.transpile.tsql import (
     aggregates,
     casts,
@@ -40,7 +41,7 @@ TARGET.rewrites = (
     ((exp.Predicate, exp.Anonymous), intervals.measured),
     (exp.Anonymous, intervals.bucket),
     ((exp.Add, exp.Sub), intervals.shifted),
-    (exp.Select, clauses.inner_order),
+    whole(clauses.inner_orders),
     (exp.Select, clauses.limits),
     (exp.Lateral, sources.applied),
     (exp.CTE, lambda cte: cte.set("materialized", None)),
@@ -55,6 +56,6 @@ TARGET.rewrites = (
     (exp.Order, clauses.sort_keys),
     (exp.Is, conditions.truth_tests),
     (exp.Predicate, exact.comparison),
-    (exp.With, ctes.lifted),
+    whole(ctes.lifted),
     (exp.Expr, conditions.bits_and_conditions),
 )

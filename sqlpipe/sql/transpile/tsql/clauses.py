@@ -20,16 +20,14 @@ def row_values(node: Node) -> None:
     raise tree.refuse("a row value such as (a, b)", node)
 
 
-def inner_order(select: Node) -> None:
+def inner_orders(statement: Node) -> None:
     """Only the outermost query may sort for its own sake."""
-    is_outermost = select.parent is not None and select.parent.parent is None and isinstance(select.parent, exp.Paren)
-    if is_outermost or not select.args.get("order") or select.args.get("limit") or select.args.get("offset"):
-        return
-    if any(map(_leans_on_order, select.root().walk())):
-        raise tree.refuse(
-            "ORDER BY in a subquery, with a LIMIT or function elsewhere that has none,", select.args["order"]
-        )
-    select.set("order", None)
+    inner = (each.args for each in statement.find_all(exp.Select, bfs=False) if each is not statement)
+    orders = [each["order"] for each in inner if each.get("order") and not (each.get("limit") or each.get("offset"))]
+    if orders and any(map(_leans_on_order, statement.walk())):
+        raise tree.refuse("ORDER BY in a subquery, with a LIMIT or function elsewhere that has none,", orders[-1])
+    for order in orders:
+        order.pop()
 
 
 def _leans_on_order(node: Node) -> bool:

@@ -1,5 +1,8 @@
 """T-SQL takes WITH only at the start of a statement, and recursion only in its plainest form."""
 
+from collections import Counter
+from itertools import count
+
 from sqlglot import exp
 
 from sqlpipe.sql.transpile import tree
@@ -38,23 +41,28 @@ def _pinned(call: Call, value: Operand) -> str:
     return restored(cast(call, value)) if call.type == "VARCHAR" else cast(call, value)
 
 
-def lifted(clause: Node) -> None:
+def lifted(statement: Node) -> None:
     """Moves CTEs to the WITH around them, or to the statement. One whose name is taken gets another."""
-    clause.set("recursive", None)
-    owner = statement = clause.parent
+    if isinstance(statement, exp.Create):
+        statement = statement.expression or statement
+    clauses = list(statement.find_all(exp.With, bfs=False))
+    uses = Counter(cte.alias.lower() for clause in clauses for cte in clause.expressions)
+    for clause in reversed(clauses):
+        clause.set("recursive", None)
+        if clause.parent is not statement:
+            _lift(clause, statement, uses)
+
+
+def _lift(clause: Node, statement: Node, uses: Counter[str]) -> None:
+    owner = clause.parent
     assert owner is not None
-    assert statement is not None
-    while statement.parent and statement.parent.parent and not isinstance(statement.parent, exp.Create):
-        statement = statement.parent
-    if owner is statement:
-        return
-    taken = {cte.alias.lower() for cte in statement.find_all(exp.CTE) if cte.parent is not clause}
     for index, cte in enumerate(clause.expressions):
         _refuse_outer_columns(cte)
-        if cte.alias.lower() in taken:
+        if uses[cte.alias.lower()] > 1:
             before = clause.expressions[: index + (not cte.meta.get("recursive"))]
             of_another = {id(table) for earlier in before for table in readers(cte, earlier)}
-            name = next(name for n in range(2, len(taken) + 3) if (name := f"{cte.alias}__{n}").lower() not in taken)
+            name = next(name for n in count(2) if not uses[(name := f"{cte.alias}__{n}").lower()])
+            uses.update({cte.alias.lower(): -1, name.lower(): 1})
             for table in [each for each in readers(cte, owner) if id(each) not in of_another]:
                 table.set("this", tree.name(name))
             cte.set("alias", tree.alias(name))

@@ -49,10 +49,10 @@ def windowed_aggregates(select: Node) -> None:
 
 
 def _compute_first(select: Node, windows: list[Node]) -> None:
-    sources = {alias.name for key in ("from_", "joins") for alias in _aliases(select.args.get(key))}
+    sources, identities = tree.source_names(select), set(map(id, windows))
 
     def is_lifted(node: Node) -> bool:
-        return any(node is window for window in windows) or (isinstance(node, exp.Column) and node.table in sources)
+        return id(node) in identities or (isinstance(node, exp.Column) and node.table in sources)
 
     columns: dict[str, Column] = {}
     inner = exp.Select()
@@ -64,11 +64,6 @@ def _compute_first(select: Node, windows: list[Node]) -> None:
     for key in tree.ROW_CLAUSES:
         inner.set(key, select.args.pop(key, None))
     select.set("from_", exp.From(this=tree.derived(inner, "_each")))
-
-
-def _aliases(clause: Node | list[Node] | None) -> Iterator[Node]:
-    for part in clause if isinstance(clause, list) else filter(None, [clause]):
-        yield from (node for node in tree.own(part) if isinstance(node, exp.TableAlias))
 
 
 def _filtered(call: Node, value: Node) -> Node:
@@ -173,8 +168,8 @@ def computed_keys(select: Node) -> None:
         fields.append(tree.named(value, f"_{len(fields) + 1}"))
         return tree.column("_keys", Column(fields[-1].alias, type_of(value)))
 
-    aggregates = _aggregates(select)
-    for call in aggregates:
+    aggregates = {id(call): call for call in _aggregates(select)}
+    for call in aggregates.values():
         for part in [*call.expressions, *filter(None, [call.args.get("where")])]:
             if part.find(exp.Select):
                 tree.swap(part, computed)
@@ -187,7 +182,7 @@ def computed_keys(select: Node) -> None:
     kinds = {type(shape) for shape in held}
 
     def is_settled(node: Node) -> bool:
-        return any(node is call for call in aggregates) or (type(node) in kinds and _shape(node) in held)
+        return id(node) in aggregates or (type(node) in kinds and _shape(node) in held)
 
     for node in list(_after_rows(select, is_settled, "group")) if held else ():
         if column := held.get(_shape(node)):

@@ -16,9 +16,12 @@ def temporary_names(table: exp.Table) -> None:
     """A stored table has a schema by now. One that has none, and is no CTE, is temporary."""
     is_table = isinstance(table.this, exp.Identifier) and not table.db and not isinstance(table.parent, exp.AlterRename)
     statement = table.find_ancestor(exp.Create, exp.Drop)
-    if is_table and (not statement or statement.text("kind").upper() in ("TABLE", "VIEW")):
-        is_cte = any(cte.alias.lower() == table.name.lower() for cte in table.root().find_all(exp.CTE))
-        table.set("this", table.this if is_cte else tree.name(f"#{table.name}"))
+    if (
+        is_table
+        and "is_cte" not in table.meta
+        and (not statement or statement.text("kind").upper() in ("TABLE", "VIEW"))
+    ):
+        table.set("this", tree.name(f"#{table.name}"))
 
 
 def expand(statement: Node) -> list[Node]:
