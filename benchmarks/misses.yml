@@ -12,7 +12,14 @@ format_jsonl: &json >
 format_json: *json
 format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
 rest: An API's records are saved and then scanned for their types, where the floor takes its types from the first page.
-hive_logs: HiveQL's parser is built at each start, and lines are read whole and then cut, to keep Hive's reading of bad ones.
+hive_logs: >
+  Start-up is 0.3 s of a gap of 0.45 s. Lines are read whole and then cut, to keep Hive's reading of bad ones, and the files are
+  synced. With four times the lines, the ratio is 1.3.
+azure_table: Start-up adds 0.25 s. Of the read's 0.45 s, a sixth is sqlpipe's, and the rest is the SDK and Azurite.
+blob: >
+  Start-up adds 0.3 s. An upload's threads spend over 95% of their time at Azurite's socket, and Azurite takes from 3 to 8 s
+  for the same 512 MB, whoever sends them.
+http: Imports take 0.35 s of a gap of 0.5 s. In the transfer, half the time is the socket's and most of the rest is writing the file.
 models_500: >
   Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
   DuckDB 5 ms, its transaction 0.5 ms and Python 1.5 ms, on two cores.

@@ -107,5 +107,5 @@ def azure_table(folder):
             Contender("sqlpipe", [SQLPIPE, "copy", "it:bench", "out.parquet"], *into_parquet(folder)),
             Contender("Azure's SDK", [*FLOOR, "table_read", text, "out.parquet"], *into_parquet(folder)),
             targets=[LARGE],
-            runs=1,
+            runs=3,
         )

@@ -44,13 +44,13 @@ class Store:
         target = {"target": "dev", "outputs": {"dev": {"type": "duckdb", "path": "own.duckdb"}}}
         write(self.work / "profiles.yml", json.dumps({"bench": target | {"connections": {"lake": self.place.profile}}}))
 
-    def _row(self, title, ours, floor, targets, **more):
+    def _row(self, title, ours, floor, targets, runs=1, **more):
         return Row(
             f"{self.title}: {title}",
             Contender("sqlpipe", [SQLPIPE, "copy", *ours[0], "--mode=replace"], self.work, self._prepare, ours[1]),
             Contender(self.client, [*self.floor, *floor[0]], self.work, self._prepare, floor[1]),
             targets=targets,
-            runs=1,
+            runs=runs,
             **more,
         )
 
@@ -61,14 +61,16 @@ class Store:
         expected = zlib.crc32(file.read_bytes())
         row = self._row(f"upload {megabytes:,} MB", ours, (["up", "large.bin"], None), [LARGE], expect=expected)
         row.floor.cwd = file.parent
+        # A second run would find the same bytes there, and send nothing.
+        row.ours.prepare = lambda: (self._prepare(), self.place.put("out/large.bin", b""))
         return row
 
-    def download(self, megabytes):
+    def download(self, megabytes, runs=1):
         def result():
             return zlib.crc32((self.work / "large.bin").read_bytes())
 
         ours = (["lake:large.bin", "large.bin", *BINARY], result)
-        return self._row(f"download {megabytes:,} MB", ours, (["down", "large.bin"], result), [LARGE])
+        return self._row(f"download {megabytes:,} MB", ours, (["down", "large.bin"], result), [LARGE], runs)
 
     def into_table(self, title, files, pattern, targets):
         names = " ".join(file.name for file in files.iterdir())
@@ -113,4 +115,4 @@ def http(folder):
     with file_stores.serving(folder / "served") as place:
         (folder / "served").mkdir(exist_ok=True)
         (folder / "served/large.bin").symlink_to(noise(megabytes) / "large.bin")
-        yield Store("HTTP", "httpx", place, folder).download(megabytes)
+        yield Store("HTTP", "httpx", place, folder).download(megabytes, runs=3)
