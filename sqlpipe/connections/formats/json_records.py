@@ -68,7 +68,8 @@ class Records:
             try:
                 if may_be_plain and (query := self._plain(file_list(files), options)):
                     return query
-                return self._read(*(self._records(file_list(files, each), options) for each in (None, pattern)))
+                objects = (_objects(file_list(files, each), options) for each in (None, pattern))
+                return self._read(*map(self._records, objects))
             except SqlError as error:
                 if "maximum_object_size" not in error.message:
                     raise
@@ -77,11 +78,8 @@ class Records:
 
     def _plain(self, files: str, options: str) -> Query | None:
         """DuckDB's own reader with the types of the first records, if no other could change them."""
-        session, objects = self.session, f"read_json_objects({files}, {options})"
-        size = max(
-            (size for (size,) in session.fetch(f"SELECT strlen(json) FROM {objects} LIMIT 3") if size), default=1
-        )
-        first = f"{self._records(files, options)} LIMIT {min(_FIRST_RECORDS, _FIRST_BYTES // size + 1)}"
+        session, objects = self.session, _objects(files, options)
+        first = self._records(self._first(objects))
         try:
             fields, values = self._survey(first)
             if values != shapes.NULL or len(fields) > _MOST_PLAIN_FIELDS:
@@ -103,6 +101,14 @@ class Records:
         sql = f"SELECT * FROM read_json({files}, {options}, records = true, columns = {{{listed}}})"
         return Query(session, sql, inferred=True)
 
+    def _first(self, objects: str) -> str:
+        """A copy of the first of them, since each look at a file costs DuckDB a whole buffer."""
+        copy, size = string(str(self.session.scratch_file())), "coalesce(strlen(json), 0)"
+        has_room = f"sum({size}) OVER (ROWS UNBOUNDED PRECEDING) - {size} < {_FIRST_BYTES}"
+        first = f"SELECT * FROM (FROM {objects} LIMIT {_FIRST_RECORDS}) QUALIFY {has_room}"
+        self.session.execute(f"COPY ({first}) TO {copy} (FORMAT parquet)")
+        return f"read_parquet({copy}, hive_partitioning = false)"
+
     def _key_twice(self) -> SqlpipeError:
         return SqlpipeError(f"a record of {self.label} has the same key twice, so its value is in doubt")
 
@@ -122,10 +128,9 @@ class Records:
             fields = {_VALUE: values}
         return Query(self.session, self._select(fields, records, lasting), inferred=True)
 
-    def _records(self, files: str, options: str) -> str:
+    def _records(self, objects: str) -> str:
         """Each record twice: `plain` tells numbers from strings, and `exact` has their digits."""
         exact = "json" if self.untyped else shapes.marked("json")
-        objects = f"read_json_objects({files}, {options}, filename = true)"
         sql = f"SELECT json AS plain, {exact} AS exact, filename FROM {objects}"
         for key in self.keys:
             complaint = string(f"'records': {self.label} has no key '{key}' in an object whose keys are: ")
@@ -257,6 +262,10 @@ class Records:
                 if self.untyped or (each.spelling and each.spelling.formats):
                     found[named[labels[label]][0]] = each
         return found
+
+
+def _objects(files: str, options: str) -> str:
+    return f"read_json_objects({files}, {options}, filename = true)"
 
 
 def _label(path: KeyPath) -> str:
