@@ -133,7 +133,9 @@ class FileDestination(Destination):
             if query.is_scan and query.session.database is engine:
                 # Many partitions fill any memory. Otherwise spilling is only slower than starting again.
                 may_spill, is_serial = bool(self.dataset.partition_by), query.is_scattered
-                files, rows = engine.in_little_memory(save, len(columns), may_spill=may_spill, is_serial=is_serial)
+                files, rows = engine.in_little_memory(
+                    save, len(columns), bulk=self._format.bulk, may_spill=may_spill, is_serial=is_serial
+                )
             else:
                 files, rows = save()
         view = str(Table(f"_sqlpipe_staged_{next(_SCRATCH)}"))

@@ -135,7 +135,7 @@ class DuckDB(Database):
         return root
 
     def in_little_memory(
-        self, scan: Callable[[], T], width: int, *, may_spill: bool = False, is_serial: bool = False
+        self, scan: Callable[[], T], width: int, *, bulk: int = 1, may_spill: bool = False, is_serial: bool = False
     ) -> T:
         """Runs a statement that only streams `width` columns. If they do not fit, it is run again as usual.
 
@@ -143,10 +143,10 @@ class DuckDB(Database):
         nothing else restrains them, nor its cache of what it writes to a table. That limit is the whole engine's, so
         it holds only while no other step is here. `scan` may not commit: a checkpoint with no room closes the database.
 
-        `is_serial` is for very many small files. On several threads, DuckDB gives each one's rows their own buffers,
-        and takes the square of their number to join them.
+        `bulk` is that of the format which is written. `is_serial` is for very many small files: on several threads,
+        DuckDB gives each one's rows their own buffers, and takes the square of their number to join them.
         """
-        self._lower_limits(width, may_spill, is_serial)
+        self._lower_limits(bulk * max(width, 12), may_spill, is_serial)
         is_lowered = "memory_limit" in self._usual
         try:
             return scan()
@@ -161,7 +161,7 @@ class DuckDB(Database):
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:
                 [(limit, limit_bytes, threads, spill)] = self._root.execute(_LIMITS).fetchall()
-                wanted = _SCAN_MB_PER_COLUMN * max(width, 12) * max(threads, 2) * 10**6
+                wanted = _SCAN_MB_PER_COLUMN * width * max(threads, 2) * 10**6
                 if wanted < limit_bytes:
                     self._lower("memory_limit", f"{wanted:.0f}B", self._exact_limits.get(limit, limit))
                     if not may_spill:

@@ -54,6 +54,8 @@ class Format(ABC):
     """Whether a folder is one table, whose files mean nothing apart."""
     reads_in_parts: ClassVar[bool] = False
     """Whether only DuckDB opens the files, and reads no more of each than it needs."""
+    bulk: ClassVar[int] = 1
+    """How many times the usual memory its writer needs to keep every thread busy."""
     inspects_existing: ClassVar[bool] = False
     """Whether `prepare_to_write` is given the files that are there, which in a store means fetching them."""
 

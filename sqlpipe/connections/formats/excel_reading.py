@@ -58,12 +58,11 @@ class Sheet:
         arrays, fields = {"filled": is_filled[: end - first]}, []
         for column, name in names.items():
             kind, number = declared.get(name.lower()), cells.true_numbers(column, always=may_have_commas)
-            arrays[f"t{column}"] = cells.times(
-                cells.merged(cells.texts[column], column)[first:end], column, first, kind
-            )
-            arrays[f"n{column}"] = number = cells.merged(number, column)[first:end]
-            if any_match(cells.texts[column][first:end], f"^{STAMP}$"):
-                self.dated[name.lower()] = any_match(arrays[f"t{column}"], f"^{STAMP}$")
+            text, number = (cells.merged(values, column)[first:end] for values in (cells.texts[column], number))
+            if any_match(text, f"^{STAMP}$"):
+                text = cells.times(text, column, first, kind)
+                self.dated[name.lower()] = any_match(text, f"^{STAMP}$")
+            arrays[f"t{column}"], arrays[f"n{column}"] = text, number
             sql = number_text(f"t{column}", f"n{column}", kind)
             if has_commas and kind != "VARCHAR":
                 sql = f"if(n{column} IS NULL, t{column}, replace({sql}, '.', ','))"

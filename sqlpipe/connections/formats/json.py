@@ -23,6 +23,7 @@ class Json(Format):
     extension = ".json"
     options = ("records", "encoding", "infer", *ValueOptions.model_fields)
     tells_file = True
+    bulk = 2
 
     def read(self, session: Session, files: list[Path], pattern: str | None = None) -> Query:
         assert isinstance(session, DuckDBSession)
