@@ -4,6 +4,7 @@ import re
 
 from sqlpipe.adf.copying.mappings import Mapped, Pair
 from sqlpipe.connections import storable
+from sqlpipe.connections.formats import plain_values
 from sqlpipe.spec.errors import unsupported
 from sqlpipe.spec.tables import Column
 from sqlpipe.sql import types
@@ -57,15 +58,25 @@ def converted(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) ->
     """DuckDB's SQL for a column as that type, or NULL where it cannot be read so."""
     if wanted == "VARCHAR":
         return written(column, pair, mapped)
-    return _parsed(column, wanted, pair, mapped) if column.type == "VARCHAR" else f"TRY_CAST({column.sql} AS {wanted})"
+    cast = f"TRY_CAST({column.sql} AS {wanted})"
+    if column.type != "VARCHAR":
+        return cast
+    culture = ((pair and pair.culture) or mapped.culture or "en-us").lower()
+    pattern = (pair and pair.format) or mapped.date_format
+    parsed = _parsed(column, wanted, culture, pattern, exact=mapped.exact)
+    is_usual = not pattern if types.family(wanted) == "time" else culture.startswith(_POINT_CULTURES)
+    if is_usual and (plain := plain_values.pattern(wanted)):
+        # Most values need no parsing, which takes twice as long.
+        return f"CASE WHEN regexp_full_match({column.sql}, {string(plain)}) THEN {cast} ELSE {parsed} END"
+    return parsed
 
 
-def _parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> str:
-    text, culture = f"trim({column.sql})", ((pair and pair.culture) or mapped.culture or "en-us").lower()
+def _parsed(column: Column, wanted: str, culture: str, pattern: str | None, *, exact: bool) -> str:
+    text = f"trim({column.sql})"
     if wanted == "BOOLEAN":
         return f"CASE WHEN lower({text}) IN ('true', '1') THEN true WHEN lower({text}) IN ('false', '0') THEN false END"
     if types.family(wanted) == "time":
-        if pattern := (pair and pair.format) or mapped.date_format:
+        if pattern:
             return f"TRY_CAST(try_strptime({text}, {string(strptime_pattern(pattern))}) AS {wanted})"
         order = ("%m", "%d") if culture == "en-us" else ("%d", "%m")
         days = [mark.join((*order, year)) for year in ("%y", "%Y") for mark in "/-."] + list(_SPELLED)
@@ -75,7 +86,7 @@ def _parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> s
             for each in (text, f"regexp_replace({text}, ' ([+-])', '\\1')")
         )
         spelled = f"TRY_CAST(try_strptime({text}, [{patterns}]) AS {wanted})"
-        is_iso = f"regexp_matches({text}, '^\\d{{4}}-\\S*( [\\d:.]+)?$')"
+        is_iso = f"regexp_matches({text}, '^\\d{{4}}-\\S*( [\\d:.]+(Z|[+-][\\d:]+)?)?$')"
         has_offset = f"regexp_matches({text}, '^\\d{{4}}-.* [+-]')"
         return f"CASE WHEN {is_iso} THEN {iso} WHEN {has_offset} THEN {joined} ELSE {spelled} END"
     if types.family(wanted) != "number":
@@ -83,7 +94,7 @@ def _parsed(column: Column, wanted: str, pair: Pair | None, mapped: Mapped) -> s
     has_point = culture.startswith(_POINT_CULTURES)
     number = f"replace({text}, ',', '')" if has_point else f"replace(translate({text}, '. ', ''), ',', '.')"
     digits = types.digits(wanted)
-    if digits and (wanted in types.INTEGERS or mapped.exact):
+    if digits and (wanted in types.INTEGERS or exact):
         shape = string(rf"[+-]?\d*(\.\d{{0,{digits[1]}}}0*)?")
         return f"CASE WHEN regexp_full_match({number}, {shape}) THEN TRY_CAST({number} AS {wanted}) END"
     return f"TRY_CAST({number} AS {wanted})"
