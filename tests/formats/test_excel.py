@@ -144,7 +144,7 @@ def test_many_workbooks_are_typed_together(shop):
 
 def test_bad_workbooks_are_refused(shop):
     shop.write("a.xlsx", "id,name\n")
-    assert "cannot be read as .xlsx" in failure(shop, "a.xlsx")
+    assert "this is not a whole workbook" in failure(shop, "a.xlsx")
     shop.write("a.xlsx", b"\xd0\xcf\x11\xe0" + bytes(99))
     assert "has a password" in failure(shop, "a.xlsx")
     assert "reaches XFD1048576" in failure(shop, book(shop, [HEADER], lambda sheet: sheet.cell(1_048_576, 16_384, 1)))

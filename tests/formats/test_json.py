@@ -134,7 +134,9 @@ def test_no_records(shop, content):
         ('{"a": 1}\n\n{"a": 1,\n{"a": 2}\n', {}, "in.json:3: this is not valid JSON"),
         ('{"a": 1}\n{"a":', {}, "in.json:2: this is not valid JSON"),
         ('[\n{"a": 1},\n{"a":\n1 x}]', {}, "in.json:4: this is not valid JSON"),
-        ('[{"a": 1}, {"a": 2}', {}, "in.json:1: this is not valid JSON"),
+        ('[{"a": 1}, {"a": 2}', {}, "in.json:1: this is not valid JSON: Expecting ',' delimiter at its end"),
+        ('// by day\n[{"a": 1}]', {}, "in.json:1: this is not valid JSON: Expecting value at '// by day'"),
+        ('[{"a": 1},\n]', {}, "no comma before a ]"),
         ('{"a": "é"}'.encode("cp1252"), {}, "Set 'encoding'"),
         ('{"a": 1}'.encode("utf-16"), {}, "Set 'encoding'"),
         ('{"a": 1, "a": 2}', {}, "the same key twice"),
@@ -149,7 +151,7 @@ def test_no_records(shop, content):
         ('{"a":' * 65 + "1" + "}" * 65, {}, "more than 64 levels"),
         ("[" * 200_000 + "]" * 200_000, {}, "more than 64 levels"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_bad_input_is_explained(shop, content, options, message):
     assert message in failure(shop, content, **options)

@@ -51,11 +51,13 @@ def test_no_records(shop):
         ('<!DOCTYPE r SYSTEM "r.dtd"><r><x>&a;</x></r>', {}, "the entity 'a' is refused"),
         ("<r>" * 100_000, {}, "more than 64 levels"),
         ("<r>\n<x>\n</y></r>", {}, "a.xml:3: this is not valid XML: mismatched tag"),
-        ("<r><x/>", {}, "not valid XML"),
+        ("<r><x/>", {}, "The file is empty, or was cut short."),
+        ("", {}, "The file is empty, or was cut short."),
+        ("<x/>\n<x/>", {}, "Put one element around all the records."),
         ("<r><head/><x/></r>", {}, "Set 'records'"),
         ("<r><x/></r>", {"records": "y"}, "It has: r, r/x"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_bad_input_is_explained(shop, content, options, message):
     shop.write("a.xml", content)

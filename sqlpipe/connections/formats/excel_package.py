@@ -81,6 +81,9 @@ class Package:
         if is_old_or_locked(file):
             hint = "Save it as .xlsx with no password."
             raise SqlpipeError("this workbook has a password, or is in the old .xls format", self.place, hint)
+        if not zipfile.is_zipfile(file):
+            hint = "It is empty, was cut short, or is text under a workbook's name, which needs 'format'."
+            raise SqlpipeError("this is not a whole workbook", self.place, hint)
         with zipfile.ZipFile(file) as archive:
             self._refuse_expansion(archive)
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))

@@ -94,7 +94,10 @@ def _find_fault(text: TextIO, file: str) -> None:
                     _decode_all(waiting := line + text.read(MAX_RECORD_BYTES))
     except json.JSONDecodeError as error:
         line_number = first + waiting[: error.pos].rstrip("\n" if error.pos == len(waiting) else "").count("\n")
-        raise SqlpipeError(f"this is not valid JSON: {error.msg}", Place.at(file, line_number)) from error
+        found = waiting[error.pos : error.pos + 20].partition("\n")[0]
+        hint = "JSON has no comments, no single quotes, and no comma before a ] or }." if found else "Was it cut short?"
+        reason = f"{error.msg.removesuffix(' at')} at {repr(found) if found else 'its end'}"
+        raise SqlpipeError(f"this is not valid JSON: {reason}", Place.at(file, line_number), hint) from error
     except RecursionError:
         raise too_deep(file) from None
 

@@ -18,6 +18,12 @@ from sqlpipe.spec.text import ValueOptions
 
 _TEXT = "value"
 _SCHEMA_INSTANCE = "http://www.w3.org/2001/XMLSchema-instance "
+_HINTS = {
+    expat.errors.XML_ERROR_NO_ELEMENTS: "The file is empty, or was cut short.",
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN: "The file was cut short.",
+    expat.errors.XML_ERROR_TAG_MISMATCH: "An element at or above this line is not closed.",
+    expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT: "Put one element around all the records.",
+}
 _BLOCK = 2**14
 """Small, so that its elements are gone before Python's collector has looked at them often."""
 
@@ -57,7 +63,7 @@ class Xml(Viewless):
                 document.feed(b"", is_last=True)
         except (expat.ExpatError, ValueError, LookupError) as error:
             reason = expat.ErrorString(error.code) if isinstance(error, expat.ExpatError) else error
-            hint = "If it is not UTF-8 and does not say so, set 'encoding'."
+            hint = _HINTS.get(str(reason), "If it is not UTF-8 and does not say so, set 'encoding'.")
             raise SqlpipeError(f"this is not valid XML: {reason}", document.place, hint) from error
         document.finish()
 
