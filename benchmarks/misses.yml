@@ -7,10 +7,20 @@ wide_files: Start-up is most of the gap. A CSV file this wide is also proven pla
 long_text: A proof that the file is plain reads it once more, and DuckDB's readers run ahead of its writer.
 many_files: Each file is opened once more, for its layout, its records or its schema, and JSON and Parquet are copied on one thread.
 format_jsonl: &json >
-  A first scan proves that DuckDB's reader will change no value, and costs two thirds of the read itself. DuckDB alone guesses
-  from a sample, and reads amounts as doubles.
+  To read, start-up adds 0.2 s, and a first scan proves that DuckDB's reader will change no value. That costs two thirds of the
+  read itself: 0.2 s for lines, and 0.4 s for an array, which DuckDB scans on one thread. DuckDB alone guesses from a sample, and
+  reads amounts as doubles.
 format_json: *json
-format_xlsx: A sheet is parsed twice, since fastexcel rounds a number that it gives as text.
+format_xlsx: >
+  Of 1.5 s, start-up takes 0.35 s, and a look at the sheet's size, merged cells and formulas 0.2 s. It is then parsed twice at once
+  (0.6 s), since fastexcel rounds a number that it gives as text. Finding the table and its types takes the rest.
+format_parquet: &parquet Start-up adds 0.2 s, which is nearly all of the gap. The `COPY` itself is as fast as the floor's.
+format_partitioned: *parquet
+format_xml: Of 1.8 s, start-up takes 0.3 s, making records of elements 1 s, and finding their types and casting them 0.5 s.
+adf_copy: ADF reads text, so each cell is matched and cast. That takes 0.4 s, where the native copy's typed read takes 0.2 s.
+memory_files: >
+  From CSV to Parquet, DuckDB fills the copy's limit of 192 MB only at the larger size. A limit of 144 MB gives 244 and 263 MB,
+  but makes other copies about a tenth slower.
 rest: An API's records are saved and then scanned for their types, where the floor takes its types from the first page.
 hive_logs: >
   Start-up is 0.3 s of a gap of 0.45 s. Lines are read whole and then cut, to keep Hive's reading of bad ones, and the files are
