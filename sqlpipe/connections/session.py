@@ -178,8 +178,8 @@ class Session(ABC):
         """Runs work that streams or sorts `width` columns, and commits nothing here. It may have to run twice."""
         return work()
 
-    def trim_cache(self, width: int) -> None:  # noqa: B027
-        """Has an engine in this process let go of what it has written, all but a few batches of `width` columns."""
+    def trim_cache(self) -> None:  # noqa: B027
+        """Has an engine in this process let go of the rows that it has written and still holds."""
 
     def is_loose(self, sql: str) -> bool:
         """Whether `read` chooses some of this SELECT's types by its values."""

@@ -85,10 +85,13 @@ class Pages:
 
     def _append(self, stream: Stream, first_row: int) -> None:
         """The source goes on to its next batch while pages commit."""
+        cached = 0
         with streams.ahead(stream.batches) as batches:
             for page in _pages(streams.reader(stream.batches.schema, batches), self.write.page_size or 1, first_row):
                 self.rows_read += self.session.append(self.table, Stream((*stream.columns, _ROW), page.to_reader()))
-                self.session.trim_cache(len(stream.columns))
+                if (cached := cached + page.nbytes) >= streams.BATCH_BYTES:
+                    self.session.trim_cache()
+                    cached = 0
 
     def _catch_up(self, behind: Query, order: Columns) -> bool:
         """Restages the overlap that lies behind the position. False if the pages' types cannot take it."""

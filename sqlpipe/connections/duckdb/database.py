@@ -157,6 +157,11 @@ class DuckDB(Database):
             self._lift_limits()
         return scan()
 
+    def trim_cache(self) -> None:
+        """Only a lower limit makes DuckDB do that."""
+        self._lower_limits(4, may_spill=True, is_serial=False)
+        self._lift_limits()
+
     def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
         with self._guard, suppress(duckdb.OutOfMemoryException):
             if self._root and self._users == 1:

@@ -157,8 +157,8 @@ class DuckDBSession(Session):
         # A failure would take the rest of a transaction with it.
         return work() if self._in_transaction else self.database.in_little_memory(work, width, may_spill=True)
 
-    def trim_cache(self, width: int) -> None:
-        self.in_little_memory(lambda: None, width)
+    def trim_cache(self) -> None:
+        self.database.trim_cache()
 
     def describe(self, sql: str) -> Columns:
         sql = f"SELECT * FROM {subquery(sql)} LIMIT 0"
