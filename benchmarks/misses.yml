@@ -1,8 +1,11 @@
 # By workload: where its time or memory goes, in a line or two. The page shows it while the workload misses a target.
 # `python -m benchmarks --page` rewrites the page after a change here.
-small_tables: With no change, sqlpipe still reads each table's last hour again (720 rows here), and the floor reads none.
-paged_load: A file is sorted in memory before it is paged.
-paged_export: One connection reads in key order, each page commits to a DuckDB file, and only then is the Parquet written.
+small_tables: >
+  With no change, start-up is two fifths of the time. A table then takes 14 ms of processor time, two thirds of it in about 15
+  small DuckDB statements: sqlpipe reads its last hour again (720 rows here) and compares them, where the floor reads none.
+paged_export: >
+  Of 4 s, 2.8 s go to reading on one connection in key order, while each page commits to a DuckDB file. Only then is the
+  Parquet written, in 0.7 s. Unpaged, several connections read while it is written.
 wide_files: Start-up is most of the gap. A CSV file this wide is also proven plain by Python's `re`, on one thread.
 long_text: A proof that the file is plain reads it once more, and DuckDB's readers run ahead of its writer.
 many_files: Each file is opened once more, for its layout, its records or its schema, and JSON and Parquet are copied on one thread.
@@ -33,5 +36,13 @@ http: Imports take 0.35 s of a gap of 0.5 s. In the transfer, half the time is t
 models_500: >
   Imports, reading the project and DuckDB's closing checkpoint use one core, and take about 1.2 s. In between, a model costs
   DuckDB 5 ms, its transaction 0.5 ms and Python 1.5 ms, on two cores.
-memory_loads: A table that DuckDB writes stays in its cache, up to `memory_limit`. DuckDB alone grows in the same way.
 dbt_public: For dbt-date, Jinja takes almost half of the time, to compile and render the package's macros. Imports take a fifth.
+postgres_to_parquet: >
+  Both cores are full. The server needs 1.7 s of processor time to print the rows, and sqlpipe 2.4 s: about 0.3 s to start,
+  0.6 s to take the rows from libpq one by one, 0.6 s to parse them, and the rest to write Parquet.
+past_the_limit: >
+  The gap of 3.6 s is DuckDB's spilling: 1.5 s more in the join of old and new rows, 1.1 s in reading them back to insert
+  them, and 0.9 s in staging them and checking their keys.
+no_change: >
+  Into Parquet, finding that nothing differs reads each file's footer and a row group: about 0.06 s, of a run that is otherwise
+  start-up.
