@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from sqlpipe.connections import duckdb as engines
+from sqlpipe.connections import streams
 from sqlpipe.connections.duckdb import DuckDBSession
 from sqlpipe.spec.control import Control
 
@@ -28,7 +29,7 @@ def limits(monkeypatch):
 @pytest.fixture
 def small_limit(monkeypatch):
     """Of 12 MB, however many threads there are."""
-    monkeypatch.setattr(engines.database, "_SCAN_MB_PER_COLUMN", 1 / max(2, duckdb.sql(SETTINGS).fetchall()[0][1]))
+    monkeypatch.setattr(engines.limits, "_MB_PER_COLUMN", 1 / max(2, duckdb.sql(SETTINGS).fetchall()[0][1]))
 
 
 @pytest.mark.parametrize(("kind", "page_size"), [("duckdb", None), ("duckdb", 2), ("parquet", 2)])
@@ -55,6 +56,22 @@ def test_a_file_too_large_to_sort_under_the_limit_is_paged_whole(shop, postgres,
     assert sorted(postgres.sql("select id, md5(v) from t")) == sorted(
         duckdb.sql(f"select id, md5(v) from ({rows})").fetchall()
     )
+
+
+def test_pages_do_not_pile_up_in_the_cache(table_load, small_limit, monkeypatch):
+    load, cached, append = table_load, [], DuckDBSession.append
+
+    def watched(self, *arguments):
+        cached.append(self.fetch("select sum(memory_usage_bytes) from duckdb_memory()")[0][0])
+        return append(self, *arguments)
+
+    monkeypatch.setattr(DuckDBSession, "append", watched)
+    monkeypatch.setattr(streams, "BATCH_BYTES", 1)
+    load.kind, load.to = "parquet", {"path": "lake/copied/"}
+    load.source.sql("create table t as select n as id, md5(n::text) as v from generate_series(1, 270000) n")
+    load.define(unique_key="id", page_size=9000)
+    assert load.run()["rows_written"] == 270000
+    assert max(cached) < 5e6
 
 
 @pytest.mark.parametrize("limit", ["50MB", "3GB", "-1"])

@@ -31,7 +31,7 @@ def limits(monkeypatch):
 
 
 def test_rows_too_wide_for_the_limit_are_still_copied_in_order(shop, monkeypatch, limits):
-    monkeypatch.setattr(engines.database, "_SCAN_MB_PER_COLUMN", 0.125)
+    monkeypatch.setattr(engines.limits, "_MB_PER_COLUMN", 0.125)
     duckdb.sql(f"copy (select range as id, repeat('x', 500) || range from range(50000)) to '{shop.folder}/a.parquet'")
     assert shop.copy({"path": "a.parquet"}, {"path": "b.parquet"}, mode="replace").output["rows_written"] == 50000
     assert shop.sql(f"select id from '{shop.folder}/b.parquet'") == [(number,) for number in range(50000)]

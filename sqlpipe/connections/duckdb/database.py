@@ -12,6 +12,7 @@ import duckdb
 
 from sqlpipe.connections import streams
 from sqlpipe.connections.base import Database
+from sqlpipe.connections.duckdb.limits import Limits
 from sqlpipe.connections.duckdb.session import BATCH_ROWS, DuckDBSession
 from sqlpipe.connections.duckdb.settings import MEMORY, DuckDBSettings
 from sqlpipe.connections.session import Session
@@ -22,13 +23,8 @@ from sqlpipe.sql.locate import duckdb_error
 from sqlpipe.sql.values import string
 
 T = TypeVar("T")
-_SCAN_MB_PER_COLUMN = 8
-"""For each thread: room for a few row groups."""
 # A partitioned write holds this many rows for each partition, and by default half a million.
 _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_ROWS // 2)}
-# DuckDB shows no limit in a unit that it cannot read.
-_LIMITS = """SELECT regexp_replace(current_setting('memory_limit'), '.*PiB', '1000 TiB') AS memory,
-    parse_formatted_bytes(memory), current_setting('threads'), current_setting('max_temp_directory_size')"""
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 # Keyed by file, because two projects in one process share one instance of it.
 _CACHES: dict[str | int, dict[object, Any]] = {}
@@ -44,11 +40,8 @@ class DuckDB(Database):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._root: duckdb.DuckDBPyConnection | None = None
+        self._limits: Limits | None = None
         self._users = 0
-        self._usual: dict[str, str | None] = {}
-        """The settings that are lowered now, with the values to go back to. None is the default."""
-        self._exact_limits: dict[str, str] = {}
-        """By how DuckDB shows them, which is rounded down each time."""
         self._guard = threading.RLock()
 
     @property
@@ -108,7 +101,8 @@ class DuckDB(Database):
                     ) from error
                 holder = _HOLDER.search(str(error))
                 return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
-            self._lift_limits()
+            self._limits = self._limits or Limits(self._root)
+            self._limits.lift()
             receive(self._root.cursor())
             self._users += 1
             return None
@@ -146,8 +140,7 @@ class DuckDB(Database):
         `bulk` is that of the format which is written. `is_serial` is for very many small files: on several threads,
         DuckDB gives each one's rows their own buffers, and takes the square of their number to join them.
         """
-        self._lower_limits(bulk * max(width, 12), may_spill, is_serial)
-        is_lowered = "memory_limit" in self._usual
+        is_lowered = self._lower_limits(bulk * max(width, 12), may_spill=may_spill, is_serial=is_serial)
         try:
             return scan()
         except SqlpipeError as error:
@@ -158,34 +151,20 @@ class DuckDB(Database):
         return scan()
 
     def trim_cache(self) -> None:
-        """Only a lower limit makes DuckDB do that."""
-        self._lower_limits(4, may_spill=True, is_serial=False)
+        """Only a lower limit makes DuckDB let go of what it has written."""
+        self._lower_limits(4, may_spill=True)
         self._lift_limits()
 
-    def _lower_limits(self, width: int, may_spill: bool, is_serial: bool) -> None:
-        with self._guard, suppress(duckdb.OutOfMemoryException):
-            if self._root and self._users == 1:
-                [(limit, limit_bytes, threads, spill)] = self._root.execute(_LIMITS).fetchall()
-                wanted = _SCAN_MB_PER_COLUMN * width * max(threads, 2) * 10**6
-                if wanted < limit_bytes:
-                    self._lower("memory_limit", f"{wanted:.0f}B", self._exact_limits.get(limit, limit))
-                    if not may_spill:
-                        self._lower("max_temp_directory_size", "0B", None if "%" in spill else spill)
-                if is_serial:
-                    self._lower("threads", "1", str(threads))
-
-    def _lower(self, name: str, value: str, usual: str | None) -> None:
-        assert self._root is not None
-        self._root.execute(f"SET {name} = {string(value)}")
-        self._usual[name] = usual
+    def _lower_limits(self, width: int, *, may_spill: bool, is_serial: bool = False) -> bool:
+        with self._guard:
+            if not self._limits or self._users != 1:
+                return False
+            return self._limits.lower(width, may_spill=may_spill, is_serial=is_serial)
 
     def _lift_limits(self) -> None:
         with self._guard:
-            while self._root and self._usual:
-                name, usual = self._usual.popitem()
-                self._root.execute(f"SET {name} = {string(usual)}" if usual else f"RESET {name}")
-                if usual and name == "memory_limit":
-                    self._exact_limits[self._root.execute(_LIMITS).fetchall()[0][0]] = usual
+            if self._limits:
+                self._limits.lift()
 
     def release(self) -> None:
         if self.file:
@@ -195,7 +174,7 @@ class DuckDB(Database):
         with self._guard:
             if self._root and not self._users:
                 self._root.close()
-                self._root = None
+                self._root = self._limits = None
                 self.cache.clear()
 
     def create_schema(self, session: Session, table: Table) -> None:
