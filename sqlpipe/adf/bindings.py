@@ -11,7 +11,6 @@ from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import as_text
-from sqlpipe.spec.errors import Lasting, SqlpipeError
 from sqlpipe.spec.protocols import ConnectionEntry
 
 
@@ -46,11 +45,6 @@ def sandbox(name: str, state: Path, kind: str) -> ConnectionEntry:
 
 def is_sandbox(name: str, context: Context) -> bool:
     return context.workspace.connections.entries[name].place is None
-
-
-def absence(name: str, context: Context) -> type[SqlpipeError]:
-    """The error for an input that a connection lacks. Nothing delivers to a sandbox, so a retry would wait in vain."""
-    return Lasting if is_sandbox(name, context) else SqlpipeError
 
 
 def files_of(name: str, context: Context) -> Files:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sqlpipe.adf.bindings import absence, database_of
+from sqlpipe.adf.bindings import database_of
 from sqlpipe.adf.expressions import to_text
 from sqlpipe.adf.stores import TIME_TYPES, Shares, Store, name_parts
 from sqlpipe.connections.reader import Reader
@@ -103,7 +103,7 @@ def rows(store: Store, reader: Reader, context: Context, near: Session | None = 
     if (text := text_of(store)) is None:
         table = session.find(store.table_in(session.database))
         if session.columns(table) is None:
-            raise missing_table(table.label, session, context)
+            raise missing_table(table.label, session)
         return Query(session, f"SELECT * FROM {table}")
     given = settings(store.connection, text, store.dialect, context)
     script = Script(reader, session, given["dialect"])
@@ -133,9 +133,9 @@ def in_duckdb(query: Query, reader: Reader, near: Session | None = None) -> Quer
     return Query(engine, f"SELECT * FROM {table}", query.inferred)
 
 
-def missing_table(label: str, session: Session, context: Context) -> SqlpipeError:
+def missing_table(label: str, session: Session) -> SqlpipeError:
     name = session.database.name
-    return absence(name, context)(f"there is no table {label} in {name}", hint=making_hint(name))
+    return SqlpipeError(f"there is no table {label} in {name}", hint=making_hint(name))
 
 
 def shown(text: SqlText, dialect: str) -> str:

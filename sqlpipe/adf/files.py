@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sqlpipe.adf.bindings import absence, files_of
+from sqlpipe.adf.bindings import files_of
 from sqlpipe.adf.stores import Store
 from sqlpipe.connections import moving
 from sqlpipe.connections.files import OWN_FOLDER, Files, as_file
@@ -41,15 +41,13 @@ class Place:
 
     store: Store
     home: Files
-    absence: type[SqlpipeError] = SqlpipeError
-    """What to raise for a file that is not there."""
 
     @classmethod
     def of(cls, store: Store, context: Context) -> "Place":
         home = files_of(store.connection, context)
         if store.headers and _is_web(home):
             return cls(store, _with_headers(home, store.header_values, context))
-        return cls(store, home, absence(home.name, context))
+        return cls(store, home)
 
     def locate(self, *parts: str) -> Path:
         text = "/".join(filter(None, (part.replace("\\", "/").strip("/") for part in (self.store.container, *parts))))
@@ -100,7 +98,7 @@ class Place:
         wanted = self.path if self.is_one_file else self.base
         if not wanted.exists():
             hint = f"Put it there, or bind '{self.store.connection}' to a files connection in profiles.yml."
-            raise self.absence(f"there is no {'file' if self.is_one_file else 'folder'} {wanted}", hint=hint)
+            raise SqlpipeError(f"there is no {'file' if self.is_one_file else 'folder'} {wanted}", hint=hint)
         return self.files()
 
     def is_in_time(self, file: Path) -> bool:
@@ -134,7 +132,7 @@ class Place:
 
     def _listed(self, listing: Path) -> list[Path]:
         if not listing.is_file():
-            raise self.absence(f"there is no file list at {listing}")
+            raise SqlpipeError(f"there is no file list at {listing}")
         files = [
             self.locate(self.store.folder, line.strip())
             for line in listing.read_text("utf-8-sig").splitlines()
@@ -142,7 +140,7 @@ class Place:
         ]
         found = moving.each(as_file, files)
         if None in found:
-            raise self.absence(f"{listing.name} lists {files[found.index(None)]}, which is not there")
+            raise SqlpipeError(f"{listing.name} lists {files[found.index(None)]}, which is not there")
         return list(filter(None, found))
 
 

@@ -42,7 +42,7 @@ def _load(source: Source, session: Session) -> int:
     if not selection:
         return 0
     if (sink := session.columns(table := session.find(table))) is None and not copy.create:
-        raise databases.missing_table(table.label, session, context)
+        raise databases.missing_table(table.label, session)
     query, key = source.converted(selection, sink), copy.unique_key
     if key == AUTO_KEY and not (key := session.primary_key(table)):
         raise SqlpipeError(f"an upsert with no keys needs a primary key, and {table.label} has none")

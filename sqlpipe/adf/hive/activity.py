@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
 
-from sqlpipe.adf.bindings import ServiceField, absence
+from sqlpipe.adf.bindings import ServiceField
 from sqlpipe.adf.hive.storage import URL, Storage
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.activities import Action
@@ -54,7 +54,7 @@ class Hive(Action):
         storage, key = self.located(self.files(context))
         if key and not (file := storage.path(key)).is_file():
             hint = f"Put it there, or bind '{self.storage}'."
-            raise absence(storage.files.name, context)(f"there is no script at {file}", hint=hint)
+            raise SqlpipeError(f"there is no script at {file}", hint=hint)
         text = self.text(storage, key)
         statements = script.statements(text, key or f"the query of '{context.result.name}'", self.values())
         if not text.strip():

@@ -89,4 +89,4 @@ class _Saved:
 
     def _missing(self, file: Path) -> SqlpipeError:
         hint = f"Save the API's answer there, or bind '{self._store.connection}' to a rest connection in profiles.yml."
-        return self._place.absence(f"there is no file {file}", hint=hint)
+        return SqlpipeError(f"there is no file {file}", hint=hint)
