@@ -31,19 +31,22 @@ def _asking(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
             raise duckdb_error(error, sql) from error
 
 
-def check_syntax(sql: str) -> None:
+@lru_cache(maxsize=64)
+def parsed(sql: str) -> duckdb.Statement:
+    """One statement, if DuckDB takes its syntax. It is kept, because a query is described soon after."""
     with _asking(sql) as database:
-        database.extract_statements(sql)
+        return database.extract_statements(sql)[-1]
 
 
 def describe(sql: str, tables: Mapping[Table, Columns]) -> Columns:
     """The columns of a query that reads these tables. It is not run."""
+    statement = parsed(sql)
     with _asking(sql) as database:
         for table, columns in tables.items():
             if _DECLARED.get(key := str(table).lower().removeprefix('"main".')) != columns:
                 _declare(database, table, columns)
                 _DECLARED[key] = columns
-        relation = database.sql(sql)
+        relation = database.sql(statement)
         return tuple(Column(name, str(kind)) for name, kind in zip(relation.columns, relation.types, strict=True))
 
 

@@ -77,7 +77,7 @@ _INFIX = {"add": exp.Add, "subtract": exp.Sub, "multiply": exp.Mul, "divide": ex
 
 
 def parse(sql: str) -> Node:
-    oracle.check_syntax(sql)
+    oracle.parsed(sql)
     try:
         tokens = prepared(_DIALECT.tokenize(sql))
         _refuse_commands(tokens)
@@ -89,6 +89,9 @@ def parse(sql: str) -> Node:
     holder = exp.Paren(this=root)
     for node in reversed(list(holder.dfs())):
         node.comments = None
+        if isinstance(node, exp.Identifier):
+            node.set("this", node.name.removeprefix(MARK))
+            continue
         if isinstance(node, exp.PositionalColumn):
             raise tree.refuse("a column by position, as in #1,", node)
         if isinstance(node, exp.Not | exp.Predicate) and isinstance(node.parent, exp.Predicate):
@@ -111,11 +114,6 @@ def query_start(sql: str) -> int:
 def _refuse_commands(tokens: list[Token]) -> None:
     if tokens[0].token_type in _DIALECT.tokenizer_class.COMMANDS:
         raise Untranslatable(tokens[0].text.upper(), position=tokens[0].start)
-
-
-def _identifier(node: Node) -> Node:
-    node.set("this", node.name.removeprefix(MARK))
-    return node
 
 
 def _call(node: Node) -> Node:
@@ -309,7 +307,6 @@ def _join(node: Node) -> Node:
 
 
 _SPELLINGS: dict[type[Node], Callable[[Any], Node]] = {
-    exp.Identifier: _identifier,
     exp.Select: _select,
     exp.Join: _join,
     exp.Anonymous: _call,

@@ -131,15 +131,16 @@ def grouped_subqueries(select: exp.Select) -> None:
                     raise tree.refuse("a subquery that reads an expression of GROUP BY", inner)
 
 
+def select_clauses(select: Node) -> None:
+    """These share a pass, since each pass walks the whole tree."""
+    for rewrite in (joins.semi_joins, joins.comma_joins, constant_keys, qualify, distinct_on, ordered_distinct):
+        rewrite(select)
+
+
 COMMON: tuple[Rewrite, ...] = (
     (exp.Join, joins.enclosed_join),
     (exp.Join, joins.asof_join),
-    (exp.Select, joins.semi_joins),
-    (exp.Select, joins.comma_joins),
-    (exp.Select, constant_keys),
-    (exp.Select, qualify),
-    (exp.Select, distinct_on),
-    (exp.Select, ordered_distinct),
+    (exp.Select, select_clauses),
     (exp.Cast, counted_interval),
     (exp.In, list_membership),
     ((*tree.COMPARISONS, exp.In), coercions.row_comparisons),
