@@ -185,17 +185,17 @@ class StatementBinder(Binder):
 
     def _row(self, row: Node, columns: Columns, scope: Scope) -> None:
         _check_count(len(row.expressions), columns, row)
-        for index, column in enumerate(columns):
-            self._stored_value(row.expressions[index], column, scope)
+        pairs = zip(row.expressions, columns, strict=True)
+        row.set("expressions", [self._stored_value(value, column, scope) for value, column in pairs])
 
-    def _stored_value(self, value: Node, column: Column, scope: Scope) -> None:
+    def _stored_value(self, value: Node, column: Column, scope: Scope) -> Node:
         if isinstance(value, exp.Column | exp.Var) and value.sql().upper() == "DEFAULT":
-            value.replace(exp.Var(this="DEFAULT"))
-            return
-        holder = tree.swap(value, lambda node: exp.Paren(this=node))
+            return exp.Var(this="DEFAULT")
+        parent, holder = value.parent, exp.Paren(this=value)
+        holder.parent = parent  # For an error's position. To replace an item of a list would walk the list.
         self.value(holder, scope)
         convert(holder.this, column.type)
-        holder.replace(tree.grouped(holder.this))
+        return tree.grouped(holder.this)
 
     def _assign(self, update: Node, columns: Columns, scope: Scope) -> None:
         find = _finder(columns)
@@ -204,7 +204,7 @@ class StatementBinder(Binder):
                 raise tree.refuse("this form of SET", assignment)
             column = find(assignment.this)
             assignment.set("this", tree.column("", column))
-            self._stored_value(assignment.expression, column, scope)
+            assignment.set("expression", self._stored_value(assignment.expression, column, scope))
 
     def _clauses(self, node: Node, scope: Scope, *keys: str) -> None:
         for clause in filter(None, map(node.args.get, keys)):
