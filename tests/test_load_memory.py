@@ -47,6 +47,22 @@ def test_rows_too_long_for_the_limit_arrive_once(table_load, small_limit, limits
     assert load.leftovers() == []
 
 
+def test_a_query_that_takes_its_rows_away_is_run_once(shop, postgres, small_limit):
+    postgres.sql("create table queue as select repeat('x', 15000000) as v")
+    postgres.sql("create function take() returns setof queue language sql as 'delete from queue returning *'")
+    shop.profile(erp=postgres.profile)
+    shop.copy({"connection": "erp", "query": "select * from take()"}, {"table": "taken"}, mode="replace")
+    assert shop.sql("select length(v) from taken") == [(15000000,)]
+
+
+def test_a_second_name_for_the_file_never_feels_the_limit(shop):
+    shop.profile(again={"type": "duckdb", "path": "warehouse.duckdb"})
+    source = {"connection": "again", "table": "seen"}
+    shop.sql("create view seen as select current_setting('memory_limit') as memory")
+    shop.copy(source, {"table": "copied"}, mode="replace")
+    assert shop.sql("from copied") == shop.sql("from seen")
+
+
 def test_a_file_too_large_to_sort_under_the_limit_is_paged_whole(shop, postgres, small_limit):
     shop.profile(dwh=postgres.profile)
     rows = "select 6 - range as id, repeat(range::text, (range // 4) * 15000000) as v from range(6)"

@@ -99,7 +99,8 @@ class Reader(ExitStack):
         if dataset.query:
             return self.shape(Query(session, self.select(dataset.query, session, lasting=lasting)), dataset)
         table = session.find(session.database.table(dataset.table or ""))
-        return self.shape(Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite"), dataset)
+        rows = Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite", is_table=True)
+        return self.shape(rows, dataset)
 
     def files(
         self,

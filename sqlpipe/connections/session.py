@@ -65,6 +65,8 @@ class Query:
     """Its rows lie in very many small files."""
     is_fetched: bool = False
     """Its rows came from a service, whose times may be text."""
+    is_table: bool = False
+    """It only reads a table. A user's own SQL may call a function that takes its rows away."""
 
     def columns(self) -> Columns:
         return self.session.describe(self.sql)

@@ -18,6 +18,7 @@ from sqlpipe.connections.duckdb.settings import MEMORY, DuckDBSettings
 from sqlpipe.connections.session import Session
 from sqlpipe.spec.control import Control
 from sqlpipe.spec.errors import SqlError, SqlpipeError
+from sqlpipe.spec.once import once
 from sqlpipe.spec.tables import Table, quote
 from sqlpipe.sql.locate import duckdb_error
 from sqlpipe.sql.values import string
@@ -28,6 +29,7 @@ _DEFAULTS = {"TimeZone": "UTC", "partitioned_write_flush_threshold": str(BATCH_R
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 # Keyed by file, because two projects in one process share one instance of it.
 _CACHES: dict[str | int, dict[object, Any]] = {}
+_LIMITS: dict[str | int, Limits] = {}
 
 
 class DuckDB(Database):
@@ -40,7 +42,6 @@ class DuckDB(Database):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._root: duckdb.DuckDBPyConnection | None = None
-        self._limits: Limits | None = None
         self._users = 0
         self._guard = threading.RLock()
 
@@ -65,12 +66,21 @@ class DuckDB(Database):
     def cache(self) -> dict[object, Any]:
         return _CACHES.setdefault(self.identity, {})
 
+    @once
+    def _limits(self) -> Limits:
+        return _LIMITS.setdefault(self.identity, Limits()) if self.file else Limits()
+
     def probe(self, control: Control) -> str:
         with self.session(control) as session:
             return f"DuckDB {session.fetch('SELECT version()')[0][0]} at {self.file or MEMORY}"
 
     @contextmanager
     def session(self, control: Control) -> Iterator[DuckDBSession]:
+        with self._limits.using(), self._session(control) as session:
+            yield session
+
+    @contextmanager
+    def _session(self, control: Control) -> Iterator[DuckDBSession]:
         cursors: list[duckdb.DuckDBPyConnection] = []
         hint = "Close the other program, or raise 'lock_timeout' in profiles.yml."
         patience = None if "lock_timeout" in self.settings.model_fields_set else control.patience
@@ -101,8 +111,6 @@ class DuckDB(Database):
                     ) from error
                 holder = _HOLDER.search(str(error))
                 return f"{self.settings.path} is held by {holder[1] if holder else 'another process'}"
-            self._limits = self._limits or Limits(self._root)
-            self._limits.lift()
             receive(self._root.cursor())
             self._users += 1
             return None
@@ -147,24 +155,17 @@ class DuckDB(Database):
             if not is_lowered or "Out of Memory" not in str(error.__cause__):
                 raise
         finally:
-            self._lift_limits()
+            self._limits.lift()
         return scan()
 
     def trim_cache(self) -> None:
         """Only a lower limit makes DuckDB let go of what it has written."""
         self._lower_limits(4, may_spill=True)
-        self._lift_limits()
+        self._limits.lift()
 
     def _lower_limits(self, width: int, *, may_spill: bool, is_serial: bool = False) -> bool:
-        with self._guard:
-            if not self._limits or self._users != 1:
-                return False
-            return self._limits.lower(width, may_spill=may_spill, is_serial=is_serial)
-
-    def _lift_limits(self) -> None:
-        with self._guard:
-            if self._limits:
-                self._limits.lift()
+        root = self._root
+        return root is not None and self._limits.lower(root, width, may_spill=may_spill, is_serial=is_serial)
 
     def release(self) -> None:
         if self.file:
@@ -174,7 +175,7 @@ class DuckDB(Database):
         with self._guard:
             if self._root and not self._users:
                 self._root.close()
-                self._root = self._limits = None
+                self._root = None
                 self.cache.clear()
 
     def create_schema(self, session: Session, table: Table) -> None:
