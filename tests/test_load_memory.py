@@ -47,11 +47,13 @@ def test_rows_too_long_for_the_limit_arrive_once(table_load, small_limit, limits
     assert load.leftovers() == []
 
 
-def test_a_query_that_takes_its_rows_away_is_run_once(shop, postgres, small_limit):
+@pytest.mark.parametrize("source", [{"query": "select * from take()"}, {"table": "taking"}])
+def test_a_query_that_takes_its_rows_away_is_run_once(shop, postgres, small_limit, source):
     postgres.sql("create table queue as select repeat('x', 15000000) as v")
     postgres.sql("create function take() returns setof queue language sql as 'delete from queue returning *'")
+    postgres.sql("create view taking as select * from take()")
     shop.profile(erp=postgres.profile)
-    shop.copy({"connection": "erp", "query": "select * from take()"}, {"table": "taken"}, mode="replace")
+    shop.copy({"connection": "erp", **source}, {"table": "taken"}, mode="replace")
     assert shop.sql("select length(v) from taken") == [(15000000,)]
 
 

@@ -104,7 +104,7 @@ def rows(store: Store, reader: Reader, context: Context, near: Session | None = 
         table = session.find(store.table_in(session.database))
         if session.columns(table) is None:
             raise missing_table(table.label, session)
-        return Query(session, f"SELECT * FROM {table}", is_table=True)
+        return Query(session, f"SELECT * FROM {table}", table=table)
     given = settings(store.connection, text, store.dialect, context)
     script = Script(reader, session, given["dialect"])
     if _is_one_select(text, store.dialect):

@@ -99,7 +99,7 @@ class Reader(ExitStack):
         if dataset.query:
             return self.shape(Query(session, self.select(dataset.query, session, lasting=lasting)), dataset)
         table = session.find(session.database.table(dataset.table or ""))
-        rows = Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite", is_table=True)
+        rows = Query(session, f"SELECT * FROM {table}", inferred=session.dialect == "sqlite", table=table)
         return self.shape(rows, dataset)
 
     def files(

@@ -65,8 +65,13 @@ class Query:
     """Its rows lie in very many small files."""
     is_fetched: bool = False
     """Its rows came from a service, whose times may be text."""
-    is_table: bool = False
-    """It only reads a table. A user's own SQL may call a function that takes its rows away."""
+    table: Table | None = None
+    """The table or view that is all it reads."""
+
+    @property
+    def can_be_read_again(self) -> bool:
+        """A user's own SQL, a view's too, may call a function that takes its rows away."""
+        return self.is_scan or (self.table is not None and self.session.kind(self.table) == "table")
 
     def columns(self) -> Columns:
         return self.session.describe(self.sql)

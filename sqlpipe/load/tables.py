@@ -75,8 +75,7 @@ class TableDestination(Destination):
         if whole and isinstance(session, DuckDBSession) and (write.owns_table or not self._must_be_kept(write)):
             # DuckDB's readers neither see an open transaction nor wait for it, so the table is its own stage.
             rebuild = partial(self._rebuild, session, query)
-            can_be_read_again = query.is_table or query.is_scan
-            is_streamed = can_be_read_again and query.session is not session and session.database.file
+            is_streamed = query.session is not session and session.database.file and query.can_be_read_again
             rows = session.in_little_memory(rebuild, len(query.columns())) if is_streamed else rebuild()
             return Stage(session, self.relation, rows, query.inferred, self.table)
         # The rows as they were read, and then one for each key. A killed rebuild may have left either.
