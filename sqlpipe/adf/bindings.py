@@ -11,7 +11,7 @@ from sqlpipe.connections.base import Database
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
 from sqlpipe.spec.base import as_text
-from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.protocols import ConnectionEntry, binding
 
 
 class ServiceName(str):
@@ -27,10 +27,6 @@ def _as_service(value: Any) -> str:
 
 
 ServiceField = Annotated[str, PlainValidator(_as_service)]
-
-
-def binding(name: str, entries: Mapping[str, ConnectionEntry]) -> ConnectionEntry | None:
-    return next((entry for own, entry in entries.items() if own.lower() == name.lower()), None)
 
 
 def live(name: str, context: Context) -> ConnectionEntry:

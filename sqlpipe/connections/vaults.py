@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlpipe.connections.base import Connection
 from sqlpipe.connections.pool import connection_of
 from sqlpipe.spec.errors import SqlpipeError
-from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.protocols import ConnectionEntry, binding
 from sqlpipe.spec.secrets import Secrets
 
 
@@ -61,8 +61,7 @@ class Vaults:
             return self._fetched[key]
 
     def _find(self, name: str, unbound: Callable[[], ConnectionEntry] | None) -> Vault | None:
-        bound = next((entry for each, entry in self.entries.items() if each.lower() == name.lower()), None)
-        if (entry := bound or (unbound() if unbound else None)) is None:
+        if (entry := binding(name, self.entries) or (unbound() if unbound else None)) is None:
             return None
         if entry.name not in self._made:
             if not isinstance(made := connection_of(entry, self._folder, self._secrets), Vault):

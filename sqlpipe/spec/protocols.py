@@ -28,6 +28,11 @@ class ConnectionEntry:
     """dbt passes over the keys that its adapter lacks."""
 
 
+def binding(name: str, entries: Mapping[str, ConnectionEntry]) -> ConnectionEntry | None:
+    """The entry that a linked service or a vault names, in any case."""
+    return next((entry for own, entry in entries.items() if own.lower() == name.lower()), None)
+
+
 class Catalog(Protocol):
     """A project's models, datasets and pipelines, by name."""
 

@@ -1,9 +1,10 @@
 """HDInsightHive, which needs no binding."""
 
-from sqlpipe.adf.bindings import binding, files_of
+from sqlpipe.adf.bindings import files_of
 from sqlpipe.adf.hive import activity
 from sqlpipe.connections.files import Files
 from sqlpipe.runner.context import Context
+from sqlpipe.spec.protocols import binding
 
 
 class Hive(activity.Hive):

@@ -14,6 +14,7 @@ from sqlpipe.runner.context import Context
 from sqlpipe.spec.errors import Problems, SqlpipeError
 from sqlpipe.spec.expressions import Expression
 from sqlpipe.spec.pipelines import Activity
+from sqlpipe.spec.protocols import binding
 
 
 def problems(activity: Activity, context: Context) -> Problems:
@@ -50,7 +51,7 @@ def _settings(activity: Activity) -> Hive | None:
 
 def _local_files(name: str, context: Context) -> Files | None:
     workspace, connections = context.workspace, context.workspace.connections
-    entry = bindings.binding(name, connections.entries)
+    entry = binding(name, connections.entries)
     if not (entry or workspace.outside.is_live):
         entry = bindings.sandbox(name, workspace.history.folder, "files")
     if entry and entry.type == "files" and not entry.asks_vault:

@@ -41,7 +41,6 @@ _FROM_HUB = {hub: native for native, hub in _TO_HUB.items()} | {
 }
 _TO_HUB |= {"jsonb": "JSON", "oid": "UINTEGER"}
 TEXTS = ("text", "character varying", "character", "bpchar", "name")
-_NESTED = re.compile(r"(STRUCT|MAP|UNION|TUPLE)\(|.*\]$", re.DOTALL)
 
 
 def column(name: str, native: str) -> Column:
@@ -77,13 +76,13 @@ def _room(column: Column) -> tuple[int, int] | None:
 def element(hub: str) -> str | None:
     """The type in a list that can be a Postgres array, which holds no lists and no structs."""
     found = re.fullmatch(r"(.*)\[\d*\]", hub, re.DOTALL)
-    return found[1] if found and not _NESTED.match(found[1]) else None
+    return found[1] if found and not types.is_nested(found[1]) else None
 
 
 def from_hub(hub: str) -> str:
     if inner := element(hub):
         return f"{from_hub(inner)}[]"
-    if _NESTED.match(hub):
+    if types.is_nested(hub):
         return "jsonb"
     return (
         hub.replace("DECIMAL", "numeric").replace(" ", "") if hub.startswith("DECIMAL") else _FROM_HUB.get(hub, "text")

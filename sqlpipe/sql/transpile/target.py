@@ -30,7 +30,7 @@ STRUCTURE: dict[str | type[Node], Rule] = dict.fromkeys(
     (
         *(exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Subquery, exp.With, exp.CTE, exp.Values, exp.Tuple),
         *(exp.From, exp.Join, exp.Lateral, exp.Table, exp.TableAlias, exp.Alias, exp.Column, exp.Identifier, exp.Var),
-        *(exp.Where, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Having, exp.Distinct, exp.Star),
+        *(exp.Where, exp.Group, *tree.GROUPING_SETS, exp.Having, exp.Distinct, exp.Star),
         *(exp.Order, exp.Ordered, exp.Limit, exp.Offset, exp.Fetch, exp.LimitOptions, exp.Window, exp.WindowSpec),
         *(exp.Literal, exp.Null, exp.Boolean, exp.Paren, exp.Case, exp.If, exp.And, exp.Or, exp.Not, exp.Is),
         *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from sqlpipe.adf.bindings import ServiceField, binding, live
+from sqlpipe.adf.bindings import ServiceField, live
 from sqlpipe.connections.programs import naming
 from sqlpipe.runner.activities import Action
 from sqlpipe.runner.context import Context
@@ -16,7 +16,7 @@ from sqlpipe.spec.base import Text
 from sqlpipe.spec.datasets import TARGET
 from sqlpipe.spec.errors import Lasting, SqlpipeError
 from sqlpipe.spec.expressions import Lazy, Leaf
-from sqlpipe.spec.protocols import ConnectionEntry
+from sqlpipe.spec.protocols import ConnectionEntry, binding
 from sqlpipe.spec.runs import Status
 
 

@@ -29,7 +29,7 @@ def grand_totals(select: exp.Select) -> None:
     grouped = select.args["from_"].this.this
     for total in [_of_no_rows(grouped) for _ in range(_totals(group))]:
         rows = select.args["from_"].this
-        rows.set("this", exp.Union(this=rows.this, expression=total, distinct=False))
+        rows.set("this", tree.union_all([rows.this, total]))
 
 
 def _of_no_rows(grouped: Node) -> Node:
